@@ -1,0 +1,6 @@
+"""Matrix files for the command line. Internal: not part of the public API."""
+
+from .reading import read_matrix
+from .writing import check_output, open_outputs
+
+__all__ = ["check_output", "open_outputs", "read_matrix"]

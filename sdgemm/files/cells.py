@@ -1,0 +1,103 @@
+"""Single cells of text: splitting a line into them, and reading and writing the numbers in them."""
+
+import csv
+import math
+import re
+from enum import Enum
+
+import numpy as np
+
+from .errors import LineError, excerpt
+from .lines import Line
+
+SPACES = " "
+
+_SPACED_CELL = re.compile(r'"[^"]*"|[^ \t]+')
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_MISSING = re.compile(r"|NA|N/A|<NA>|null|none|missing|[-.?]|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
+_WORD_OR_DATE = re.compile(r"[\W_]*[^\W\d_]|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2}(\d\d)?\b|\[\d*,\d*\]")
+_COMPLEX = re.compile(r"\(?[-+.\deE]*\d[ij]\)?")
+# Plain spaces are absent: between digits they may as well separate two numbers.
+_GROUP_MARKS = "'\u2019\u00a0\u202f\u2009"
+
+
+class Notation(Enum):
+    """How a file writes numbers: the decimal mark, and the marks allowed between thousands."""
+
+    PLAIN = (".", "")
+    POINT = (".", "," + _GROUP_MARKS)
+    COMMA = (",", "." + _GROUP_MARKS)
+
+    def __init__(self, decimal_mark: str, group_marks: str) -> None:
+        mark = re.escape(decimal_mark)
+        whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group_marks}]\d{{3}})+(?![eEdD])" if group_marks else r"\d+"
+        self._pattern = re.compile(
+            rf"[-+\u2212]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?"
+        )
+        self._to_python = str.maketrans(
+            {**dict.fromkeys(group_marks, ""), decimal_mark: ".", "\u2212": "-", "d": "e", "D": "e"}
+        )
+
+    def parse(self, cell: str) -> float | None:
+        if self._pattern.fullmatch(cell):
+            return float(cell.translate(self._to_python))
+        return float(cell) if _NOT_FINITE.fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    return Notation.POINT.parse(cell) is not None or Notation.COMMA.parse(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def is_name(cell: str) -> bool:
+    """Whether a cell reads as a label. A damaged or decorated number, such as 1.5x or $3, does not."""
+    if is_missing(cell) or is_number(cell) or cell.lower() in ("true", "false"):
+        return False
+    return _WORD_OR_DATE.match(cell) is not None or not any(map(str.isdigit, cell))
+
+
+def split(line: Line, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return [
+            cell[1:-1].strip() if cell[0] == cell[-1] == '"' else cell
+            for cell in _SPACED_CELL.findall(line.text)
+        ]
+    try:
+        cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise LineError(
+            line.number, f"a cell is malformed ({error}); close every quote on the line that opens it"
+        ) from error
+    return [cell.strip() for cell in cells]
+
+
+def read_number(cell: str, notation: Notation, line: int, column: int) -> float:
+    value = notation.parse(cell)
+    if value is not None and (math.isfinite(value) or _NOT_FINITE.fullmatch(cell)):
+        return value
+    if value is not None:
+        fault = "is too large for float64; scale the matrix down"
+    elif is_missing(cell):
+        fault = "is a missing value; write a number or nan there"
+    elif is_number(cell):
+        mark = "commas" if notation is Notation.COMMA else "points"
+        fault = f"does not fit a file with decimal {mark}; write it that way, without thousands separators"
+    elif _COMPLEX.fullmatch(cell):
+        fault = "is complex, which is not supported; save the real and imaginary parts separately"
+    else:
+        fault = "is not a number; write it like -1234.5, or start the line with # if it is a remark"
+    raise LineError(line, f"{excerpt(cell) if cell else 'the empty cell'} in column {column} {fault}")
+
+
+def number_texts(values: np.ndarray) -> list[str]:
+    """Spell a vector's values.
+
+    float32 values get the digits of their float64 equal, so they read back exactly as either type.
+    """
+    texts = list(map(repr, values.tolist()))
+    for index in np.flatnonzero(np.isnan(values) & np.signbit(values)):
+        texts[index] = "-nan"
+    return texts
