@@ -9,6 +9,7 @@ from .lines import Line
 
 _QUOTED_OR_R_LABEL = re.compile(r'"[^"]*"|^\s*\[\d+,\]')
 _ENDS_IN_NUMBER = re.compile(r'(^|[\s,;"])([-+\u2212]?\.?\d[\d.eEdD+-]*|[-+]?(?i:nan|inf))[\s,;"]*$')
+_POINT_UNLIKE_THOUSANDS = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\b0\.)|(?<=\d{4}\.))")
 _TAIL_CHARACTERS = 200
 
 
@@ -36,7 +37,7 @@ def find_notation(rows: Iterable[Line], delimiter: str, labelled: bool) -> Notat
     usual = Notation.COMMA if delimiter == ";" else Notation.POINT
     doubt: tuple[int, str] | None = None
     for line in rows:
-        if "." not in line.text and ('"' if delimiter == "," else ",") not in line.text:
+        if not _may_bear_on_notation(line.text, delimiter):
             continue
         for cell in split(line, delimiter)[labelled:]:
             point, comma = Notation.POINT.parse(cell), Notation.COMMA.parse(cell)
@@ -52,3 +53,10 @@ def find_notation(rows: Iterable[Line], delimiter: str, labelled: bool) -> Notat
             "settles it; remove thousands separators, or add a 0 to the decimals",
         )
     return usual
+
+
+def _may_bear_on_notation(text: str, delimiter: str) -> bool:
+    """A quick filter: a file of integers, or of numbers like 1.234, is searched to its end."""
+    if ('"' if delimiter == "," else ",") in text:
+        return True
+    return "." in text if delimiter == ";" else _POINT_UNLIKE_THOUSANDS.search(text) is not None

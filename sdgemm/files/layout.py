@@ -57,7 +57,11 @@ def find_layout(sample: Sequence[Line], delimiter: str) -> Layout:
         _refuse_column_of_decimal_commas(heading, data)
     labelled = width > 1 and _has_labels(heading, data, width, delimiter)
     has_header = any(len(row.cells) >= width - labelled for row in heading)
-    remark = None if has_header else _check_first_row(data, labelled, delimiter)
+    remark = None
+    if not has_header:
+        remark = _check_first_row(data, labelled, delimiter)
+    elif not labelled and width > 1 and len(data) > 1 and _count_rows(data):
+        remark = "read column 1 as data, although it counts the rows; remove it if it holds row labels"
     if heading and delimiter != SPACES and len(heading[-1].cells) > width:
         # A named column without values is missing data, not a trailing separator.
         named = len(heading[-1].cells)
@@ -120,7 +124,9 @@ def _have_marked_labels(data: Sequence[_Row]) -> bool:
 
 
 def _is_numbered_header(first: _Row, rest: Sequence[_Row], width: int) -> bool:
-    """Whether `first` is an empty corner followed by numbers that name columns, like pandas' ',0,1,2'."""
+    """Whether `first` numbers the columns of labelled rows, like pandas' ',0,1,2'."""
+    if len(first.cells) == width - 1:  # Between spaces, the empty corner leaves no trace.
+        return len(rest) > 1 and _count_from(0, first.cells) and _count_rows(rest)
     if first.cells[0] or len(first.cells) != width or width == 1:
         return False
     names = first.cells[1:]
@@ -185,8 +191,10 @@ def _short_header_has_labels(header: _Row, data: Sequence[_Row], delimiter: str)
     """Tell R's header, which has no cell above the labels, from a title with as many words."""
     if _have_marked_labels(data):
         return True
-    is_header = all(_R_COLUMN_NAME.fullmatch(cell) for cell in header.cells) or (
-        delimiter != SPACES and len(header.cells) > 1
+    is_header = (
+        all(_R_COLUMN_NAME.fullmatch(cell) for cell in header.cells)
+        or _count_from(0, header.cells)
+        or (delimiter != SPACES and len(header.cells) > 1)
     )
     if is_header and _count_rows(data):
         return True

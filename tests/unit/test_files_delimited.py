@@ -72,6 +72,7 @@ def test_spellings_of_a_matrix_read_the_same_without_a_note(read, notes, content
         (CLEAN.replace("\n", ",\n"), "empty cells after column 3"),
         (CLEAN.replace(",", " ").replace(".", ","), "commas as decimal marks"),
         (",0,1,2\n0,1.5,-2,3000.25\n1,4,0.125,6\n", "row labels"),
+        (" 0 1 2\n0 1.5 -2 3000.25\n1 4 0.125 6\n", "row labels"),
         (",a,b,c\n7,1.5,-2,3000.25\n3,4,0.125,6\n", "row labels"),
         (",2020,2021,2022\nx,1.5,-2,3000.25\ny,4,0.125,6\n", "row labels"),
         ("day,a,b,c\n2024-01-01,1.5,-2,3000.25\n2024-01-02,4,0.125,6\n", "row labels"),
@@ -101,7 +102,6 @@ def test_whatever_is_skipped_is_said(read, notes, content, said):
         (",0\n0,1.5\n1,2\n", [[1.5], [2]]),
         ("Row 1,5\nRow 2,25\n", [[5], [25]]),
         ("1,5\n2,25\n", [[1, 5], [2, 25]]),
-        ("t,x\n0,1.5\n1,2\n", [[0, 1.5], [1, 2]]),
         ("0.0,1.0,2.0\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
         ("1,125;2\n", [[1.125, 2]]),
         ("1.125\t2\n", [[1.125, 2]]),
@@ -113,6 +113,11 @@ def test_whatever_is_skipped_is_said(read, notes, content, said):
 )
 def test_close_calls_read_as_documented(read, content, expected):
     assert read(content).tolist() == expected
+
+
+def test_a_named_column_that_counts_the_rows_is_kept_with_a_note(read, notes):
+    assert read("t,x\n0,1.5\n1,2\n").tolist() == [[0, 1.5], [1, 2]]
+    assert "column 1 as data" in notes[1]
 
 
 def test_a_typed_integer_matrix_that_starts_like_a_header_is_kept_with_a_note(read, notes):
