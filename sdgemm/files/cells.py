@@ -31,9 +31,7 @@ class Notation(Enum):
     def __init__(self, decimal_mark: str, group_marks: str) -> None:
         mark = re.escape(decimal_mark)
         whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group_marks}]\d{{3}})+(?![eEdD])" if group_marks else r"\d+"
-        self._pattern = re.compile(
-            rf"[-+\u2212]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?"
-        )
+        self._pattern = re.compile(rf"[-+\u2212]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?")
         self._to_python = str.maketrans(
             {**dict.fromkeys(group_marks, ""), decimal_mark: ".", "\u2212": "-", "d": "e", "D": "e"}
         )
@@ -61,10 +59,7 @@ def is_name(cell: str) -> bool:
 
 def split(line: Line, delimiter: str) -> list[str]:
     if delimiter == SPACES:
-        return [
-            cell[1:-1].strip() if cell[0] == cell[-1] == '"' else cell
-            for cell in _SPACED_CELL.findall(line.text)
-        ]
+        return [cell[1:-1].strip() if cell[0] == cell[-1] == '"' else cell for cell in _SPACED_CELL.findall(line.text)]
     try:
         cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:

@@ -55,9 +55,7 @@ def read_delimited(path: str, rounding: Rounding, note: Callable[[str], None]) -
     return matrix
 
 
-def _rows(
-    lines: Iterable[Line], first_line: int = 1, on_skip: Callable[[int], None] | None = None
-) -> Iterator[Line]:
+def _rows(lines: Iterable[Line], first_line: int = 1, on_skip: Callable[[int], None] | None = None) -> Iterator[Line]:
     for line in lines:
         if line.number >= first_line and not (_COMMENT.match(line.text) or _EMPTY_ROW.fullmatch(line.text)):
             yield line

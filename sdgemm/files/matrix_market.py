@@ -75,9 +75,7 @@ def _read_header(banner: Line, sizes: Line | None) -> _Header:
     expected = dimensions if form == "array" else [*dimensions, "ENTRIES"]
     words = sizes.text.split()
     if len(words) != len(expected) or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
-        raise LineError(
-            sizes.number, f"{excerpt(sizes.text)} is not a line of sizes; write {' '.join(expected)}"
-        )
+        raise LineError(sizes.number, f"{excerpt(sizes.text)} is not a line of sizes; write {' '.join(expected)}")
     rows, columns = int(words[0]), int(words[1]) if kind == "matrix" else 1
     if symmetry != "general" and rows != columns:
         raise LineError(
@@ -109,9 +107,7 @@ def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray
         raise ValueError(f"truncated: {declared} and only {seen:,} follow; copy or save the file again")
 
 
-def _read_array(
-    header: _Header, entries: Iterator[tuple[np.ndarray, list[int]]], rounding: Rounding
-) -> np.ndarray:
+def _read_array(header: _Header, entries: Iterator[tuple[np.ndarray, list[int]]], rounding: Rounding) -> np.ndarray:
     stored = np.empty(header.entries, rounding.dtype)
     start = 0
     for values, lines in entries:

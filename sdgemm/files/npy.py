@@ -44,9 +44,7 @@ def read_header(stream: IO[bytes], file_size: int) -> StoredArray:
             "there; copy or save the file again"
         )
     if present > needed:
-        raise ValueError(
-            f"{present - needed:,} bytes follow the array of shape {shape}; save one array to a file"
-        )
+        raise ValueError(f"{present - needed:,} bytes follow the array of shape {shape}; save one array to a file")
     return stored
 
 
@@ -56,9 +54,7 @@ def _require_real(dtype: np.dtype) -> None:
     if dtype.kind == "c":
         raise ValueError(COMPLEX_REFUSAL)
     if dtype.kind == "V" and dtype.names is None:
-        raise ValueError(
-            "it holds untyped bytes, which is how numpy.save stores bfloat16; use .safetensors or float32"
-        )
+        raise ValueError("it holds untyped bytes, which is how numpy.save stores bfloat16; use .safetensors or float32")
     if dtype.kind not in "fiub":
         raise ValueError(f"its type is {dtype}, not real numbers; save a plain numeric array")
 

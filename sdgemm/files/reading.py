@@ -19,9 +19,7 @@ _PICKLE_MAGICS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 
-def read_matrix(
-    spec: str, dtype: type[np.float32] | type[np.float64], note: Callable[[str], None]
-) -> np.ndarray:
+def read_matrix(spec: str, dtype: type[np.float32] | type[np.float64], note: Callable[[str], None]) -> np.ndarray:
     """Read `FILE` or `FILE:NAME`, telling `note` about whatever is skipped or rounded.
 
     For float32, arrays of a type that float32 holds exactly keep that type. Mapped arrays are read-only.
@@ -37,9 +35,7 @@ def read_matrix(
     with naming(spec):
         array = _read(path, name, rounding, note_on_file)
     if rounding.changed:
-        note_on_file(
-            f"rounded {rounding.changed:,} of {counted(rounding.total, 'value')} to {rounding.dtype}"
-        )
+        note_on_file(f"rounded {rounding.changed:,} of {counted(rounding.total, 'value')} to {rounding.dtype}")
     return array
 
 

@@ -27,9 +27,7 @@ class StoredArray:
     def read(self, path: str, rounding: Rounding) -> np.ndarray:
         """Map the array, or round it into memory where its type requires that."""
         flat: np.ndarray = (
-            np.memmap(path, self.dtype, "r", self.offset, (self.size,))
-            if self.size
-            else np.empty(0, self.dtype)
+            np.memmap(path, self.dtype, "r", self.offset, (self.size,)) if self.size else np.empty(0, self.dtype)
         )
         if rounding.keeps(self.dtype):
             return flat.reshape(self.shape, order=self.order)

@@ -58,9 +58,7 @@ def test_shapes_are_kept(name, shape, dtype):
 
 
 @pytest.mark.parametrize("name", SAVERS)
-@pytest.mark.parametrize(
-    "values", [[0.1, 1e-60, 0.5, np.nan, -np.inf], [2**24 + 1, 2**63 - 1, 2**24, -(2**63), 0]]
-)
+@pytest.mark.parametrize("values", [[0.1, 1e-60, 0.5, np.nan, -np.inf], [2**24 + 1, 2**63 - 1, 2**24, -(2**63), 0]])
 def test_one_note_counts_the_values_that_rounding_changes(name, values):
     SAVERS[name](name, np.array(values))
     notes = []

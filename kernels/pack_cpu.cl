@@ -1,0 +1,79 @@
+// Transposes, pads and widens a block of an operand into panels, for packed_cpu.cl.
+//
+//   lines x depth of the caller's           panel 0          panel 1
+//   elements, with any strides        ->    k=0: 0 1 2 3     k=0: 4 5 . .      (width 4, 6 lines,
+//                                           k=1: 0 1 2 3     k=1: 4 5 . .       . is zero)
+//
+// A panel holds ROUND_DEPTH(depth) steps of k, the last ones zero, so that the inner kernel has no remainder.
+// Widening happens here because the converter shares a port with the adds.
+
+#define K_UNROLL (MODE == FLOAT_BLOCK ? BLOCK : 4)
+#define ROUND_DEPTH(depth) (CEIL_DIV(depth, K_UNROLL) * K_UNROLL)
+
+#if CAN_PREFETCH
+#define PREFETCH(at) __builtin_prefetch((const void*)(size_t)(at))
+#else
+#define PREFETCH(at)
+#endif
+
+typedef factor factor2 __attribute__((ext_vector_type(2), aligned(4)));
+typedef factor factor4 __attribute__((ext_vector_type(4), aligned(4)));
+
+FUNCTION factor4 ReadFour(GLOBAL const char* at, const int type) {
+  typedef float four __attribute__((ext_vector_type(4), aligned(4)));
+  const int size = SIZE_OF(type);
+  if (type == FLOAT32) return __builtin_convertvector(*(GLOBAL const four*)at, factor4);
+  return (factor4)(Read(at, type), Read(at + size, type), Read(at + 2 * size, type), Read(at + 3 * size, type));
+}
+
+// Lines lie side by side in memory: each step of k is one run to copy.
+FUNCTION void PackAcross(GLOBAL factor* restrict panels, Source source, int count, int depth, int pitch,
+                         const int width, const int type) {
+  const int size = SIZE_OF(type), rows_at_once = 4;
+  for (int first = 0; first < depth; first += rows_at_once)
+    for (int panel = 0; panel < count; panel++)
+      for (int p = first; p < MIN(first + rows_at_once, depth); p++) {
+        GLOBAL const char* from = source.at + p * source.k + panel * width * size;
+        GLOBAL factor* to = panels + panel * pitch + p * width;
+        UNROLL for (int byte = 0; byte < width * size; byte += 64) PREFETCH(from + 2 * rows_at_once * source.k + byte);
+        UNROLL for (int line = 0; line + 4 <= width; line += 4)
+          *(GLOBAL factor4*)(to + line) = ReadFour(from + line * size, type);
+        UNROLL for (int line = width / 4 * 4; line < width; line++) to[line] = Read(from + line * size, type);
+      }
+}
+
+// Each line is one run in memory: transpose two lines by four steps of k at a time. `depth` is a multiple of 4.
+FUNCTION void PackAlong(GLOBAL factor* restrict panels, Source source, int count, int depth, int pitch,
+                        const int width, const int type) {
+  for (int panel = 0; panel < count; panel++)
+    for (int line = 0; line < width; line += 2) {
+      GLOBAL const char* from = source.at + (panel * width + line) * source.line;
+      GLOBAL factor* to = panels + panel * pitch + line;
+      for (int p = 0; p < depth; p += 4, from += 4 * SIZE_OF(type), to += 4 * width) {
+        PREFETCH(from + 4 * source.line);
+        PREFETCH(from + 5 * source.line);
+        const factor4 x = ReadFour(from, type), y = ReadFour(from + source.line, type);
+        UNROLL for (int q = 0; q < 4; q++) *(GLOBAL factor2*)(to + q * width) = (factor2)(x[q], y[q]);
+      }
+    }
+}
+
+FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int depth, const int width,
+                   const int type) {
+  const int rounded = ROUND_DEPTH(depth), pitch = rounded * width, whole = lines / width;
+  int done = 0;  // steps of k that a fast form has packed, in every whole panel
+  if (source.line == SIZE_OF(type) && width > 1)
+    PackAcross(panels, source, whole, done = depth, pitch, width, type);
+  else if (source.k == SIZE_OF(type) && width % 2 == 0)
+    PackAlong(panels, source, whole, done = depth / 4 * 4, pitch, width, type);
+
+  for (int panel = done == rounded ? whole : 0; panel * width < lines; panel++) {
+    const int present = MIN(width, lines - panel * width);
+    for (int p = panel < whole ? done : 0; p < rounded; p++) {
+      GLOBAL factor* to = panels + panel * pitch + p * width;
+      UNROLL for (int line = 0; line < width; line++) to[line] = 0;
+      if (p < depth)
+        for (int line = 0; line < present; line++) to[line] = Read(Advance(source, panel * width + line, p).at, type);
+    }
+  }
+}

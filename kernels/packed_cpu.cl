@@ -1,0 +1,95 @@
+// The packed family on a CPU. A work-group is one work-item, and so one core. It takes blocks of the result
+// in turn, and packs what each needs into its own part of the scratch buffer, where it stays in cache:
+//
+//   for each block of the result     block_rows x block_columns
+//     for each stretch of k          block_depth          pack B's stretch   (L3)
+//       for each strip of rows       STRIP_ROWS           pack A's strip     (L2)
+//         for each panel of B        TILE_COLUMNS                            (L1)
+//           for each panel of A      TILE_ROWS            MultiplyTile       (registers)
+//
+// Between stretches the sums rest in the scratch buffer, so each is still taken left to right.
+// A core's scratch is [ B's panels | A's panels | sums ]; sdgemm/paths/packed_cpu.py sizes it alike.
+
+#define VECTORS (TILE_COLUMNS / M)
+#define TILE_VECTORS (TILE_ROWS * VECTORS)
+#define FOR_TILE UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
+
+// Without this, LLVM splits 512-bit vectors in two.
+#if M * (MODE == DOUBLE_PRODUCT ? 1 : 2) >= 8 && defined(__x86_64__)
+#define FULL_WIDTH __attribute__((min_vector_width(512)))
+#else
+#define FULL_WIDTH
+#endif
+
+// to = from + (a panel of A) x (a panel of B). `depth` is a multiple of K_UNROLL, `from` is null for zeros,
+// and everything is padded: there is nothing to check.
+FULL_WIDTH FUNCTION void MultiplyTile(GLOBAL const factor* a, GLOBAL const factorM* b, int depth,
+                                      GLOBAL const doubleM* from, GLOBAL doubleM* to) {
+  doubleM sums[TILE_ROWS][VECTORS];
+  FOR_TILE sums[r][v] = 0.0;
+  if (from) {
+    FOR_TILE sums[r][v] = from[r * VECTORS + v];
+    UNROLL for (int byte = 0; byte < TILE_VECTORS * sizeof(doubleM); byte += 64)
+      PREFETCH((GLOBAL const char*)(from + TILE_VECTORS) + byte);
+  }
+  NO_UNROLL for (int p = 0; p < depth; p += K_UNROLL) {
+    runningM running[TILE_ROWS][VECTORS];
+    FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
+    _Pragma("unroll 4") for (int q = 0; q < K_UNROLL; q++, a += TILE_ROWS, b += VECTORS)
+      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
+    FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
+  }
+  FOR_TILE to[r * VECTORS + v] = sums[r][v];
+}
+
+// Stores a finished strip row by row, which is how results usually lie in memory.
+FUNCTION void StoreStrip(const Job job, const Target target, int top, int left, int rows, int columns,
+                         GLOBAL const doubleM* strip) {
+  const int panel_pitch = CEIL_DIV(rows, TILE_ROWS) * TILE_VECTORS, whole = columns / TILE_COLUMNS;
+  for (int i = 0; i < rows; i++) {
+    GLOBAL const doubleM* sums = strip + i * VECTORS;
+    int j = left;
+    for (int panel = 0; panel < whole; panel++, sums += panel_pitch)
+      UNROLL for (int v = 0; v < VECTORS; v++, j += M) Store(&job, &target, top + i, j, sums[v], false);
+    for (; j < left + columns; j += M) Store(&job, &target, top + i, j, *sums++, true);
+  }
+}
+
+FULL_WIDTH KERNEL void sdgemm_packed_cpu(PARAMETERS) {
+  const int strip_rows = MIN(STRIP_ROWS, job.block_rows);
+  const int sum_rows = job.k > job.block_depth ? job.block_rows : strip_rows;
+  const Index b_bytes = (Index)job.block_depth * job.block_columns * sizeof(factor);
+  const Index a_bytes = (Index)job.block_depth * strip_rows * sizeof(factor);
+  const Index sum_bytes = (Index)sum_rows * job.block_columns * sizeof(double);
+  GLOBAL char* mine = scratch + job.offset.scratch + GROUP_ID * (b_bytes + CEIL_DIV(a_bytes, 128) * 128 + CEIL_DIV(sum_bytes, 128) * 128);
+  GLOBAL factor* b_panels = (GLOBAL factor*)mine;
+  GLOBAL factor* a_panels = (GLOBAL factor*)(mine + b_bytes);
+  GLOBAL doubleM* block_sums = (GLOBAL doubleM*)(mine + b_bytes + CEIL_DIV(a_bytes, 128) * 128);
+
+  const unsigned across = CEIL_DIV(job.n, job.block_columns), per_task = across * CEIL_DIV(job.m, job.block_rows);
+  const Index blocks = (Index)per_task * job.tasks;
+  const unsigned end = blocks * (GROUP_ID + 1) / GROUP_COUNT;
+  for (unsigned block = blocks * GROUP_ID / GROUP_COUNT; block < end; block++) {
+    const int top = block % per_task / across * job.block_rows, left = block % across * job.block_columns;
+    const int rows = MIN(job.block_rows, job.m - top), columns = MIN(job.block_columns, job.n - left);
+    const Operands operands = FIND_OPERANDS(block / per_task);
+    const Target target = FIND_TARGET(block / per_task);
+
+    for (int p = 0; p < operands.k; p += job.block_depth) {
+      const int depth = MIN(job.block_depth, operands.k - p), rounded = ROUND_DEPTH(depth);
+      Pack(b_panels, Advance(operands.b, left, p), columns, depth, TILE_COLUMNS, TYPE_B);
+      for (int i = 0; i < rows; i += strip_rows) {
+        const int height = MIN(strip_rows, rows - i);
+        Pack(a_panels, Advance(operands.a, top + i, p), height, depth, TILE_ROWS, TYPE_A);
+
+        GLOBAL doubleM* strip = block_sums + (operands.k > job.block_depth ? i * (job.block_columns / M) : 0);
+        GLOBAL doubleM* sums = strip;
+        for (int j = 0; j < columns; j += TILE_COLUMNS)
+          for (int r = 0; r < height; r += TILE_ROWS, sums += TILE_VECTORS)
+            MultiplyTile(a_panels + r * rounded, (GLOBAL const factorM*)(b_panels + j * rounded), rounded,
+                         p ? sums : 0, sums);
+        if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);
+      }
+    }
+  }
+}

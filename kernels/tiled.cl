@@ -1,0 +1,36 @@
+// The direct family and, with PACKED, the GPU form of the packed one: local-memory tiles, and in each
+// thread's registers ROWS_PER_THREAD x COLUMNS_PER_THREAD sums.
+//
+//   a row of the tile, by the thread that owns each column:
+//     direct   0 1 2 3 0 1 2 3 ...            neighbouring threads store neighbouring results
+//     packed   0 0 0 0 1 1 1 1 ... 0 0 0 0    a thread reads four factors with one load
+
+#define THREADS_DOWN (TILE_ROWS / ROWS_PER_THREAD)
+#define THREADS_ACROSS (TILE_COLUMNS / COLUMNS_PER_THREAD)
+#define RUN (PACKED ? 4 : 1)
+#define OWNED(index, thread, threads) (((index) / RUN * (threads) + (thread)) * RUN + (index) % RUN)
+#define ROW(r) OWNED(r, LOCAL_ID / THREADS_ACROSS, THREADS_DOWN)
+#define COLUMN(v) OWNED(v, LOCAL_ID % THREADS_ACROSS, THREADS_ACROSS)
+#define FOR_TILE UNROLL for (int r = 0; r < ROWS_PER_THREAD; r++) UNROLL for (int v = 0; v < COLUMNS_PER_THREAD; v++)
+
+KERNEL void sdgemm_tiled(PARAMETERS) {
+  LOCAL_ARRAY(ring);
+  Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
+  doubleM sums[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
+  FOR_TILE sums[r][v] = 0.0;
+
+  for (int step = 0; step < pipeline.steps; step++) {
+    LOCAL const float* stage = NextStage(&pipeline, ring);
+    NO_UNROLL for (int first = 0; first < TILE_K; first += BLOCK) {
+      runningM running[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
+      FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
+      UNROLL for (int p = 0; p < BLOCK; p++)
+        FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factor)TILE_A(stage, ROW(r), first + p),
+                                             (factor)TILE_B(stage, COLUMN(v), first + p));
+      FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
+    }
+  }
+
+  const Target target = FIND_TARGET(pipeline.task);
+  FOR_TILE Store(&job, &target, pipeline.top + ROW(r), pipeline.left + COLUMN(v), sums[r][v], true);
+}

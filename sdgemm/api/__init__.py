@@ -1,0 +1,1 @@
+"""The public functions, and the one route that all their calls take."""

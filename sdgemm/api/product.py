@@ -1,0 +1,123 @@
+"""sdgemm, matmul and explain."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.plan import Plan
+from .call import Call
+
+
+class Result(NamedTuple):
+    """The float64 result and its float32 rounding. One that was not asked for is None."""
+
+    cd: Any
+    c: Any
+
+
+def sdgemm(
+    a: Any,
+    b: Any,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    cd: Any = None,
+    *,
+    c: Any = None,
+    outputs: str = "both",
+    mode: str = "float-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Result:
+    """Computes ``cd = alpha * a @ b + beta * cd`` with float64 sums, and ``c = float32(cd)``.
+
+    The result has the same bits on every device. Choose the mode by what you need::
+
+        cd, c = sdgemm(a, b)                          # each term is (double)(a*b), rounded to float first
+        cd, c = sdgemm(a, b, mode="double-product")   # each term is (double)a * (double)b, which is exact
+
+    "double-product" is more accurate on all hardware and faster on CPUs and data-centre GPUs: pick it unless
+    you must match the arithmetic ``c += (double)(a*b)``, which is the default, "float-product". That removes
+    the error that grows with k, but cancellation, underflow and overflow hurt it as they hurt float32.
+    "float-block" sums 16 products at a time in float, for GPUs with slow float64.
+
+    Args:
+        a, b: Arrays of two or more dimensions; leading ones broadcast. Any strides. float32, or a type that it
+            holds without loss. numpy, pyopencl, torch, CuPy, JAX or other DLPack arrays, or nested lists.
+        alpha, beta: Real numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
+        cd, c: A float64 and a float32 array to write into; otherwise they are made. beta != 0 needs cd.
+        outputs: "both", or "cd" or "c" to compute only that one. With "c", cd is only read.
+        mode: "float-product", "double-product" or "float-block".
+        device: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
+            the arrays are, else SDGEMM_DEVICE, else the fastest.
+        path: Forces a kernel family, for tests and benchmarks. The names may change.
+        memory_limit: Bytes of working memory, beyond the inputs and outputs.
+        progress: Whether to show a progress bar on stderr.
+
+    Returns:
+        ``Result(cd, c)``, of the inputs' kind and on their device.
+
+    Raises:
+        TypeError, ValueError: For a bad argument, before anything is written.
+        MemoryError: If a result or the smallest piece of work does not fit.
+        DeviceError: If there is no usable device, or it fails.
+    """
+    return Result(*Call(a, b, alpha, beta, cd, c, outputs, mode, device, path, memory_limit).run(progress))
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    mode: str = "double-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """``a @ b`` with float64 sums, by all of numpy.matmul's shape rules, vectors included.
+
+    `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
+    """
+    if dtype is None:
+        wide = _name(getattr(out, "dtype", None)) != "float32"
+    elif _name(dtype) in ("float64", "float32"):
+        wide = _name(dtype) == "float64"
+    else:
+        raise TypeError(f"dtype is {_name(dtype)}. Pass float64 or float32.")
+    cd, c, outputs = (out, None, "cd") if wide else (None, out, "c")
+    result = Call(a, b, 1.0, 0.0, cd, c, outputs, mode, device, path, memory_limit, vectors=True).run(progress)[
+        not wide
+    ]
+    return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def _name(dtype: Any) -> str:
+    try:
+        return str(np.dtype(dtype).name)
+    except TypeError:
+        return str(dtype).rpartition(".")[2]  # such as torch.float64
+
+
+def explain(
+    a: Any,
+    b: Any,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    cd: Any = None,
+    *,
+    c: Any = None,
+    outputs: str = "both",
+    mode: str = "double-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+) -> Plan:
+    """The plan that `sdgemm` would follow in this mode: device, path, tiles and workspace. Nothing is run.
+
+    Print it. Its fields may change between releases.
+    """
+    return Call(a, b, alpha, beta, cd, c, outputs, mode, device, path, memory_limit).explain()

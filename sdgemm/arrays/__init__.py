@@ -1,0 +1,67 @@
+"""Arrays in, the same kind out. A kind's module is imported only when its arrays turn up."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any
+
+from .base import Arrays
+
+# A base class's top package and name, and the kind that it belongs to.
+_KINDS = {
+    ("numpy", "ndarray"): "numpy",
+    ("builtins", "list"): "numpy",
+    ("builtins", "tuple"): "numpy",
+    ("pyopencl", "Array"): "pyopencl",
+    ("torch", "Tensor"): "torch",
+    ("cupy", "ndarray"): "CuPy",
+    ("jax", "Array"): "JAX",
+    ("jax", "Tracer"): "JAX",
+    ("jaxlib", "ArrayImpl"): "JAX",
+}
+_OPENERS = {
+    "numpy": ("host", "HostArrays"),
+    "pyopencl": ("opencl", "OpenCLArrays"),
+    "torch": ("torch", "open_torch"),
+    "CuPy": ("cupy", "CupyArrays"),
+    "JAX": ("jax", "open_jax"),
+}
+
+
+def open_arrays(arrays: dict[str, Any], device: object) -> Arrays:
+    """`arrays` has each array argument that was given, by name, with `a` first."""
+    kind = None
+    for name, array in arrays.items():
+        this = _kind_of_type(type(array)) or _foreign_kind(array, name)
+        if kind and this != kind:
+            raise TypeError(f"a is a {kind} array and {name} is a {this} array. Convert them to one kind.")
+        kind = this
+    return _opener(kind)(arrays, device)
+
+
+@lru_cache(maxsize=256)
+def _kind_of_type(array_type: type) -> str | None:
+    for base in array_type.__mro__:
+        if base.__name__ in ("MaskedArray", "MaskedTensor"):
+            return None
+        if kind := _KINDS.get((base.__module__.partition(".")[0], base.__name__)):
+            return kind
+    return None
+
+
+def _foreign_kind(array: Any, name: str) -> str:
+    array_type = type(array)
+    full_name = f"{array_type.__module__}.{array_type.__qualname__}".removeprefix("builtins.")
+    if any("Masked" in base.__name__ for base in array_type.__mro__):
+        raise TypeError(f"{name} is a masked array ({full_name}), whose mask would be ignored. Pass {name}.filled(0).")
+    if "sparse" in array_type.__module__:
+        raise TypeError(f"{name} is sparse ({full_name}), and sdgemm multiplies dense arrays. Pass {name}.toarray().")
+    if not (hasattr(array, "__dlpack__") or hasattr(array, "__cuda_array_interface__")):
+        raise TypeError(f"{name} is a {full_name}, not an array. Pass numpy.asarray({name}, numpy.float32).")
+    return array_type.__module__.partition(".")[0] + " DLPack"
+
+
+@cache
+def _opener(kind: str) -> Callable[[dict[str, Any], object], Arrays]:
+    module, name = _OPENERS.get(kind, ("foreign", "open_foreign"))
+    return getattr(import_module(f"{__name__}.{module}"), name)  # type: ignore[no-any-return]

@@ -1,0 +1,70 @@
+"""numpy arrays and nested lists, and the base of every other kind in host memory."""
+
+import tempfile
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import format_bytes
+from ..core.layout import ITEM_SIZES, Layout, compact
+from ..core.memory import free_host_memory
+from ..core.problem import Operand
+from ..execution.host_copy import block_views
+from .base import Arrays, View, dtype_name, too_large
+
+_NO_DOUBT = 32 << 20  # Less than this is not worth asking the system about.
+
+
+class HostArrays(Arrays):
+    def __init__(self, arrays: dict[str, Any], device: object) -> None:
+        self._taken = 0  # by new results, whose pages the system does not count until they are written
+
+    def view(self, array: Any, name: str) -> View:
+        if not isinstance(array, np.ndarray):
+            array = _from_lists(array, name)
+        dtype, flags = array.dtype, array.flags
+        layout = Layout(dtype_name(dtype), array.shape, array.strides, not dtype.isnative, flags.aligned)
+        return View(layout, None, array.ctypes.data, array, flags.writeable)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> View:
+        self.check_room(shape, dtype)
+        return HostArrays.view(self, np.empty(shape, dtype), "")
+
+    def check_room(self, shape: tuple[int, ...], dtype: str) -> None:
+        size = prod(shape) * ITEM_SIZES[dtype]
+        if size > _NO_DOUBT and size > (free := max(0, free_host_memory() - self._taken)):
+            raise too_large(shape, dtype, f"only {format_bytes(free)} of memory is free for it")
+        self._taken += size
+
+    def detach(self, view: View, name: str, memory_limit: int | None) -> tuple[View, int]:
+        layout = view.layout
+        strides, size = compact(layout.shape, layout.strides, ITEM_SIZES[layout.dtype])
+        in_memory = size <= (_NO_DOUBT if memory_limit is None else memory_limit // 4)
+        if in_memory:
+            area = np.empty(size, np.uint8)
+        else:
+            with tempfile.TemporaryFile() as file:
+                for start in range(0, size, 1 << 16):  # Written out, so that a full disk is an error here.
+                    file.write(bytes(min(1 << 16, size - start)))
+                file.flush()
+                area = np.memmap(file, np.uint8, "r+", shape=size)
+        theirs, ours = block_views(Operand(layout.dtype, *layout[2:]), view.offset, layout.shape, area)
+        np.copyto(ours, theirs)
+        return View(Layout(layout.dtype, layout.shape, strides), None, area.ctypes.data, area), size * in_memory
+
+
+def _from_lists(lists: Any, name: str) -> Any:
+    if name not in ("a", "b"):
+        raise TypeError(f"{name} is a {type(lists).__name__}, which cannot be written into. Pass a numpy array.")
+    try:
+        values = np.array(lists)
+    except ValueError as error:
+        raise ValueError(f"{name} is a ragged list. Give all its rows the same length.") from error
+    if values.dtype.kind not in "biuf" and not all(isinstance(x, int | float) for x in values.flat):
+        raise TypeError(f"{name} holds {values.dtype.name} values. Pass real numbers.")
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return values.astype(np.float32)
+    except (FloatingPointError, OverflowError) as error:
+        raise ValueError(f"{name} holds a number too large for float32. Scale it, and use alpha.") from error

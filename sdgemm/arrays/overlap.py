@@ -1,0 +1,57 @@
+"""Whether arrays share bytes. numpy decides, from stand-ins that have their addresses and are never read."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.layout import ITEM_SIZES, Layout, extent
+
+_MOST_WORK = 10**6  # The exact answer can take exponential time. Past this, arrays count as overlapping.
+
+
+def _stand_in(layout: Layout, address: int) -> NDArray[Any]:
+    interface = {
+        "version": 3,
+        "typestr": f"|V{ITEM_SIZES[layout.dtype]}",
+        "shape": layout.shape,
+        "strides": layout.strides,
+        "data": (address + 4096, True),  # An offset into a buffer may be 0, which numpy would take for null.
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _share(x: NDArray[Any], y: NDArray[Any]) -> bool:
+    try:
+        return bool(np.shares_memory(x, y, max_work=_MOST_WORK))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlap(x: Layout, x_at: tuple[int, int], y: Layout, y_at: tuple[int, int]) -> bool:
+    """Each array is at an (address space, address)."""
+    if x_at[0] != y_at[0] or 0 in x.shape or 0 in y.shape:
+        return False
+    x_low, x_span = extent(x.shape, x.strides, ITEM_SIZES[x.dtype])
+    y_low, y_span = extent(y.shape, y.strides, ITEM_SIZES[y.dtype])
+    if not -y_span < (y_at[1] + y_low) - (x_at[1] + x_low) < x_span:
+        return False
+    return _share(_stand_in(x, x_at[1]), _stand_in(y, y_at[1]))
+
+
+def overlaps_itself(layout: Layout) -> bool:
+    if 0 in layout.shape:
+        return False
+    reach = ITEM_SIZES[layout.dtype]
+    for stride, length in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
+        if length > 1 and stride < reach:
+            break
+        reach += stride * (length - 1)
+    else:
+        return False
+    # Two elements that collide first differ along some axis, and can be shifted so that one is at index 0 there.
+    array = _stand_in(layout, 1 << 48)
+    return any(
+        _share(array[(*[0] * axis, slice(1))], array[(*[0] * axis, slice(1, None))]) for axis in range(array.ndim)
+    )

@@ -1,0 +1,168 @@
+"""The Problem: a call, with its shapes checked and every flag resolved into strides.
+
+A Problem has the axes (*batch, m, n, k), with at least two batch axes. Each array has a stride for every axis,
+which is zero where it does not depend on it: A on n, B on m, the results on k, and whatever is broadcast.
+"""
+
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from .layout import ITEM_SIZES, OPERAND_TYPES, Layout, row_major
+
+M, N, K = -3, -2, -1
+
+# The arrays of a Problem, in order. TABLE says where each member of an irregular batch lies.
+A, B, CD_IN, CD, C, TABLE = range(6)
+
+
+class Operand(NamedTuple):
+    dtype: str
+    strides: tuple[int, ...]  # in bytes
+    swapped: bool = False
+    aligned: bool = True
+
+    @property
+    def item_size(self) -> int:
+        return ITEM_SIZES[self.dtype]
+
+
+class Problem(NamedTuple):
+    mode: str
+    shape: tuple[int, ...]
+    arrays: tuple[Operand | None, ...]  # None where the call neither reads nor writes one
+
+    @property
+    def outputs(self) -> int:
+        return prod(self.shape[:K])
+
+    def transposed(self) -> "Problem":
+        """The same sums as Bᵀ Aᵀ. Products commute, so the bits are the same too."""
+
+        def swap(axes: tuple[int, ...]) -> tuple[int, ...]:
+            return (*axes[:M], axes[N], axes[M], axes[K])
+
+        a, b, *rest = (x and x._replace(strides=swap(x.strides)) for x in self.arrays)
+        return Problem(self.mode, swap(self.shape), (b, a, *rest))
+
+
+class Request(NamedTuple):
+    """What a call asks for, apart from its data. `cd` and `c` are None where the caller gave no array."""
+
+    mode: str
+    a: Layout
+    b: Layout
+    cd: Layout | None
+    c: Layout | None
+    reads_operands: bool  # alpha != 0
+    reads_cd: bool  # beta != 0
+    writes_cd: bool
+    writes_c: bool
+    new_cd: bool  # CD goes to a new array, even if one was given to read
+    vectors: bool = False  # numpy.matmul's rules for one-dimensional operands apply, and the result is `out`
+
+
+@lru_cache(maxsize=1024)
+def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
+    """Checks a request, and returns its Problem and the shape of its results."""
+    a, b = request.a, request.b
+    for name, operand in (("a", a), ("b", b)):
+        _check_operand(name, operand, request.vectors)
+    has_rows, has_columns = len(a.shape) > 1, len(b.shape) > 1
+    m, k = a.shape[-2:] if has_rows else (1, *a.shape)
+    k_of_b, n = b.shape[-2:] if has_columns else (*b.shape, 1)
+    if k != k_of_b:
+        raise ValueError(
+            f"a has shape {a.shape} and b has shape {b.shape}: a's {k} columns do not match b's {k_of_b} rows. "
+            "To multiply by a transpose, pass a.T or b.T."
+        )
+    batch = _broadcast(a.shape, b.shape)
+    shape = batch + (m,) * has_rows + (n,) * has_columns
+    for name, dtype, given in (("cd", "float64", request.cd), ("c", "float32", request.c)):
+        if given:
+            _check_result("out" if request.vectors else name, given, dtype, shape)
+
+    def spread(layout: Layout, *depends: bool) -> Operand:
+        """Gives the layout's last axes to those of m, n and k on which it depends."""
+        strides = [stride * (length > 1) for length, stride in zip(layout.shape, layout.strides, strict=True)]
+        own = len(strides) - sum(depends)
+        last = iter(strides[own:])
+        axes = [0] * (len(batch) - own) + strides[:own] + [next(last) if on else 0 for on in depends]
+        return Operand(layout.dtype, tuple(axes), layout.swapped, layout.aligned)
+
+    def result(layout: Layout | None, dtype: str) -> Operand:
+        return spread(layout or row_major(dtype, shape), has_rows, has_columns, False)
+
+    if has_columns:
+        b = b._replace(shape=(*b.shape[:-2], n, k), strides=(*b.strides[:-2], b.strides[-1], b.strides[-2]))
+    k *= request.reads_operands
+    arrays = (
+        spread(a, has_rows, False, True) if k else None,
+        spread(b, False, has_columns, True) if k else None,
+        result(request.cd, "float64") if request.reads_cd else None,
+        result(None if request.new_cd else request.cd, "float64") if request.writes_cd else None,
+        result(request.c, "float32") if request.writes_c else None,
+        None,
+    )
+    return simplify(Problem(request.mode, (*batch, m, n, k), arrays)), shape
+
+
+def simplify(problem: Problem) -> Problem:
+    """Merges batch axes into each other, or into m, where strides allow. The longest then come last."""
+    arrays = [x for x in problem.arrays if x]
+    axes = list(zip(problem.shape, zip(*(x.strides for x in arrays), strict=True), strict=True))
+    merged = [axes[M]]
+    for length, strides in reversed(axes[:M]):
+        inner_length, inner = merged[0]
+        if length == 1:
+            continue
+        if strides == tuple(inner_length * stride for stride in inner):
+            merged[0] = (length * inner_length, inner)
+        elif inner_length == 1 and not _varies_b_or_table(problem, strides):
+            merged[0] = (length, strides)
+        else:
+            merged.insert(0, (length, strides))
+    batch = sorted(merged[:-1], key=lambda axis: axis[0])
+    axes = [(1, (0,) * len(arrays))] * (2 - len(batch)) + batch + [merged[-1], *axes[N:]]
+    new_strides = zip(*(strides for _, strides in axes), strict=True)
+    return Problem(
+        problem.mode,
+        tuple(length for length, _ in axes),
+        tuple(x and x._replace(strides=next(new_strides)) for x in problem.arrays),
+    )
+
+
+def _varies_b_or_table(problem: Problem, strides: tuple[int, ...]) -> bool:
+    present = [index for index, x in enumerate(problem.arrays) if x]
+    return any(stride and index in (B, TABLE) for index, stride in zip(present, strides, strict=True))
+
+
+def _check_operand(name: str, layout: Layout, vectors: bool) -> None:
+    if layout.dtype not in OPERAND_TYPES:
+        cure = (
+            "Multiply its real and imaginary parts separately."
+            if layout.dtype.startswith("complex")
+            else f"If rounding is acceptable, convert it first: {name}.astype(numpy.float32), or {name}.float()."
+        )
+        raise TypeError(f"{name} has dtype {layout.dtype}, and sdgemm multiplies float32. {cure}")
+    if len(layout.shape) < 2 - vectors:
+        cure = "matmul takes vectors." if layout.shape else "To scale by a number, pass it to sdgemm as alpha."
+        raise ValueError(f"{name} has shape {layout.shape}, and needs {2 - vectors} or more dimensions. {cure}")
+
+
+def _check_result(name: str, layout: Layout, dtype: str, shape: tuple[int, ...]) -> None:
+    if layout.dtype != dtype:
+        raise TypeError(f"{name} has dtype {layout.dtype}. Pass a {dtype} array, or none to have one made.")
+    if layout.shape != shape:
+        raise ValueError(f"{name} has shape {layout.shape}. Pass an array of the result's shape, {shape}.")
+
+
+def _broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    count = max(len(a), len(b), 2) - 2
+    pairs = list(zip(*((1,) * (count - len(x[:-2])) + x[:-2] for x in (a, b)), strict=True))
+    if any(x != y and 1 not in (x, y) for x, y in pairs):
+        raise ValueError(
+            f"a has shape {a} and b has shape {b}: their leading dimensions {a[:-2]} and {b[:-2]} do not "
+            "broadcast. Each pair must be equal, or one of them 1."
+        )
+    return tuple(y if x == 1 else x for x, y in pairs)

@@ -1,0 +1,1 @@
+"""Runs a Plan: on arrays that are on the device already (`resident`), or on host arrays (`host`)."""

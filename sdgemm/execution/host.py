@@ -1,0 +1,153 @@
+"""Runs a plan on host arrays, and returns when the results are in place.
+
+A device that shares host memory works on the arrays where they lie. Otherwise blocks pass through pinned
+staging areas, in two lanes with a stream each, so that one lane's copies overlap the other's kernels.
+"""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.arithmetic import round_up
+from ..core.device import Device
+from ..core.layout import extent
+from ..core.plan import Plan
+from ..core.problem import CD, CD_IN
+from ..planning.planner import lane_count
+from ..planning.schedule import Step, steps
+from ..planning.workspace import ALIGNMENT, lay_out_staging
+from ..runtime.base import Buffer, Event, HostBytes
+from ..runtime.discovery import open_stream
+from .host_copy import block_views, parallel_copy
+from .progress import tracked
+from .resident import NO_ADDRESS, Address, launch_step
+
+
+class _Lane:
+    """A stream with its memory, [ staging | workspace ], which is kept from call to call."""
+
+    def __init__(self, device: Device) -> None:
+        self.stream, self.shared = open_stream(device), device.shares_host_memory
+        self.release_memory()
+        self.forget()
+
+    def release_memory(self) -> None:
+        self.buffer: Buffer | None = None
+        self.size = 0
+        self.staging: HostBytes = np.empty(0, np.uint8)
+
+    def forget(self) -> None:
+        self.in_use = False
+        self.inputs_read: Event | None = None  # the staging areas may be refilled
+        self.holds: dict[int, tuple[int, tuple[int, ...]]] = {}  # the block that each input's area has now
+        self.arriving: list[tuple[NDArray[Any], NDArray[Any]]] = []  # results, to copy out when they are in
+
+    def reserve(self, staging: int, workspace: int) -> None:
+        if self.size >= staging + workspace and self.staging.size >= staging:
+            return
+        self.release_memory()
+        size = round_up(staging + workspace, 1 << 16)
+        if self.shared:
+            # numpy asks for huge pages, which packed panels profit from, and the driver does not.
+            memory = np.empty(size + ALIGNMENT, np.uint8)
+            self.staging = memory[-memory.ctypes.data % ALIGNMENT :][:size]
+            self.buffer = self.stream.wrap(self.staging.ctypes.data, size, writable=True)
+        else:
+            self.staging = self.stream.allocate_pinned(round_up(max(staging, 1), 1 << 16))
+            self.buffer = self.stream.allocate(size)
+        self.size = size
+
+    def run(
+        self, plan: Plan, step: Step, addresses: Sequence[int], areas: list[int], alpha: float, beta: float
+    ) -> None:
+        if self.inputs_read:
+            self.inputs_read.wait()
+        self.in_use = True
+        blocks: list[Address] = []
+        results = []
+        for index, array in enumerate(plan.problem.arrays):
+            if array is None or (index >= CD_IN and not step.last):
+                blocks.append(NO_ADDRESS)
+                continue
+            address = addresses[index] + step.offsets[index]
+            if not plan.staged[index]:
+                low, span = extent(step.shape, array.strides, array.item_size)
+                blocks.append((self.stream.wrap(address + low, span, index >= CD), -low))
+                continue
+            theirs, ours = block_views(array, address, step.shape, self.staging[areas[index] :])
+            area = self.staging[areas[index] :][: ours.nbytes]
+            blocks.append((self.buffer, areas[index]))
+            if index >= CD:
+                self.arriving.append((theirs, ours))
+                results.append((area, self.buffer, areas[index]))
+            elif self.holds.get(index) != (address, theirs.shape):
+                self.holds[index] = address, theirs.shape
+                parallel_copy(ours, theirs)
+                if not self.shared:
+                    self.stream.upload(self.buffer, areas[index], area)
+
+        if not self.shared:
+            self.inputs_read = self.stream.mark()
+        launch_step(self.stream, step, blocks, (self.buffer, areas[-1]), alpha, beta)
+        if self.shared:
+            self.stream.mark().wait()
+            self.in_use = False
+        else:
+            for result in results:
+                self.stream.download(*result)
+            self.stream.mark()  # This also sends the work on its way.
+
+    def settle(self) -> None:
+        if self.in_use:
+            self.stream.mark().wait()
+            self.in_use = False
+
+    def deliver(self) -> None:
+        self.settle()
+        while self.arriving:
+            parallel_copy(*self.arriving.pop())
+
+
+class _Lanes:
+    def __init__(self, device: Device) -> None:
+        self.lanes = [_Lane(device) for _ in range(1 if device.shares_host_memory else 2)]
+        self.lock = threading.Lock()  # One call fills a device, and taking turns keeps memory to one call's.
+
+
+_lanes_of = cache(_Lanes)
+
+
+def release_memory(device: Device) -> None:
+    """Frees what is kept between calls, so that a benchmark sees all that a call needs."""
+    owner = _lanes_of(device)
+    with owner.lock:
+        for lane in owner.lanes:
+            lane.release_memory()
+
+
+def run_on_host(plan: Plan, addresses: Sequence[int], alpha: float, beta: float, progress: bool = False) -> None:
+    """`addresses` gives the first element of each of the Problem's arrays."""
+    owner = _lanes_of(plan.device)
+    areas = lay_out_staging(plan.problem, plan.block, plan.staged) if any(plan.staged) else [0]
+    with owner.lock:
+        lanes = owner.lanes[: lane_count(plan.problem, plan.block, plan.device)]
+        try:
+            for lane in lanes:
+                lane.reserve(areas[-1], plan.workspace_bytes)
+            for step in tracked(steps(plan), plan.step_count) if progress else steps(plan):
+                if step.first:
+                    lanes.reverse()
+                    lanes[0].deliver()
+                lanes[0].run(plan, step, addresses, areas, alpha, beta)
+            for lane in reversed(lanes):
+                lane.deliver()
+        finally:
+            for lane in lanes:
+                try:
+                    lane.settle()  # After Ctrl-C too: a kernel may still be at work in the caller's arrays.
+                finally:
+                    lane.forget()

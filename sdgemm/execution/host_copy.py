@@ -1,0 +1,54 @@
+"""Copies between host arrays and staging areas."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.layout import compact, extent
+from ..core.memory import host_bytes_at
+from ..core.problem import Operand
+from ..runtime.base import HostBytes
+
+_BYTES_PER_THREAD = 1 << 20
+_THREADS = min(12, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+def block_views(
+    array: Operand, address: int, shape: tuple[int, ...], area: HostBytes
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A block as it lies in the caller's memory, and as it lies in a staging area. Both are of raw bits."""
+    lengths = [length if stride else 1 for length, stride in zip(shape, array.strides, strict=True)]
+    bits = np.dtype(f"u{array.item_size}")
+    low, _ = extent(shape, array.strides, array.item_size)
+    theirs = bits.newbyteorder() if array.swapped else bits
+    return (
+        np.ndarray(lengths, theirs, host_bytes_at(address + low), -low, array.strides),
+        np.ndarray(lengths, bits, area, 0, compact(shape, array.strides, array.item_size)[0]),
+    )
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_THREADS, "sdgemm-copy")
+
+
+def parallel_copy(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """One thread cannot keep up with the bus, least of all while it faults in a new array's pages."""
+    count = min(_THREADS, target.nbytes // _BYTES_PER_THREAD)
+    if count < 2:
+        np.copyto(target, source)
+        return
+    axis = max(range(target.ndim), key=lambda axis: (min(target.shape[axis], count), abs(target.strides[axis])))
+    pieces = zip(np.array_split(target, count, axis), np.array_split(source, count, axis), strict=True)
+    copies = []
+    try:
+        for piece in pieces:
+            copies.append(_pool().submit(np.copyto, *piece))
+        for copy in copies:
+            copy.result()
+    finally:
+        wait(copies)  # Even after Ctrl-C: the caller's memory must not be touched once the call has ended.

@@ -1,0 +1,64 @@
+"""What the families that are fed by kernels/pipeline.cl have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..core.arithmetic import BLOCK, ceil_div
+from ..core.device import Device
+from ..core.launch import Binding, Job, Launch
+from ..core.plan import Config
+
+
+@dataclass(frozen=True)
+class Pipelined(Config):
+    tile_rows: int
+    tile_columns: int
+    tile_k: int
+    stages: int
+
+    @property
+    @abstractmethod
+    def threads(self) -> int: ...
+
+    @property
+    def wants_few_rows(self) -> bool:
+        return self.tile_columns >= 4 * self.tile_rows
+
+    def slowness(self, device: Device) -> int:
+        return 16 if device.kind == "cpu" else 1
+
+    def local_bytes(self, device: Device, along_k: tuple[bool, bool]) -> int:
+        floats = sum(
+            lines * (self.tile_k + 4) if along else self.tile_k * (lines + 8)
+            for lines, along in zip((self.tile_rows, self.tile_columns), along_k, strict=True)
+        )
+        return 4 * self.stages * floats
+
+    def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
+        sides = (self.tile_rows, self.tile_columns, self.tile_k)
+        yield all(side & (side - 1) == 0 for side in sides), "a tile's sides are powers of two"
+        yield BLOCK <= self.tile_k <= 256, f"tile_k is from {BLOCK} to 256"
+        yield self.stages >= 2, "there are at least 2 stages"
+        yield self.threads <= device.max_threads, f"a work-group has at most {device.max_threads} threads"
+        yield max(sides) <= self.threads, "a work-group has a thread for each element of a tile's longest side"
+        needed = max(self.local_bytes(device, (x, y)) for x in (False, True) for y in (False, True))
+        yield needed <= device.local_memory, f"the tiles fit in {device.local_memory} bytes of local memory"
+
+    def tile_defines(self) -> dict[str, int]:
+        return {"TILE_ROWS": self.tile_rows, "TILE_COLUMNS": self.tile_columns, "TILE_K": self.tile_k}
+
+    def launch_tiles(
+        self, job: Job, device: Device, files: tuple[str, ...], defines: dict[str, int], packed: bool = False
+    ) -> Launch:
+        along_k = (False, False) if packed else (_along_k(job.a, 2), _along_k(job.b, 3))
+        defines = defines | self.tile_defines()
+        defines |= {"STAGES": self.stages, "PACKED": packed, "A_ALONG_K": along_k[0], "B_ALONG_K": along_k[1]}
+        kernel = job.kernel(("pipeline", *files), self.threads, defines, self.local_bytes(device, along_k))
+        tiles = ceil_div(job.shape[2], self.tile_rows) * ceil_div(job.shape[3], self.tile_columns)
+        return job.launch(kernel, tiles * job.tasks)
+
+
+def _along_k(operand: Binding, line_axis: int) -> bool:
+    line, k = abs(operand.strides[line_axis]), abs(operand.strides[4])
+    return line == 0 or 0 < k <= line

@@ -1,0 +1,66 @@
+"""The tensor family: double-product on float64 matrix instructions, or on their twin (kernels/tensor.cl)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+from ..core.arithmetic import DOUBLE_PRODUCT
+from ..core.device import Device
+from ..core.launch import Job, Launch
+from .pipeline import Pipelined
+
+# Each instruction's m and k (n is 8), and the compute capability that brought it.
+INSTRUCTIONS = {(8, 4): 80, (16, 4): 90, (16, 8): 90, (16, 16): 90}
+
+
+def uses_twin(device: Device) -> bool:
+    return device.ptx_arch < min(INSTRUCTIONS.values())
+
+
+@dataclass(frozen=True)
+class Tensor(Pipelined):
+    path = "tensor"
+
+    warp_rows: int
+    warp_columns: int
+    mma_m: int
+    mma_k: int
+
+    @property
+    def threads(self) -> int:
+        return 32 * (self.tile_rows // self.warp_rows) * (self.tile_columns // self.warp_columns)
+
+    @classmethod
+    def search_space(cls, device: Device) -> Iterator[Self]:
+        if uses_twin(device):
+            return
+        tiles = [(128, 128, 64, 32), (128, 64, 64, 32), (64, 128, 32, 64), (128, 64, 32, 32), (64, 64, 32, 32)]
+        tiles += [(32, 32, 16, 16), (16, 128, 16, 32), (16, 64, 16, 16), (16, 16, 16, 16)]
+        instructions = [(16, 8), (16, 16)] if device.ptx_arch >= 90 else [(8, 4)]
+        for (rows, columns, *warp), tile_k, stages, mma in product(tiles, (16, 32, 64), (2, 3, 4), instructions):
+            yield cls(rows, columns, tile_k, stages, *warp, *mma)
+
+    def slowness(self, device: Device) -> int:
+        return 256 if uses_twin(device) else 1
+
+    def local_bytes(self, device: Device, along_k: tuple[bool, bool]) -> int:
+        exchange = 8 * (self.threads // 32) * (self.mma_m + 8) * self.mma_k * uses_twin(device)
+        finished_tile = 8 * self.tile_rows * (self.tile_columns + 2)
+        return max(super().local_bytes(device, along_k) + exchange, finished_tile)
+
+    def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
+        yield mode == DOUBLE_PRODUCT, f"matrix instructions multiply exactly, so mode is {DOUBLE_PRODUCT!r}"
+        needs = INSTRUCTIONS.get((self.mma_m, self.mma_k))
+        yield needs is not None, f"(mma_m, mma_k) is one of {list(INSTRUCTIONS)}"
+        yield uses_twin(device) or device.ptx_arch >= (needs or 0), f"this instruction needs sm_{needs}"
+        yield self.warp_rows % self.mma_m == self.warp_columns % 8 == 0, "the instruction divides a warp's tile"
+        divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
+        yield divides, "a warp's rows and columns divide the tile's"
+        yield self.warp_rows * self.warp_columns <= 64 * 32, "a thread holds at most 64 sums"
+        yield from super().constraints(device, mode)
+
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
+        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "TWIN": uses_twin(device)}
+        return [self.launch_tiles(job, device, ("mma_f64", "tensor"), defines)]

@@ -1,0 +1,123 @@
+"""Makes a Plan: a configuration, an orientation, and the largest block of work that fits."""
+
+from functools import lru_cache
+from math import prod
+
+from ..core.arithmetic import SEGMENT, ceil_div, round_up
+from ..core.device import Device
+from ..core.errors import format_bytes
+from ..core.layout import compact, extent
+from ..core.memory import free_host_memory
+from ..core.plan import Config, Plan
+from ..core.problem import CD, C, K, M, N, Problem
+from .choose import choose
+from .workspace import lay_out_staging, lay_out_workspace
+
+_MOST_SUMS = 1 << 30  # in one launch, and along any axis: kernels count them in 32 bits
+_SUMS_PER_UNIT = 100_000  # Segments run side by side until each compute unit has this many sums to work on.
+_WORK_PER_UNIT = 12e9  # in one step, in flops: under a second, so that Ctrl-C and progress are prompt
+_FLOPS_PER_BYTE = 40  # what a byte of a host array counts for, since it may have to come from disk
+
+
+@lru_cache(maxsize=1024)
+def make_plan(
+    problem: Problem,
+    device: Device,
+    on_host: bool,
+    path: str | Config | None = None,
+    memory_limit: int | None = None,
+    set_aside: frozenset[str] = frozenset(),
+) -> Plan:
+    """`on_host` says that the arrays are in host memory, rather than in the device's own buffers."""
+    config, origin = choose(problem, device, path, set_aside)
+    transposed = _should_transpose(problem, config)
+    if transposed:
+        problem = problem.transposed()
+    limit = _default_limit(device, on_host) if memory_limit is None else memory_limit
+
+    block = _largest_block(problem, device)
+    while True:
+        staged = _staged(problem, block, device, on_host)
+        workspace = lay_out_workspace(problem, block, config, device).size if problem.outputs else 0
+        staging = lay_out_staging(problem, block, staged)[-1] if problem.outputs else 0
+        memory = workspace + staging
+        if on_host and not device.shares_host_memory:
+            memory = lane_count(problem, block, device) * (memory + staging)  # Staging has a pinned twin.
+        fits = memory <= limit and workspace + staging <= device.max_allocation
+        smaller = _halve(block)
+        if fits and (smaller == block or _is_short(problem, block, config, device, on_host)):
+            return Plan(problem, transposed, device, config, origin, block, staged, workspace, memory)
+        if smaller == block:
+            raise MemoryError(
+                f"memory_limit is {format_bytes(limit)}, and the smallest piece of this product needs "
+                f"{format_bytes(memory)}. Pass memory_limit={memory} or more."
+            )
+        block = smaller
+
+
+def lane_count(problem: Problem, block: tuple[int, ...], device: Device) -> int:
+    """With two lanes, one block's results travel while the next is computed."""
+    return 1 if device.shares_host_memory or block[:K] == problem.shape[:K] else 2
+
+
+def _should_transpose(problem: Problem, config: Config) -> bool:
+    m, n, _ = problem.shape[M:]
+    if config.wants_few_rows:
+        return n < m
+    result = problem.arrays[CD] or problem.arrays[C]
+    assert result
+    return min(m, n) > 1 and abs(result.strides[M]) < abs(result.strides[N])  # Kernels store along rows.
+
+
+def _default_limit(device: Device, on_host: bool) -> int:
+    if device.kind == "cpu":
+        return max(1 << 20, min(192 << 20, free_host_memory() // 4))
+    limit = min(1 << 30, device.memory // 16)
+    return max(1 << 20, min(limit // 2, free_host_memory() // 4)) if on_host else limit
+
+
+def _largest_block(problem: Problem, device: Device) -> tuple[int, ...]:
+    *results, k = (min(max(1, length), _MOST_SUMS) for length in problem.shape)
+    results[:-4] = [1] * len(results[:-4])  # A launch has two batch axes.
+    depth = SEGMENT
+    while depth < k and prod(results) * (depth // SEGMENT) < _SUMS_PER_UNIT * device.compute_units:
+        depth *= 2
+    return (*results, min(depth, k))
+
+
+def _staged(problem: Problem, block: tuple[int, ...], device: Device, on_host: bool) -> tuple[bool, ...]:
+    return tuple(
+        on_host
+        and array is not None
+        and (
+            not device.shares_host_memory
+            or array.swapped
+            or not array.aligned
+            or extent(block, array.strides, array.item_size)[1] > device.max_allocation
+        )
+        for array in problem.arrays
+    )
+
+
+def _is_short(problem: Problem, block: tuple[int, ...], config: Config, device: Device, on_host: bool) -> bool:
+    work = 2 * prod(block) * config.slowness(device)
+    if on_host:
+        work += _FLOPS_PER_BYTE * sum(compact(block, x.strides, x.item_size)[1] for x in problem.arrays if x)
+    sums = prod(block[:K]) * ceil_div(block[K], SEGMENT)
+    return sums <= _MOST_SUMS and work <= _WORK_PER_UNIT * device.compute_units
+
+
+def _halve(block: tuple[int, ...]) -> tuple[int, ...]:
+    """Cuts the batch first, then k, then the result's longer side: the order in which a cut costs least."""
+    smaller = list(block)
+    axis = next((axis for axis, length in enumerate(block[:M]) if length > 1), None)
+    if axis is not None:
+        smaller[axis] = ceil_div(block[axis], 2)
+    elif block[K] > SEGMENT:
+        # A power of two segments, so that a step never straddles a group of the order.
+        smaller[K] = SEGMENT << (ceil_div(block[K], SEGMENT) - 1).bit_length() - 1
+    else:
+        axis = M if block[M] >= block[N] else N
+        half = ceil_div(block[axis], 2)
+        smaller[axis] = round_up(half, 128) if half > 256 else half
+    return tuple(smaller)

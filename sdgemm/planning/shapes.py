@@ -1,0 +1,36 @@
+"""Shape classes: the few kinds of problem for which parameters are kept."""
+
+from math import prod
+
+from ..core.device import Device
+from ..core.problem import A, B, K, M, N, Problem
+
+SHAPE_CLASSES = {
+    "dot": "a result of a few elements, with long sums",
+    "vector": "one or two rows or columns, the matrix lying along k",
+    "vector-across": "one or two rows or columns, the matrix lying across k",
+    "thin": "up to 16 rows or columns",
+    "tiny": "up to 16 x 16",
+    "small": "up to 32 x 32",
+    "medium": "a side of up to 64, short sums, or too few large tiles to fill the device",
+    "large": "the rest",
+}
+
+
+def classify(problem: Problem, device: Device) -> str:
+    m, n, k = problem.shape[M:]
+    short, long = sorted((m, n))
+    if m * n <= 4 and (k >= 64 or m * n == 1):
+        return "dot"
+    if long <= 16:
+        return "tiny"
+    if short <= 2:
+        matrix, line = (problem.arrays[A], M) if m > n else (problem.arrays[B], N)
+        across = matrix and abs(matrix.strides[line]) < abs(matrix.strides[K])
+        return "vector-across" if across else "vector"
+    if long <= 32:
+        return "small"
+    if short <= 16:
+        return "thin"
+    fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
+    return "large" if short > 64 and k > 256 and fills_device else "medium"

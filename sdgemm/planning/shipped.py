@@ -1,0 +1,73 @@
+"""The parameters that ship with the library.
+
+A scope is a device's name, its architecture, its vendor, or its kind, and they are tried in that order.
+Within a scope the first row wins that matches the mode and the shape class and is legal on the device.
+"""
+
+from typing import NamedTuple
+
+from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, MODES
+from ..core.plan import Config
+from ..paths import Direct, PackedCpu, PackedGpu, Tensor, Thin
+from .shapes import SHAPE_CLASSES
+
+
+class Row(NamedTuple):
+    config: Config
+    shapes: tuple[str, ...] = tuple(SHAPE_CLASSES)
+    modes: tuple[str, ...] = MODES
+
+
+_EXACT = (DOUBLE_PRODUCT,)
+_VECTORS = ("vector", "vector-across")
+
+
+def _cpu(width: int, rows: int, vectors: int, strip: int) -> list[Row]:
+    return [
+        Row(Thin(1, 4), ("dot",)),
+        Row(PackedCpu(width, 1, 4 * width, 1, 2, 4 * width, 1024), ("vector",)),
+        Row(PackedCpu(width, 1, 4 * width, 1, 2, 1024, 16), ("vector-across",)),
+        Row(PackedCpu(width, 4, 2 * width, 32, 32, 32, 256), ("tiny", "small")),
+        Row(PackedCpu(width, rows, vectors * width, strip, 1056, 1056, 256)),
+    ]
+
+
+SHIPPED: dict[str, list[Row]] = {
+    "sm_90": [
+        Row(Thin(64, 1), ("dot",)),
+        Row(Tensor(128, 64, 32, 3, 64, 32, 16, 8), ("large",), _EXACT),
+        Row(Tensor(64, 64, 16, 3, 32, 32, 16, 8), ("medium",), _EXACT),
+        Row(Tensor(16, 64, 32, 4, 16, 16, 16, 8), ("thin", *_VECTORS), _EXACT),
+        Row(Tensor(32, 32, 32, 2, 16, 16, 16, 8), ("small",), _EXACT),
+        Row(Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("tiny",), _EXACT),
+        Row(PackedGpu(128, 128, 16, 3, 8, 8), ("large",), (FLOAT_PRODUCT,)),
+        Row(PackedGpu(128, 64, 16, 3, 8, 4), ("large",), (FLOAT_BLOCK,)),
+    ],
+    # From the A100 on. These tiles fit the 48 KB of local memory that OpenCL promises.
+    "nvidia": [
+        Row(Tensor(64, 64, 16, 3, 32, 32, 8, 4), ("large", "medium"), _EXACT),
+        Row(Tensor(16, 64, 32, 3, 16, 16, 8, 4), ("thin",), _EXACT),
+        Row(Tensor(32, 32, 32, 2, 16, 16, 8, 4), ("small",), _EXACT),
+    ],
+    "gpu": [
+        Row(Thin(64, 1), ("dot",)),
+        Row(Direct(2, 64, 32, 3, 2, 1), _VECTORS),
+        Row(Direct(16, 64, 16, 3, 4, 2), ("thin",)),
+        Row(Direct(16, 16, 16, 2, 2, 2), ("tiny",)),
+        Row(Direct(32, 32, 16, 2, 4, 2), ("small",)),
+        Row(PackedGpu(64, 64, 16, 2, 4, 4), ("large",)),
+        Row(Direct(64, 64, 16, 2, 4, 4)),
+    ],
+    "cpu-512-bit": _cpu(8, 8, 3, 96),
+    "cpu-256-bit": _cpu(4, 6, 2, 96),
+    "cpu": _cpu(2, 4, 2, 96),
+}
+
+# What every device can run: the last resort, and what a forced path takes where no row above has it.
+FALLBACKS: tuple[Config, ...] = (
+    Direct(16, 16, 16, 2, 2, 2),
+    PackedGpu(32, 32, 16, 2, 4, 4),
+    Tensor(16, 16, 16, 2, 16, 8, 16, 8),
+    Tensor(16, 16, 16, 2, 16, 8, 8, 4),
+    Thin(1, 1),
+)

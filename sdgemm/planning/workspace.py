@@ -1,0 +1,48 @@
+"""Where things lie in a plan's working memory."""
+
+from math import prod
+from typing import NamedTuple
+
+from ..core.arithmetic import GROUP, SEGMENT, ceil_div, round_up, sums_per_level
+from ..core.device import Device
+from ..core.layout import compact
+from ..core.plan import Config
+from ..core.problem import K, Problem
+
+ALIGNMENT = 256
+
+
+class Workspace(NamedTuple):
+    """Offsets, for each level of the order. The family's scratch comes first, at 0.
+
+    A plane holds one sum for each result of a block.
+    """
+
+    planes: tuple[int, ...]  # sums that one launch leaves for the next to join
+    totals: tuple[int, ...]  # the running total of a group that takes several steps
+    size: int
+
+
+def lay_out_workspace(problem: Problem, block: tuple[int, ...], config: Config, device: Device) -> Workspace:
+    if problem.shape[K] == 0:
+        return Workspace((), (), 0)
+    size = round_up(config.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
+    plane = 8 * prod(block[:K])
+    planes, totals = [], []
+    at_once = ceil_div(block[K], SEGMENT)
+    for level, count in enumerate(sums_per_level(problem.shape[K])[:-1]):
+        planes.append(size)
+        size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0)
+        totals.append(size)
+        size += round_up(plane, ALIGNMENT) * (at_once < min(count, GROUP))
+        at_once = ceil_div(at_once, GROUP)
+    return Workspace(tuple(planes), tuple(totals), size)
+
+
+def lay_out_staging(problem: Problem, block: tuple[int, ...], staged: tuple[bool, ...]) -> list[int]:
+    """The offset of each array's staging area, and then their whole size."""
+    offsets = [0]
+    for array, is_staged in zip(problem.arrays, staged, strict=True):
+        size = compact(block, array.strides, array.item_size)[1] if array and is_staged else 0
+        offsets.append(offsets[-1] + round_up(size, ALIGNMENT))
+    return offsets

@@ -1,0 +1,131 @@
+"""The CUDA runtime. It works in each device's primary context, which torch, CuPy and JAX use too."""
+
+import ctypes
+import struct
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+
+from ..core.device import Device
+from ..core.launch import Kernel
+from ..core.memory import host_bytes_at
+from .base import Buffer, Event, HostBytes, Stream
+from .cuda_devices import checked
+from .nvrtc import compile_cubin
+
+_POINTERS = struct.Struct("8Q")
+
+
+class Memory:
+    """Device memory: an address, and whatever keeps it allocated."""
+
+    __slots__ = ("__weakref__", "address", "owner")
+
+    def __init__(self, address: int, owner: object = None) -> None:
+        self.address, self.owner = address, owner
+
+
+class _Context:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.handle = checked(driver.cuDevicePrimaryCtxRetain(int(device.id.removeprefix("cuda:"))))
+        self.functions: dict[Kernel, Any] = {}
+        self.lock = threading.Lock()
+        # cuLaunchKernel copies its parameters out of these, so the threads share them, under the lock.
+        self.parameters = ctypes.create_string_buffer(1024)
+        start = ctypes.addressof(self.parameters)
+        self.parameter_list = (ctypes.c_void_p * 9)(start + _POINTERS.size, *range(start, start + _POINTERS.size, 8))
+
+    def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
+        """Calls the driver in this context, and leaves the thread in the one that it had."""
+        checked(driver.cuCtxPushCurrent(self.handle))
+        try:
+            return checked(function(*arguments))
+        finally:
+            driver.cuCtxPopCurrent()
+
+    def compile(self, kernel: Kernel) -> Any:
+        module = self.call(driver.cuModuleLoadData, compile_cubin(kernel, self.device))
+        function = self.call(driver.cuModuleGetFunction, module, kernel.name.encode())
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        self.call(driver.cuFuncSetAttribute, function, limit, kernel.local_bytes)
+        self.functions[kernel] = function
+        return function
+
+
+_context = cache(_Context)
+
+
+class CudaEvent:
+    def __init__(self, context: _Context, stream: Any) -> None:
+        self._context = context
+        self.handle = context.call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+        _on_release(self, context.call, driver.cuEventDestroy, self.handle)
+        context.call(driver.cuEventRecord, self.handle, stream)
+
+    def wait(self) -> None:
+        self._context.call(driver.cuEventSynchronize, self.handle)
+
+
+class CudaStream(Stream):
+    """Work on a CUDA stream. `allocator` lets a framework supply memory that is ordered on the same stream."""
+
+    def __init__(self, device: Device, handle: int, allocator: Callable[[int], Memory] | None = None) -> None:
+        self.device, self.handle = device, handle
+        self._context, self._allocator = _context(device), allocator
+
+    def launch(self, kernel: Kernel, groups: int, job: bytes, buffers: Sequence[Buffer | None]) -> None:
+        context = self._context
+        with context.lock:
+            function = context.functions.get(kernel) or context.compile(kernel)
+            context.parameters.raw = _POINTERS.pack(*[x.address if x else 0 for x in buffers]) + job
+            shape = groups, 1, 1, kernel.threads, 1, 1, kernel.local_bytes
+            parameters = ctypes.addressof(context.parameter_list)
+            context.call(driver.cuLaunchKernel, function, *shape, self.handle, parameters, 0)
+
+    def allocate(self, size: int) -> Buffer:
+        if self._allocator:
+            return self._allocator(size)
+        memory = Memory(int(self._context.call(driver.cuMemAllocAsync, size, self.handle)))
+        _on_release(memory, self._context.call, driver.cuMemFreeAsync, memory.address, self.handle)
+        return memory
+
+    def allocate_pinned(self, size: int) -> HostBytes:
+        address = int(self._context.call(driver.cuMemAllocHost, size))
+        owner = host_bytes_at(address)
+        _on_release(owner, self._context.call, driver.cuMemFreeHost, address)
+        return np.ndarray(size, np.uint8, owner)
+
+    def upload(self, buffer: Buffer, offset: int, source: HostBytes) -> None:
+        self._copy(buffer.address + offset, source.ctypes.data, source.nbytes)
+
+    def download(self, target: HostBytes, buffer: Buffer, offset: int) -> None:
+        self._copy(target.ctypes.data, buffer.address + offset, target.nbytes)
+
+    def copy(self, target: Buffer, source: Buffer, offset: int, size: int) -> None:
+        self._copy(target.address, source.address + offset, size)
+
+    def _copy(self, target: int, source: int, size: int) -> None:
+        self._context.call(driver.cuMemcpyAsync, target, source, size, self.handle)
+
+    def mark(self) -> Event:
+        return CudaEvent(self._context, self.handle)
+
+    def precede(self, other: int) -> None:
+        """Makes another stream's future work wait for what has been enqueued here."""
+        event = CudaEvent(self._context, self.handle)
+        self._context.call(driver.cuStreamWaitEvent, other, event.handle, 0)
+
+
+def _on_release(owner: object, *call: Any) -> None:
+    weakref.finalize(owner, *call).atexit = False  # At exit the driver frees everything, and may be gone already.
+
+
+def open_stream(device: Device) -> CudaStream:
+    handle = _context(device).call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+    return CudaStream(device, int(handle))
