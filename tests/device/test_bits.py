@@ -1,0 +1,132 @@
+"""Every path, in every mode, on every device, gives the reference's bits."""
+
+import hashlib
+from dataclasses import astuple
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+
+from sdgemm import explain, sdgemm
+from sdgemm.core.arithmetic import MODES
+from sdgemm.paths import PackedCpu, PackedGpu, Tensor
+from sdgemm.paths.tensor import INSTRUCTIONS
+from sdgemm.planning.shipped import SHIPPED
+from tests.support.bits import assert_matches_reference, assert_same_bits, rough
+from tests.support.devices import PATHS_AND_MODES, devices_under_test
+from tests.support.strategies import LAYOUTS, LONG_K, cases
+
+
+@pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
+@given(case=cases())
+def test_tile_edges_layouts_and_special_values(device, path, mode, case):
+    assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
+
+
+@pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
+@given(case=cases(sides=(1, 2, 3, 5), depths=LONG_K, batches=((), (2,))))
+def test_segments_join_in_the_promised_order(device, path, mode, case):
+    assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_three_levels_of_sums(device, mode):
+    k = 4096 * (256 + 16 + 1) + 5
+    assert_matches_reference(rough(2, k), rough(k, 3), mode=mode, device=device)
+
+
+def _shipped_cases():
+    for device in devices_under_test():
+        scopes = (device.architecture, device.vendor, device.kind)
+        pairs = {(row.config, mode): None for scope in scopes for row in SHIPPED.get(scope, ()) for mode in row.modes}
+        for config, mode in pairs:
+            if not config.violation(device, mode):
+                yield pytest.param(device, config, mode, id=f"{device.id}-{config.path}{astuple(config)}-{mode}")
+
+
+def _check_edges(config, mode, device, layouts):
+    rows, columns = getattr(config, "tile_rows", 2), getattr(config, "tile_columns", 2)
+    for m, n, k in [(rows, columns, 128), (2 * rows + 1, 2 * columns + 3, 147), (max(1, rows - 1), columns - 1, 3)]:
+        for first, second in layouts:
+            a, b, cd = LAYOUTS[first](rough(m, k)), LAYOUTS[second](rough(k, n)), rough(m, n, dtype=np.float64)
+            assert_matches_reference(a, b, 1 / 3, -0.7, cd, mode=mode, path=config, device=device)
+
+
+@pytest.mark.parametrize(("on", "config", "mode"), _shipped_cases())
+def test_every_configuration_shipped_for_the_device(on, config, mode):
+    layouts = [("rows", "rows"), ("padded rows", "padded rows"), ("columns", "columns"), ("padded columns",) * 2]
+    _check_edges(config, mode, on, layouts)
+
+
+@pytest.mark.parametrize(
+    ("config", "mode"),
+    [
+        (next(row.config for row in SHIPPED["sm_90"] if isinstance(row.config, Tensor)), "double-product"),
+        (SHIPPED["cpu-512-bit"][-1].config, "double-product"),
+        (SHIPPED["cpu"][-1].config, "float-product"),
+        *((PackedGpu(32, 64, 16, 3, 4, 8), mode) for mode in MODES),
+    ],
+    ids=str,
+)
+def test_other_devices_kernels_on_the_cpu(cpu, config, mode):
+    _check_edges(config, mode, cpu, [("rows", "rows")])
+
+
+@pytest.mark.parametrize(("mma_m", "mma_k"), INSTRUCTIONS)
+def test_every_matrix_instruction_or_its_twin(device, mma_m, mma_k):
+    config = Tensor(32, 32, 16, 2, 32, 16, mma_m, mma_k)
+    if refusal := config.violation(device, "double-product"):
+        pytest.skip(refusal)
+    _check_edges(config, "double-product", device, [("rows", "rows")])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_many_cache_blocks_on_a_cpu(cpu, mode):
+    assert_matches_reference(
+        rough(2, 101, 200), rough(200, 75), mode=mode, path=PackedCpu(4, 6, 8, 12, 24, 16, 48), device=cpu
+    )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_product_that_fills_the_device(device, mode):
+    """The reference would be slow here, so it checks rows from all over."""
+    size = 2100 if device.kind == "gpu" else 1100
+    a, b = rough(size, 4200), rough(4200, size + 30)
+    assert "'large'" in explain(a, b, mode=mode, device=device).origin
+    rows = [0, 95, 96, 127, 128, 1055, 1056, size - 1]
+    expected = assert_matches_reference(a[rows], b, mode=mode, device=device)
+    assert_same_bits(sdgemm(a, b, mode=mode, device=device).cd[rows], expected.cd)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("float16", ml_dtypes.bfloat16), ("int8", "uint16"), ("int16", "uint8"), ("bool", "float32")]
+)
+def test_every_value_of_the_narrow_types_is_read_exactly(device, first, second):
+    def every_value(dtype):
+        size = np.dtype(dtype).itemsize
+        if size == 4:
+            return rough(256, 256)
+        return np.resize(np.arange(256**size).astype(f"u{size}"), (256, 256)).view(dtype)
+
+    x, y = every_value(first), every_value(second)
+    with np.errstate(invalid="ignore"):
+        assert_matches_reference(x.reshape(-1, 1), np.ones((1, 17), second), device=device)
+        assert_matches_reference(np.ones((17, 1), first), y.reshape(1, -1), device=device)
+        assert_matches_reference(
+            x[40:110, :99].T,
+            y[50:120, 1:].astype(y.dtype.newbyteorder() if y.dtype.kind in "iu" else y.dtype),
+            device=device,
+        )
+
+
+DIGESTS = {"float-product": "628f0094a65b5119", "double-product": "41ccfbe2de05312c", "float-block": "1f00d377cbc81224"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_bits_never_change(device, mode):
+    """These digests are a promise to users. The inputs come from integer arithmetic, which no library can alter."""
+    scrambled = np.arange(1, 1 + 2 * 20 * 70_001, dtype=np.uint64) ** 3 * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    a, b = (scrambled.astype(np.uint32) & 0x87FFFFFF | 0x38000000).view(np.float32).reshape(2, 20, 70_001)
+    cd, c = assert_matches_reference(a, b.T, 1 / 3, -0.7, np.ones((20, 20)), mode=mode, device=device)
+    assert hashlib.sha256(cd.astype("<f8").tobytes() + c.astype("<f4").tobytes()).hexdigest()[:16] == DIGESTS[mode]

@@ -1,0 +1,27 @@
+"""The devices that tests run on, and descriptions of some that need not be present."""
+
+import os
+from functools import cache
+
+import sdgemm
+from sdgemm.core.arithmetic import DOUBLE_PRODUCT, MODES
+from sdgemm.core.device import Device
+from sdgemm.paths import PATHS
+
+PATHS_AND_MODES = [(path, mode) for path in PATHS for mode in MODES if path != "tensor" or mode == DOUBLE_PRODUCT]
+
+H100 = Device("cuda:0", "H100", "gpu", 80 << 30, "CUDA", "nvidia", 132, 80 << 30, 1024, 200 << 10, ptx_arch=90)
+A100 = Device("opencl:0", "A100", "gpu", 40 << 30, "OpenCL", "nvidia", 108, 10 << 30, 1024, 48 << 10, ptx_arch=80)
+T4 = Device("opencl:1", "T4", "gpu", 16 << 30, "OpenCL", "nvidia", 40, 4 << 30, 1024, 48 << 10, ptx_arch=75)
+RADEON = Device("opencl:2", "Radeon", "gpu", 8 << 30, "OpenCL", "amd", 60, 2 << 30, 256, 32 << 10)
+AVX2 = Device("opencl:3", "AVX2", "cpu", 16 << 30, "PoCL", "other", 8, 4 << 30, 4096, 512 << 10, 4, 0, True)
+AVX512 = Device("opencl:4", "AVX-512", "cpu", 1 << 39, "PoCL", "other", 192, 1 << 37, 4096, 1 << 20, 8, 0, True)
+DESCRIBED = (H100, A100, T4, RADEON, AVX2, AVX512)
+
+
+@cache
+def devices_under_test():
+    wanted = os.environ.get("SDGEMM_DEVICE")
+    found = [device for device in sdgemm.devices() if not wanted or wanted in (device.id, device.kind)]
+    assert found, f"SDGEMM_DEVICE is {wanted!r}, which matches no device"
+    return found
