@@ -1,0 +1,109 @@
+"""The proved bounds. docs/accuracy.md has the derivation, in the same names."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..api.product import explain, matmul
+from ..core.arithmetic import DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
+from .modes import MODE_FACTS
+
+Doubles = NDArray[np.float64]
+
+UNIT_64, UNIT_32 = 2.0**-53, 2.0**-24  # the most that one rounding loses, relative to the value
+UNDERFLOW_32 = 2.0**-150  # the most that one rounding to a subnormal float loses
+_UNDERFLOWS_64 = 2.0**-1071  # 16 roundings to a subnormal double: the epilogue's two, and the bound's own
+_LARGEST_32 = float(np.finfo(np.float32).max)
+_MARGIN = 1 + 2.0**-39  # for the rounding of Σ|a||b|, below 2^-40, and of the few operations on it
+
+
+def error_bound(
+    a: ArrayLike,
+    b: ArrayLike,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    cd: NDArray[Any] | None = None,
+    *,
+    mode: str = DOUBLE_PRODUCT,
+    device: Any = None,
+) -> Doubles:
+    """For each element of ``sdgemm(a, b, alpha, beta, cd, mode=mode).cd``, the most that it can be off by.
+
+    The bound is proved, with underflow, and holds on every device. It is inf where an input that is read is not
+    finite, or where something may overflow. Rounding to C adds at most ``2**-24 * abs(CD) + 2**-150``.
+
+    The arguments are `sdgemm`'s, as numpy arrays or nested lists. `cd` is the one from before the call, and is
+    only read. `mode` defaults to "double-product", unlike `sdgemm`'s. The cost is one product, on `device`,
+    and a float32 copy of `a` and of `b`.
+    """
+    for name, value in (("a", a), ("b", b), ("cd", cd)):
+        if not isinstance(value, np.ndarray | list | tuple | None):
+            raise TypeError(f"{name} is a {type(value).__name__}, and error_bound takes numpy arrays. Convert it.")
+    explain(a, b, alpha, beta, cd, outputs="c", mode=mode, device=device)  # checks the arguments as the call would
+    x, y = np.asarray(a, np.float32), np.asarray(b, np.float32)
+    with np.errstate(all="ignore"):
+        kept = None if beta == 0 else abs(float(beta)) * np.abs(np.asarray(cd, np.float64))
+        if alpha == 0 or x.shape[-1] == 0:
+            nothing = np.zeros((*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]))
+            return _after_epilogue(nothing, nothing, 1.0, kept)
+        magnitude = magnitudes(x, y, device)
+        error = sum_bound(mode, x.shape[-1], magnitude, largest_products(x, y))
+        return _after_epilogue(error, magnitude, abs(float(alpha)), kept)
+
+
+def magnitudes(a: NDArray[np.float32], b: NDArray[np.float32], device: Any) -> Doubles:
+    """Σ|a||b| for each element."""
+    result: Doubles = matmul(np.abs(a), np.abs(b), mode=DOUBLE_PRODUCT, device=device)
+    return result
+
+
+def largest_products(a: NDArray[np.float32], b: NDArray[np.float32]) -> Doubles:
+    """For each element, a number that none of its products exceeds in size."""
+    rows, columns = np.abs(a).max(-1, keepdims=True), np.abs(b).max(-2, keepdims=True)
+    result: Doubles = rows.astype(np.float64) * columns
+    return result
+
+
+def sum_bound(mode: str, k: int, magnitude: Doubles, largest_product: Doubles) -> Doubles:
+    """The bound on the sum, which is CD where alpha = 1 and beta = 0."""
+    run = min(k, MODE_FACTS[mode].float_run)
+    tree = sum(min(count, GROUP) - 1 for count in sums_per_level(k))
+    depth = ceil_div(min(k, SEGMENT), max(1, run)) - 1 + tree
+    return rounding_bound(k, run, depth, magnitude, largest_product)
+
+
+def rounding_bound(k: int, run: int, depth: int, magnitude: Doubles, largest_product: Doubles) -> Doubles:
+    """The bound on a sum whose products each pass through at most `run` roundings in float, then `depth` in double."""
+    with np.errstate(invalid="ignore"):
+        terms = np.zeros_like(magnitude)
+        if run:
+            growth = _gamma(run, UNIT_32)
+            terms = growth * magnitude + (1 + growth) * np.minimum(magnitude, k * UNDERFLOW_32)
+            peak = np.minimum(magnitude, run * largest_product) * (1 + growth) * _MARGIN
+            terms = np.where(peak <= _LARGEST_32, terms, np.inf)
+        bound = (terms + _gamma(depth, UNIT_64) * (magnitude + terms)) * _MARGIN
+    return np.where(np.isfinite(bound), bound, np.inf)
+
+
+def narrowed_bound(bound: Doubles, exact: Doubles) -> Doubles:
+    """The bound on C, from that on CD and the exact result rounded to float64."""
+    size = (np.abs(exact) + bound) * _MARGIN
+    return np.where(size <= _LARGEST_32, (bound + UNIT_32 * size + UNDERFLOW_32) * _MARGIN, np.inf)
+
+
+def _after_epilogue(error: Doubles, magnitude: Doubles, scale: float, kept: Doubles | None) -> Doubles:
+    if scale == 1 and kept is None:
+        return error
+    size = scale * (magnitude + error)
+    bound = scale * error + (scale != 1) * UNIT_64 * size
+    if kept is not None:
+        bound = bound + UNIT_64 * kept + UNIT_64 * (1 + UNIT_64) * (size + kept)
+        size = size + kept
+    return np.where(np.isfinite(size * _MARGIN), bound * _MARGIN + _UNDERFLOWS_64, np.inf)
+
+
+def _gamma(roundings: int, unit: float) -> float:
+    """Bounds (1 + unit) ** roundings - 1."""
+    lost = roundings * unit
+    return lost / (1 - lost) if lost < 1 else np.inf
