@@ -27,6 +27,13 @@ typedef double doubleM __attribute__((ext_vector_type(M)));
 #define NARROW(x) __builtin_convertvector(x, floatM)
 #endif
 
+// Marks a function that works on doubleM: without it, LLVM splits 512-bit vectors in two.
+#if M >= 8 && defined(__x86_64__)
+#define FULL_WIDTH __attribute__((min_vector_width(512)))
+#else
+#define FULL_WIDTH
+#endif
+
 #if PTX_ARCH
 // NVIDIA's assembler may fuse a plain mul and add, but never those that name their rounding.
 #define ROUNDED(name, type, instruction, kind)                         \

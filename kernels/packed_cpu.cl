@@ -14,13 +14,6 @@
 #define TILE_VECTORS (TILE_ROWS * VECTORS)
 #define FOR_TILE UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
 
-// Without this, LLVM splits 512-bit vectors in two.
-#if M * (MODE == DOUBLE_PRODUCT ? 1 : 2) >= 8 && defined(__x86_64__)
-#define FULL_WIDTH __attribute__((min_vector_width(512)))
-#else
-#define FULL_WIDTH
-#endif
-
 // to = from + (a panel of A) x (a panel of B). `depth` is a multiple of K_UNROLL, `from` is null for zeros,
 // and everything is padded: there is nothing to check.
 FULL_WIDTH FUNCTION void MultiplyTile(GLOBAL const factor* a, GLOBAL const factorM* b, int depth,

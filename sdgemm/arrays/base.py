@@ -43,7 +43,7 @@ class Arrays(ABC):
 
     def locate(self, view: View) -> tuple[int, int]:
         """An address space, and the address of the view's first element in it."""
-        return 0, view.offset
+        return 0, view.offset + (view.buffer.address if view.buffer else 0)
 
     def detach(self, view: View, name: str, memory_limit: int | None) -> tuple[View, int]:
         """A copy of an input that an output is about to overwrite, and the working memory that it takes."""
@@ -71,6 +71,20 @@ def too_large(shape: tuple[int, ...], dtype: str, room: str) -> MemoryError:
         f"A {dtype} result of shape {shape} takes {format_bytes(prod(shape) * ITEM_SIZES[dtype])}, and {room}. "
         "Multiply in parts, or pass memory-mapped numpy arrays as the outputs."
     )
+
+
+def check_one_place(places: dict[str, Any]) -> Any:
+    """The device that all the named arrays are on, in their library's own terms."""
+    (first, place), *others = places.items()
+    for name, other in others:
+        if other != place:
+            raise ValueError(f"{first} is on {place} and {name} is on {other}. Move them to one device.")
+    return place
+
+
+def check_readable(name: str, dtype: Any, address: int, strides: tuple[int, ...]) -> None:
+    if not dtype.isnative or any(x % dtype.itemsize for x in (address, *strides)):
+        raise ValueError(f"{name} is byte-swapped or misaligned, which a device cannot read. Pass a plain copy.")
 
 
 def check_same_device(home: Device, wanted: object) -> None:

@@ -10,7 +10,7 @@ import pyopencl.array
 from ..core.errors import format_bytes
 from ..core.layout import ITEM_SIZES, Layout, row_major
 from ..runtime.opencl import OpenCLStream
-from .base import Arrays, View, check_same_device, dtype_name, too_large
+from .base import Arrays, View, check_readable, check_same_device, dtype_name, too_large
 
 
 def locate_buffer(buffer: Any, offset: int) -> tuple[int, int]:
@@ -44,8 +44,7 @@ class OpenCLArrays(Arrays):
 
     def view(self, array: Any, name: str) -> View:
         dtype, buffer = array.dtype, array.base_data
-        if not dtype.isnative or any(x % dtype.itemsize for x in (array.offset, *array.strides)):
-            raise ValueError(f"{name} is byte-swapped or misaligned, which a device cannot read. Pass a plain copy.")
+        check_readable(name, dtype, array.offset, array.strides)
         if buffer is not None and not isinstance(buffer, cl.MemoryObjectHolder):
             raise TypeError(f"{name} is in shared virtual memory. Pass an array that is backed by a pyopencl.Buffer.")
         writable = name in ("a", "b") or buffer is None or not buffer.flags & cl.mem_flags.READ_ONLY

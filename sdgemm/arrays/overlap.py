@@ -55,3 +55,26 @@ def overlaps_itself(layout: Layout) -> bool:
     return any(
         _share(array[(*[0] * axis, slice(1))], array[(*[0] * axis, slice(1, None))]) for axis in range(array.ndim)
     )
+
+
+def any_overlap(x: Layout, starts: NDArray[np.int64], others: tuple[Layout, NDArray[np.int64]] | None = None) -> bool:
+    """Whether any array of one layout overlaps any of the others, or without those, another of its own.
+
+    Strides are not negative. Only the distance between two starts matters, and regular batches have few.
+    """
+    y, other_starts = others or (x, starts)
+    if 0 in x.shape or 0 in y.shape:
+        return False
+    starts, other_starts = np.sort(starts), np.sort(other_starts)
+    x_span, y_span = (extent(z.shape, z.strides, ITEM_SIZES[z.dtype])[1] for z in (x, y))
+    near = np.searchsorted(other_starts, starts - y_span, "right") if others else np.arange(1, len(starts) + 1)
+    end = np.searchsorted(other_starts, starts + x_span)
+    tried: set[int] = set()
+    while (left := near < end).any():
+        starts, near, end = starts[left], near[left], end[left]
+        distances = set(np.unique(other_starts[near] - starts).tolist()) - tried
+        if any(overlap(x, (0, y_span), y, (0, y_span + distance)) for distance in distances):
+            return True
+        tried |= distances
+        near += 1
+    return False

@@ -41,7 +41,7 @@ class PackedCpu(Config):
             yield cls(width, rows, 4 * width, rows, rows, columns, depth)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
-        yield device.kind == "cpu", "this form runs on CPUs"
+        yield device.kind == "cpu", "the device is a CPU"
         yield self.vector_width in (2, 4, 8, 16), "vector_width is 2, 4, 8 or 16"
         yield self.tile_columns % self.vector_width == 0, "vector_width divides tile_columns"
         yield self.tile_rows * self.tile_columns <= 32 * self.vector_width, "a tile is at most 32 vectors"

@@ -50,10 +50,10 @@ class Tensor(Pipelined):
         return max(super().local_bytes(device, along_k) + exchange, finished_tile)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
-        yield mode == DOUBLE_PRODUCT, f"matrix instructions multiply exactly, so mode is {DOUBLE_PRODUCT!r}"
+        yield mode == DOUBLE_PRODUCT, f"mode is {DOUBLE_PRODUCT!r}: matrix instructions multiply exactly"
         needs = INSTRUCTIONS.get((self.mma_m, self.mma_k))
         yield needs is not None, f"(mma_m, mma_k) is one of {list(INSTRUCTIONS)}"
-        yield uses_twin(device) or device.ptx_arch >= (needs or 0), f"this instruction needs sm_{needs}"
+        yield uses_twin(device) or device.ptx_arch >= (needs or 0), f"the device is sm_{needs} or later"
         yield self.warp_rows % self.mma_m == self.warp_columns % 8 == 0, "the instruction divides a warp's tile"
         divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
         yield divides, "a warp's rows and columns divide the tile's"

@@ -1,6 +1,6 @@
 """Chooses a kernel family and its parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..core.device import Device
 from ..core.errors import DeviceError
@@ -9,29 +9,31 @@ from ..core.problem import Problem
 from ..paths.tensor import Tensor, uses_twin
 from .shapes import classify
 from .shipped import FALLBACKS, SHIPPED
-from .tuned import tuned_config
+from .tuned import load_tuning, tuning_file
+
+Choice = tuple[Config, str]  # and where it came from
 
 
-def choose(
-    problem: Problem, device: Device, path: str | Config | None, set_aside: frozenset[str]
-) -> tuple[Config, str]:
-    """A legal configuration, and where it came from. `path` may force a family, or one configuration."""
-    if isinstance(path, str) and path in set_aside:
+def choose(problem: Problem, device: Device, path: str | Config | None, set_aside: frozenset[str]) -> Choice:
+    """A legal configuration. `path` may force a family, or one configuration."""
+    if isinstance(path, Config):
+        return _first_legal([(path, "given")], device, problem.mode)
+    if path in set_aside:
         raise DeviceError(f"path is {path!r}, which failed its check on {device.name}. Leave path out.")
-    candidates = [(path, "given")] if isinstance(path, Config) else _candidates(problem, device)
-    refusal = None
-    for config, origin in candidates:
-        if isinstance(path, str) and config.path != path:
-            continue
-        if path is None and (config.path in set_aside or (isinstance(config, Tensor) and uses_twin(device))):
-            continue
-        refusal = config.violation(device, problem.mode)
-        if not refusal:
-            return config, origin
-    raise ValueError(f"path {path!r} cannot run {problem.mode} on {device.name}. It needs that {refusal}.")
+    shape = classify(problem, device)
+    choices = list(_shipped(device, problem.mode, shape))
+    if tuned := load_tuning(device).get((problem.mode, shape)):
+        choices.insert(0, (tuned, f"tuned, in {tuning_file(device)}, shape class {shape!r}"))
+    if path:
+        return _first_legal((x for x in choices if x[0].path == path), device, problem.mode)
+    return _first_legal(_worthwhile(choices, device, set_aside), device, problem.mode)
 
 
-def default_candidates(device: Device, mode: str, shape: str) -> Iterator[tuple[Config, str]]:
+def shipped_config(device: Device, mode: str, shape: str) -> Config:
+    return _first_legal(_worthwhile(_shipped(device, mode, shape), device), device, mode)[0]
+
+
+def _shipped(device: Device, mode: str, shape: str) -> Iterator[Choice]:
     for scope in (device.name, device.architecture, device.vendor, device.kind):
         for row in SHIPPED.get(scope, ()):
             if shape in row.shapes and mode in row.modes:
@@ -40,8 +42,14 @@ def default_candidates(device: Device, mode: str, shape: str) -> Iterator[tuple[
         yield config, "shipped for any device"
 
 
-def _candidates(problem: Problem, device: Device) -> Iterator[tuple[Config, str]]:
-    shape = classify(problem, device)
-    if tuned := tuned_config(device, problem.mode, shape):
-        yield tuned
-    yield from default_candidates(device, problem.mode, shape)
+def _worthwhile(choices: Iterable[Choice], device: Device, set_aside: frozenset[str] = frozenset()) -> Iterator[Choice]:
+    for config, origin in choices:
+        if config.path not in set_aside and not (isinstance(config, Tensor) and uses_twin(device)):
+            yield config, origin
+
+
+def _first_legal(choices: Iterable[Choice], device: Device, mode: str) -> Choice:
+    for config, origin in choices:
+        if not (rule := config.violation(device, mode)):
+            return config, origin
+    raise ValueError(f"path {config.path!r} cannot run {mode} on {device.name}. It requires that {rule}.")

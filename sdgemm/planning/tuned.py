@@ -1,6 +1,69 @@
+"""Parameters that `sdgemm tune` found for a device, in a file in the user's cache folder."""
+
+import hashlib
+import json
+import re
+import warnings
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
 from ..core.device import Device
 from ..core.plan import Config
+from ..paths import FAMILIES
+from ..runtime.cache import cache_folder, write_atomically
+from ..runtime.sources import kernel_folder
+
+FORMAT_VERSION = 1
+
+Tuning = dict[tuple[str, str], Config]  # by mode and shape class
 
 
-def tuned_config(device: Device, mode: str, shape: str) -> tuple[Config, str] | None:
-    return None
+def tuning_file(device: Device) -> Path:
+    name = re.sub(r"[^a-z0-9]+", "-", f"{device.id.partition(':')[0]} {device.name} {device.compute_units}".lower())
+    return cache_folder() / "tuning" / f"{name}.json"
+
+
+def _key(device: Device) -> dict[str, object]:
+    kernels = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(kernel_folder().glob("*.cl"))))
+    return {
+        "format_version": FORMAT_VERSION,
+        "device": device.name,
+        "driver": device.driver,
+        "kernels": kernels.hexdigest(),
+    }
+
+
+def save_tuning(device: Device, tuning: Tuning) -> None:
+    entries = [
+        {"mode": mode, "shape_class": shape, "family": type(config).__name__, "parameters": asdict(config)}
+        for (mode, shape), config in sorted(tuning.items())
+    ]
+    write_atomically(tuning_file(device), json.dumps(_key(device) | {"entries": entries}, indent=1).encode())
+    load_tuning.cache_clear()
+
+
+@cache
+def load_tuning(device: Device) -> Tuning:
+    path = tuning_file(device)
+    try:
+        stored = json.loads(path.read_bytes())
+        if stale := [name for name, value in _key(device).items() if stored[name] != value]:
+            fault = f"is stale: its {stale[0]} entry differs from this installation's"
+        else:
+            return {(entry["mode"], entry["shape_class"]): _config(entry, device) for entry in stored["entries"]}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        fault = f"is damaged ({type(error).__name__}: {error})"
+    message = f"The tuning file {path} {fault}. The shipped parameters are used. Run `sdgemm tune`, or delete it."
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return {}
+
+
+def _config(entry: dict[str, Any], device: Device) -> Config:
+    config = {family.__name__: family for family in FAMILIES}[entry["family"]](**entry["parameters"])
+    if rule := config.violation(device, entry["mode"]):
+        raise ValueError(f"a configuration breaks the rule that {rule}")
+    return config

@@ -14,6 +14,15 @@ Buffer = Any  # device memory, of the runtime's own type
 HostBytes = NDArray[np.uint8]
 
 
+class Memory:
+    """A CUDA buffer: an address, and whatever keeps it allocated."""
+
+    __slots__ = ("__weakref__", "address", "owner")
+
+    def __init__(self, address: int, owner: object = None) -> None:
+        self.address, self.owner = address, owner
+
+
 class Event(Protocol):
     def wait(self) -> None: ...
 

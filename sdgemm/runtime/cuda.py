@@ -14,20 +14,11 @@ from cuda.bindings import driver
 from ..core.device import Device
 from ..core.launch import Kernel
 from ..core.memory import host_bytes_at
-from .base import Buffer, Event, HostBytes, Stream
+from .base import Buffer, Event, HostBytes, Memory, Stream
 from .cuda_devices import checked
 from .nvrtc import compile_cubin
 
 _POINTERS = struct.Struct("8Q")
-
-
-class Memory:
-    """Device memory: an address, and whatever keeps it allocated."""
-
-    __slots__ = ("__weakref__", "address", "owner")
-
-    def __init__(self, address: int, owner: object = None) -> None:
-        self.address, self.owner = address, owner
 
 
 class _Context:

@@ -11,6 +11,7 @@ from .base import Stream
 from .fork import check_not_forked
 
 
+@cache
 def has_cuda_extra() -> bool:
     return bool(find_spec("cuda") and find_spec("cuda.bindings") and find_spec("cuda.core"))
 
@@ -90,6 +91,15 @@ def _find_by_name(wanted: str, name: str) -> Device:
         reasons = " ".join(_opencl_devices()[1]) or f"If there is one, install {cure}."
         raise DeviceError(f"{name} is {wanted!r}, but no usable {wanted.upper()} was found, only {listed}. {reasons}")
     raise ValueError(f"{name} is {wanted!r}. Pass 'cpu', 'gpu' or one of {listed}.")
+
+
+def cuda_device(ordinal: int) -> Device:
+    """The device of arrays in CUDA memory."""
+    if not has_cuda_extra():
+        raise DeviceError("Arrays in CUDA memory need the cuda extra: pip install 'sdgemm[cuda]'.")
+    if ordinal >= len(found := _cuda_devices()):
+        raise DeviceError(f"The arrays are on cuda:{ordinal}, which the CUDA driver does not list. Check the driver.")
+    return found[ordinal]
 
 
 def open_stream(device: Device) -> Stream:

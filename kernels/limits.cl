@@ -1,0 +1,46 @@
+// Measures what the hardware can do at best, for `sdgemm bench`. The host defines LIMIT.
+//
+//   BANDWIDTH   each work-group reads job.k x 8 x THREADS vectors of `a`
+//   ARITHMETIC  each thread does job.k x BLOCK x ROWS x VECTORS MultiplyAdds, on factors that stay in L1
+//   TENSOR      each warp does job.k x BLOCK x ROWS x VECTORS matrix instructions, on registers alone
+
+#define BANDWIDTH 0
+#define ARITHMETIC 1
+#define TENSOR 2
+
+#define FOR_TILE UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
+
+FULL_WIDTH KERNEL void sdgemm_limits(PARAMETERS) {
+  doubleM total = 0.0;
+#if LIMIT == BANDWIDTH
+  // Eight streams at once keep more loads in flight than one.
+  GLOBAL const doubleM* from = (GLOBAL const doubleM*)a + (Index)GROUP_ID * job.k * 8 * THREADS + LOCAL_ID;
+  doubleM sums[8];
+  UNROLL for (int s = 0; s < 8; s++) sums[s] = 0.0;
+  for (int p = 0; p < job.k; p++)
+    UNROLL for (int s = 0; s < 8; s++) sums[s] += from[((Index)s * job.k + p) * THREADS];
+  UNROLL for (int s = 0; s < 8; s++) total += sums[s];
+#elif LIMIT == ARITHMETIC
+  doubleM sums[ROWS][VECTORS];
+  FOR_TILE sums[r][v] = 0.0;
+  for (int p = 0; p < job.k; p++) {
+    GLOBAL const factor* x = (GLOBAL const factor*)a + p % 2 * BLOCK * ROWS;
+    GLOBAL const factorM* y = (GLOBAL const factorM*)(a + 4096) + p % 2 * BLOCK * VECTORS + LOCAL_ID % 2;
+    runningM running[ROWS][VECTORS];
+    FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
+    _Pragma("unroll 4") for (int q = 0; q < BLOCK; q++, x += ROWS, y += VECTORS)
+      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)x[r], y[v]);
+    FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
+  }
+  FOR_TILE total += sums[r][v];
+#else
+  GLOBAL const float* from = (GLOBAL const float*)a + 16 * LOCAL_ID;
+  double sums[ROWS][VECTORS][C_REGISTERS], x[A_REGISTERS], y[B_REGISTERS];
+  UNROLL for (int e = 0; e < A_REGISTERS; e++) x[e] = from[e];
+  UNROLL for (int e = 0; e < B_REGISTERS; e++) y[e] = from[8 + e];
+  FOR_TILE UNROLL for (int e = 0; e < C_REGISTERS; e++) sums[r][v][e] = r * VECTORS + v;
+  for (int p = 0; p < job.k * BLOCK; p++) FOR_TILE Mma(sums[r][v], x, y, 0);
+  FOR_TILE UNROLL for (int e = 0; e < C_REGISTERS; e++) total += sums[r][v][e];
+#endif
+  ((GLOBAL doubleM*)cd)[GROUP_ID * THREADS + LOCAL_ID] = total;
+}

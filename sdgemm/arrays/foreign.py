@@ -1,0 +1,50 @@
+"""Arrays of any other library that speaks DLPack or __cuda_array_interface__."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.discovery import cuda_device
+from .base import Arrays, View, check_one_place
+from .host import HostArrays
+
+_HOST, _CUDA = (1, 3), (2, 13)  # DLPack's device types: plain and pinned; plain and managed
+
+
+def open_foreign(arrays: dict[str, Any], device: object) -> Arrays:
+    if check_one_place({name: _place(array, name) for name, array in arrays.items()}) == "cpu":
+        return _ForeignHostArrays(arrays, device)
+    cuda_device(0)  # for its error, if the extra or the driver is missing
+    from .foreign_cuda import ForeignCudaArrays
+
+    return ForeignCudaArrays(arrays, device)
+
+
+def _place(array: Any, name: str) -> str:
+    kind = int(array.__dlpack_device__()[0]) if hasattr(array, "__dlpack__") else _CUDA[0]
+    if kind not in (*_HOST, *_CUDA):
+        raise ValueError(f"{name} is on a device of DLPack type {kind}. Pass an array on the CPU or a CUDA device.")
+    return "cpu" if kind in _HOST else "cuda"
+
+
+class _ForeignHostArrays(HostArrays):
+    """Results are of the inputs' kind if that has an array namespace to make them with, and numpy's otherwise."""
+
+    default_device = "cpu"
+
+    def __init__(self, arrays: dict[str, Any], device: object) -> None:
+        super().__init__(arrays, device)
+        self._like = arrays["a"]
+
+    def view(self, array: Any, name: str) -> View:
+        try:
+            shared = np.from_dlpack(array)
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(f"{name} cannot be read through DLPack ({error}). Pass a float32 array.") from error
+        return super().view(shared, name)._replace(owner=(array, shared))
+
+    def result(self, view: View) -> Any:
+        if isinstance(view.owner, tuple):
+            return view.owner[0]
+        namespace = getattr(self._like, "__array_namespace__", None)
+        return namespace().from_dlpack(view.owner) if namespace else view.owner

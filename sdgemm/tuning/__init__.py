@@ -1,0 +1,1 @@
+"""The tuner: searches legal configurations on the user's own device."""
