@@ -1,0 +1,178 @@
+"""`sdgemm accuracy` reports what is so, and fails when a bound breaks."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sdgemm import cli, matmul, reference
+from sdgemm.accuracy import cases, methods, sample, survey
+from sdgemm.core.arithmetic import MODES
+from tests.support.bits import rough
+
+
+@pytest.fixture
+def run(cpu, tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, on arrays saved as its files. Gives its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(survey, "_IDLE_SECONDS", 0)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+
+    def command(*arguments):
+        words = list(arguments)
+        for index, name in enumerate(("a.npy", "b.npy")[: len(words)]):
+            if isinstance(words[index], np.ndarray):
+                np.save(name, words[index])
+                words[index] = name
+        monkeypatch.setattr(sys, "argv", ["sdgemm", "accuracy", "--device", cpu.id, *words])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return command
+
+
+def _report(out="accuracy_reports"):
+    (folder,) = Path(out).iterdir()
+    return folder, json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail)
+
+
+def _floats(rows):
+    return np.array(rows, np.float32)
+
+
+def test_the_built_in_report_has_its_page_data_and_plots(run, monkeypatch):
+    monkeypatch.setattr(cases, "DEPTHS", (1, 64, 5000))
+    monkeypatch.setattr(cases, "CONDITIONS", (1, 10**8, 10**30))
+    monkeypatch.setattr(cases, "TIMED_SIDE", 16)
+    status, out, _ = run("--out", "there", "--seed", "3")
+    folder, data = _report("there")
+    page = (folder / "README.md").read_text(encoding="utf-8")
+    assert (status, data["format_version"], data["seed"], data["broken_bounds"]) == (0, 1, 3, 0)
+    assert "comes out 0 and not 11881; double-product gives 11881" in out
+    assert "double-product is the most accurate mode" in page.partition("|")[0]
+    assert data["result_digest"] in page
+    plots = list(folder.glob("*.png"))
+    assert len(plots) == 3
+    assert all(f"({plot.name})" in page and plot.read_bytes().startswith(b"\x89PNG") for plot in plots)
+
+
+def test_the_digest_is_of_our_bits_and_of_nothing_else(cpu, monkeypatch):
+    def digests(seed=0):
+        result = survey.run_survey(cases.built_in_cases(seed)[2:3], cpu, seed)
+        return result.input_digest, result.result_digest
+
+    inputs, results = digests()
+    assert not {inputs, results} & set(digests(seed=1))
+    monkeypatch.setattr(methods, "_convert_then_dgemm", lambda a, b: np.float64(a @ b))
+    monkeypatch.setattr(methods, "matmul", lambda a, b, dtype, mode, device: _reference(a, b, dtype, mode))
+    assert digests() == (inputs, results)
+    monkeypatch.setattr(methods, "matmul", lambda a, b, dtype, mode, device: _reference(a, b, dtype, MODES[0]))
+    assert digests()[0] == inputs
+    assert digests()[1] != results
+
+
+def _reference(a, b, dtype, mode):
+    return reference.sdgemm(a, b, mode=mode)[dtype is np.float32]
+
+
+def test_the_measures_of_a_known_error(run):
+    # The product is 1 + 2^-11 + 2^-24, which float rounds down by half an ulp.
+    run(_floats([[1 + 2**-12]]), _floats([[1 + 2**-12]]))
+    measures = _report()[1]["cases"][0]["methods"]
+    names = ("float-product CD", "float-product C", "double-product CD")
+    assert [measures[name]["worst_ulps"] for name in names] == [2**28, 0.5, 0]
+    assert [measures[name]["correctly_rounded"] for name in names] == [0, 1, 1]
+    assert measures[names[0]]["worst_scaled_error"] == pytest.approx(2**-24 / (1 + 2**-12) ** 2, rel=1e-9, abs=0)
+    assert measures[names[0]]["worst_ratio_to_bound"] == pytest.approx(1 / (1 + 2**-12) ** 2)
+
+
+@pytest.mark.parametrize("factor", [1 + 2.0**-40, np.nan])
+def test_a_broken_bound_is_reported_and_exits_1(run, monkeypatch, factor):
+    monkeypatch.setattr(methods, "matmul", lambda *arrays, **options: matmul(*arrays, **options) * factor)
+    status, out, _ = run(abs(rough(3, 9)), abs(rough(9, 3)))
+    assert status == 1
+    assert "break their proved bound" in out
+    assert _report()[1]["cases"][0]["methods"]["double-product CD"]["broken_bounds"] == 9
+
+
+@pytest.mark.parametrize(("digits", "expected"), [("4", "float-block"), ("12", "double-product"), ("40", None)])
+def test_the_fastest_mode_with_enough_digits_is_named(run, monkeypatch, digits, expected):
+    seconds = {"float-block": 1.0, "double-product": 2.0}
+    monkeypatch.setattr(survey, "_run", lambda how, case: (how.multiply(case.a, case.b), seconds.get(how.mode, 3.0)))
+    status, out, _ = run(abs(rough(3, 50)), abs(rough(50, 3)), "--digits", digits)
+    assert (status, _report()[1]["fastest_mode"]) == (0, expected)
+    assert out.startswith(f"{expected} is the fastest mode" if expected else "No mode gives")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "said"),
+    [
+        (_floats([[1, np.nan], [np.inf, 2], [3, 4]]), rough(2, 3), "6 take in NaN or Inf"),
+        (np.zeros((3, 4), np.int8), rough(4, 3), "9 of the result's 9 elements"),
+        (_floats([[1e30, 1, -1e30, -1]]), np.ones(4, np.float32), "cancel to exactly 0"),
+        (_floats([[3e38, 3e38]] * 3), _floats([[3e38] * 3, [-1e38] * 3]), "double-product is the fastest mode"),
+        (rough(2, 1, 3, 4), rough(5, 4, 3), "90 of the result's 90 elements"),
+    ],
+    ids=["not finite", "zeros", "cancelling", "overflowing", "batches"],
+)
+def test_awkward_matrices_get_a_report(run, a, b, said):
+    status, out, _ = run(a, b)
+    assert (status, _report()[1]["broken_bounds"]) == (0, 0)
+    assert said in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ((rough(0, 3), rough(3, 2)), "no sum to check"),
+        ((rough(2, 0), rough(0, 2)), "no sum to check"),
+        ((rough(3, 3) * np.nan, rough(3, 3)), "NaN or Inf"),
+        ((rough(2, 3, 3), rough(4, 3, 3)), "do not broadcast"),
+        ((rough(3, 3),), "B is missing"),
+        (("--digits", "5"), "Name the files"),
+        ((rough(3, 3), rough(3, 3), "--digits", "nan"), "positive number"),
+        ((rough(3, 3), rough(3, 3), "--out", "a.npy/reports"), "not a folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_no_report(run, arguments, said):
+    status, out, error = run(*arguments)
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert said in error
+    assert not Path("accuracy_reports").exists()
+
+
+def test_a_full_disk_leaves_the_old_report_whole(run, monkeypatch):
+    run(rough(3, 4), rough(4, 3))
+    folder, _ = _report()
+    before, write = {file: file.read_bytes() for file in folder.iterdir()}, Path.write_bytes
+
+    def fail_on_the_page(path, content):
+        if path.name == "README.md":
+            raise OSError("No space left on device")
+        write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", fail_on_the_page)
+    assert run(rough(3, 5), rough(5, 3))[0] == 2
+    assert {file: file.read_bytes() for file in _report()[0].iterdir()} == before
+
+
+def test_the_sample_skips_zeros_and_finds_the_element_that_cancels(cpu, monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_CHECKED", 8)
+    a, b = abs(rough(16, 2)), abs(rough(2, 16))
+    a[:8], a[11], b[:, 5] = 0, (1, -1), 3
+    case, _ = sample.sample_case(a, b, 0, cpu)
+    assert len(set(case.sample)) == 8
+    assert case.sample.min() >= 8 * 16
+    assert 11 * 16 + 5 in case.sample
+
+
+def test_a_large_product_is_cut_to_its_own_rows_and_columns(cpu, monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_SIDE", 3)
+    monkeypatch.setattr(sample, "_MOST_RESULTS", 18)
+    a, b = rough(4, 1, 9, 5), rough(3, 5, 7)
+    case, _ = sample.sample_case(a, b, 0, cpu)
+    assert (case.a.shape, case.b.shape) == ((2, 3, 5), (2, 5, 3))
+    assert np.isin(reference.sdgemm(case.a, case.b)[0], reference.sdgemm(a, b)[0]).all()
