@@ -108,7 +108,7 @@ def record(survey: Survey) -> str:
     facts |= {"input digest": f"`{survey.input_digest}`", "result digest": f"`{survey.result_digest}`"}
     return (
         "\n".join(f"- {name}: {value}" for name, value in facts.items())
-        + "\n\nThe digests are SHA-256, of the inputs and of every CD and C that sdgemm gave. Two reports with the "
-        "same input digest have the same result digest, whatever their devices. [report.json](report.json) has "
-        "every figure."
+        + "\n\nThe digests are SHA-256, of the inputs and of every CD and C that sdgemm gave. Two reports on the "
+        "same modes with the same input digest must have the same result digest, whatever their devices. "
+        "[report.json](report.json) has every figure."
     )
