@@ -10,6 +10,10 @@
 
 #define FOR_TILE UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
 
+#if LIMIT == ARITHMETIC
+typedef struct __attribute__((aligned(16))) { factorM b[VECTORS]; factor a[ROWS]; } Factors;
+#endif
+
 FULL_WIDTH KERNEL void sdgemm_limits(PARAMETERS) {
   doubleM total = 0.0;
 #if LIMIT == BANDWIDTH
@@ -24,12 +28,13 @@ FULL_WIDTH KERNEL void sdgemm_limits(PARAMETERS) {
   doubleM sums[ROWS][VECTORS];
   FOR_TILE sums[r][v] = 0.0;
   for (int p = 0; p < job.k; p++) {
-    GLOBAL const factor* x = (GLOBAL const factor*)a + p % 2 * BLOCK * ROWS;
-    GLOBAL const factorM* y = (GLOBAL const factorM*)(a + 4096) + p % 2 * BLOCK * VECTORS + LOCAL_ID % 2;
+    GLOBAL const Factors* next = (GLOBAL const Factors*)a + p % 2 * BLOCK + LOCAL_ID % 2;
     runningM running[ROWS][VECTORS];
     FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
-    _Pragma("unroll 4") for (int q = 0; q < BLOCK; q++, x += ROWS, y += VECTORS)
-      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)x[r], y[v]);
+    _Pragma("unroll 4") for (int q = 0; q < BLOCK; q++) {
+      const Factors x = next[q];
+      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)x.a[r], x.b[v]);
+    }
     FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
   }
   FOR_TILE total += sums[r][v];

@@ -18,80 +18,100 @@
 #define TILE_B(stage, line, p) \
   (stage)[TILE_FLOATS(TILE_ROWS, A_ALONG_K) + TILE_INDEX(TILE_COLUMNS, B_ALONG_K, line, p)]
 
-// Copies `width` (1 or 4) neighbouring elements, of which the first `present` exist; the others become zero.
-// From sm_80 on, floats travel by cp.async, past the registers, and have arrived after AwaitCopies.
-FUNCTION void Copy(LOCAL float* to, GLOBAL const char* from, int present, const int width, const int type) {
+// Copies `width` (1 or 4) neighbouring elements, or writes zeros without reading if they are not `present`.
+// From sm_80 on, floats travel by cp.async, past the registers, and have arrived only after AWAIT_COPIES.
+FUNCTION void Copy(LOCAL float* to, GLOBAL const char* from, bool present, const int width, const int type) {
 #if PTX_ARCH >= 80
+#define COPY_ASYNC(cache, bytes)                                                                 \
+  asm volatile("{ .reg .pred absent; setp.eq.b32 absent, %2, 0;"                                 \
+               "  cp.async." cache ".shared.global.L2::128B [%0], [%1], " bytes ", absent; }"    \
+               ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"((int)present) : "memory")
   if (type == FLOAT32) {
-    if (width == 4)
-      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(present * 4) : "memory");
-    else
-      asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], 4, %2;" ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(present * 4) : "memory");
+    if (width == 4) COPY_ASYNC("cg", "16");
+    else COPY_ASYNC("ca", "4");
     return;
   }
 #endif
-  UNROLL for (int e = 0; e < width; e++) to[e] = e < present ? Read(from + e * SIZE_OF(type), type) : 0.0f;
+  UNROLL for (int e = 0; e < width; e++) to[e] = present ? Read(from + e * SIZE_OF(type), type) : 0.0f;
 }
 
 #if PTX_ARCH >= 80
-FUNCTION void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-FUNCTION void AwaitCopies() { asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory"); }
+#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(stages_left) asm volatile("cp.async.wait_group %0;" ::"n"(stages_left) : "memory")
 #else
-FUNCTION void CommitCopies() {}
-FUNCTION void AwaitCopies() {}
+#define COMMIT_COPIES()
+#define AWAIT_COPIES(stages_left)
 #endif
 
-// Copies `runs` runs of `length` elements, of which `runs_present` and `length_present` exist.
-// Neighbouring threads take neighbouring elements. `length / width` divides THREADS.
-FUNCTION void CopyRuns(LOCAL float* tile, GLOBAL const char* at, Index run_stride, Index stride, int runs_present,
-                       int length_present, const int runs, const int length, const int pitch, const int width,
-                       const int type, const bool checked) {
-  const int per_run = length / width, runs_at_once = THREADS / per_run;
-  const int run = (unsigned)LOCAL_ID / per_run, element = (unsigned)LOCAL_ID % per_run * width;
-  const int present = MAX(0, MIN(width, length_present - element));
-  at += run * run_stride + element * stride;
-  tile += run * pitch + element;
-  UNROLL for (int r = 0; r < runs; r += runs_at_once, at += runs_at_once * run_stride)
-    if (runs % runs_at_once == 0 || run + r < runs)
-      Copy(tile + r * pitch, at, !checked ? width : run + r < runs_present ? present : 0, width, type);
+// In memory and in local memory, a tile is runs of elements. Neighbouring threads copy neighbouring elements.
+#define RUNS(lines, along_k) ((along_k) ? (lines) : TILE_K)
+#define RUN_LENGTH(lines, along_k) ((along_k) ? TILE_K : (lines))
+
+// One thread's share of an operand: the same place in every so many runs.
+typedef struct {
+  GLOBAL const char* at;
+  Index run_step, stage_step;  // in bytes, to this thread's next run and to the next stage
+  int to;                      // where the first copy goes in a tile
+  int lines, k;                // how many lie between the first copy and the operand's edges
+} Feed;
+
+// Whether an operand can be copied 16 bytes at a time.
+FUNCTION bool IsWide(Source source, int lines_present, int k, const int lines, const bool along_k, const int type) {
+  const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
+  return type == FLOAT32 && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == 4 &&
+         (along_k ? k : MIN(lines_present, lines)) % 4 == 0 && ((size_t)source.at | (size_t)run_stride) % 16 == 0;
 }
 
-FUNCTION void CopyTile(LOCAL float* tile, Source source, int lines_present, int k_present, const int lines,
-                       const bool along_k, const int type) {
-  const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
-  const int runs = along_k ? lines : TILE_K, length = along_k ? TILE_K : lines;
-  const bool whole = PACKED || (lines_present >= lines && k_present >= TILE_K);
-  const bool wide = PACKED || (type == FLOAT32 && length % 4 == 0 && stride == 4 &&
-                               ((size_t)source.at | (size_t)run_stride) % 16 == 0);
-#define COPY_RUNS(width, checked)                                                                       \
-  CopyRuns(tile, source.at, run_stride, stride, along_k ? lines_present : k_present,                    \
-           along_k ? k_present : lines_present, runs, length, PITCH(lines, along_k), width, type, checked)
-  const int widest = length % 4 == 0 ? 4 : 1;
-  if (wide && whole) COPY_RUNS(widest, false);
-  else if (wide) COPY_RUNS(widest, true);
-  else if (whole) COPY_RUNS(1, false);
-  else COPY_RUNS(1, true);
+FUNCTION Feed StartFeed(Source source, int lines_present, int k, const int lines, const bool along_k, bool wide) {
+  const int length = RUN_LENGTH(lines, along_k), first = wide ? 4 * LOCAL_ID : LOCAL_ID;
+  const int run = (unsigned)first / length, element = (unsigned)first % length;
+  const int line = along_k ? run : element, p = along_k ? element : run;
+  const Feed feed = {Advance(source, line, p).at,
+                     (wide ? 4 : 1) * THREADS / length * (along_k ? source.line : source.k),
+                     TILE_K * source.k,
+                     TILE_INDEX(lines, along_k, line, p),
+                     lines_present - line,
+                     k - p};
+  return feed;
+}
+
+// Does this thread's copies for one of `parts` parts of a tile, without a branch.
+FUNCTION void CopyPart(LOCAL float* tile, Feed feed, const int part, const int parts, const int lines,
+                       const bool along_k, const int type, const int width) {
+  const int runs = RUNS(lines, along_k), runs_at_once = width * THREADS / RUN_LENGTH(lines, along_k);
+  const int copies = CEIL_DIV(runs, runs_at_once);
+  const int runs_present = along_k ? (feed.k > 0 ? feed.lines : 0) : (feed.lines > 0 ? feed.k : 0);
+  UNROLL for (int c = 0; c < copies; c++)
+    if (c * parts / copies == part && (runs >= runs_at_once || feed.to < runs * PITCH(lines, along_k)))
+      Copy(tile + feed.to + c * runs_at_once * PITCH(lines, along_k), feed.at + c * feed.run_step,
+           PACKED || c * runs_at_once < runs_present, width, type);
 }
 
 typedef struct {
   unsigned task;
-  int top, left;      // of this work-group's tile
-  int rows, columns;  // from there to the result's edges
-  Operands operands;  // from the next step of k to fetch; `k` is what is left, and goes below zero
-  int steps;          // stages to consume in all
-  int slot;           // where the next stage to consume is
+  int top, left;  // of this work-group's tile
+  int steps;      // stages to consume in all
+  int unfilled;   // and to fill. Past the last, the checks give zeros; unchecked panels must stop there.
+  bool wide;      // both operands are copied 16 bytes at a time
+  Feed a, b;
+  int to_consume, to_refill;  // places in the ring
 } Pipeline;
 
-FUNCTION void Fetch(Pipeline* pipeline, LOCAL float* stage) {
-  Operands* next = &pipeline->operands;
-  if (next->k > 0) {
-    CopyTile(&TILE_A(stage, 0, 0), next->a, pipeline->rows, next->k, TILE_ROWS, A_ALONG_K, TYPE_A);
-    CopyTile(&TILE_B(stage, 0, 0), next->b, pipeline->columns, next->k, TILE_COLUMNS, B_ALONG_K, TYPE_B);
-  }
-  CommitCopies();
-  next->a = Advance(next->a, 0, TILE_K);
-  next->b = Advance(next->b, 0, TILE_K);
-  next->k -= TILE_K;
+// Starts one part of the copies that refill a stage. A kernel may spread the parts between its arithmetic.
+FUNCTION void Refill(Pipeline* pipeline, LOCAL float* ring, const int part, const int parts, bool wide) {
+  LOCAL float* stage = ring + pipeline->to_refill;
+#define COPY_PARTS(width)                                                                               \
+  CopyPart(&TILE_A(stage, 0, 0), pipeline->a, part, parts, TILE_ROWS, A_ALONG_K, TYPE_A, width),        \
+  CopyPart(&TILE_B(stage, 0, 0), pipeline->b, part, parts, TILE_COLUMNS, B_ALONG_K, TYPE_B, width)
+  if (!PACKED || pipeline->unfilled > 0) wide ? (COPY_PARTS(4)) : (COPY_PARTS(1));
+  if (part < parts - 1) return;
+  COMMIT_COPIES();
+  pipeline->a.at += pipeline->a.stage_step;
+  pipeline->b.at += pipeline->b.stage_step;
+  pipeline->unfilled--;
+  pipeline->a.k -= TILE_K;
+  pipeline->b.k -= TILE_K;
+  pipeline->to_refill = pipeline->to_refill < (STAGES - 1) * STAGE_FLOATS ? pipeline->to_refill + STAGE_FLOATS : 0;
 }
 
 // Tiles go down a band of this many tile rows before they move right. The work-groups that run together
@@ -108,24 +128,26 @@ FUNCTION Pipeline StartPipeline(const Job* job, GLOBAL const char* a, GLOBAL con
   pipeline.task = GROUP_ID / (down * across);
   pipeline.top = (band_top + in_band % height) * TILE_ROWS;
   pipeline.left = in_band / height * TILE_COLUMNS;
-  pipeline.rows = job->m - pipeline.top;
-  pipeline.columns = job->n - pipeline.left;
-  pipeline.operands = FindOperands(job, a, b, table, pipeline.task);
-  pipeline.operands.a = Advance(pipeline.operands.a, pipeline.top, 0);
-  pipeline.operands.b = Advance(pipeline.operands.b, pipeline.left, 0);
-  if (PACKED) pipeline.operands.a.line = pipeline.operands.b.line = sizeof(float);  // within a panel
-  pipeline.steps = CEIL_DIV(pipeline.operands.k, TILE_K);
-  pipeline.slot = 0;
-  NO_UNROLL for (int slot = 0; slot < STAGES - 1; slot++) Fetch(&pipeline, ring + slot * STAGE_FLOATS);
+  const int rows = job->m - pipeline.top, columns = job->n - pipeline.left;
+  Operands from = FindOperands(job, a, b, table, pipeline.task);
+  from.a = Advance(from.a, pipeline.top, 0);
+  from.b = Advance(from.b, pipeline.left, 0);
+  if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
+  pipeline.steps = pipeline.unfilled = CEIL_DIV(from.k, TILE_K);
+  pipeline.wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, TYPE_A) &&
+                             IsWide(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, TYPE_B));
+  pipeline.a = StartFeed(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, pipeline.wide);
+  pipeline.b = StartFeed(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, pipeline.wide);
+  pipeline.to_consume = pipeline.to_refill = 0;
+  NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++) Refill(&pipeline, ring, 0, 1, pipeline.wide);
   return pipeline;
 }
 
-// Returns the next stage, complete, and starts to refill the one that every thread has now left.
+// Returns the next stage, complete. Every thread has then left the one before, which must now be refilled.
 FUNCTION LOCAL const float* NextStage(Pipeline* pipeline, LOCAL float* ring) {
-  const int slot = pipeline->slot;
-  AwaitCopies();
+  const int place = pipeline->to_consume;
+  AWAIT_COPIES(STAGES - 2);
   BARRIER();
-  Fetch(pipeline, ring + (slot ? slot - 1 : STAGES - 1) * STAGE_FLOATS);
-  pipeline->slot = slot + 1 < STAGES ? slot + 1 : 0;
-  return ring + slot * STAGE_FLOATS;
+  pipeline->to_consume = place < (STAGES - 1) * STAGE_FLOATS ? place + STAGE_FLOATS : 0;
+  return ring + place;
 }

@@ -31,40 +31,83 @@ FUNCTION void StoreTile(const Job* job, const Target* target, const Pipeline* pi
   }
 }
 
-KERNEL void sdgemm_tensor(PARAMETERS) {
-  LOCAL_ARRAY(ring);
-  const int lane = LOCAL_ID % 32, warp = LOCAL_ID / 32;
-  const int top = warp / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS, left = warp % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS;
-  Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
-  doubleM sums[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS];
-  FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++) sums[i][j][e] = 0.0;
+#define HOLD_DOUBLES (VARIANT & 1)
+#define COPY_PARTS_ (VARIANT & 2 ? 1 : TILE_K / MMA_K)
+#if HOLD_DOUBLES
+typedef double held;
+#else
+typedef float held;
+#endif
+// A lane's operands for MMA_K steps of k.
+typedef struct { held a[MMAS_DOWN][A_REGISTERS], b[MMAS_ACROSS][B_REGISTERS]; } Fragments;
+typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
 
-  for (int step = 0; step < pipeline.steps; step++) {
-    LOCAL const float* stage = NextStage(&pipeline, ring);
-    UNROLL_MMA for (int p = 0; p < TILE_K; p += MMA_K) {
-      double from_a[MMAS_DOWN][A_REGISTERS], from_b[MMAS_ACROSS][B_REGISTERS];
-      UNROLL for (int j = 0; j < MMAS_ACROSS; j++)
-        UNROLL for (int e = 0; e < B_REGISTERS; e++)
-          from_b[j][e] = TILE_B(stage, left + j * MMA_N + B_COLUMN(lane), p + B_K(lane, e));
-      UNROLL for (int i = 0; i < MMAS_DOWN; i++)
-        UNROLL for (int e = 0; e < A_REGISTERS; e++)
-          from_a[i][e] = TILE_A(stage, top + i * MMA_M + A_ROW(lane, e), p + A_K(lane, e));
-      FOR_MMAS(UNROLL_MMA) Mma(sums[i][j], from_a[i], from_b[j], ring + STAGES * STAGE_FLOATS);
+#define LANE (LOCAL_ID & 31)
+#define WARP_TOP ((unsigned)LOCAL_ID / 32 / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
+#define WARP_LEFT ((unsigned)LOCAL_ID / 32 % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS)
+
+FUNCTION Fragments ReadFragments(LOCAL const float* stage, int p) {
+  Fragments read;
+  UNROLL for (int j = 0; j < MMAS_ACROSS; j++)
+    UNROLL for (int e = 0; e < B_REGISTERS; e++)
+      read.b[j][e] = TILE_B(stage, WARP_LEFT + j * MMA_N + B_COLUMN(LANE), p + B_K(LANE, e));
+  UNROLL for (int i = 0; i < MMAS_DOWN; i++)
+    UNROLL for (int e = 0; e < A_REGISTERS; e++)
+      read.a[i][e] = TILE_A(stage, WARP_TOP + i * MMA_M + A_ROW(LANE, e), p + A_K(LANE, e));
+  return read;
+}
+
+FUNCTION void MultiplyFragments(Sums* sums, const Fragments* fragments, LOCAL float* ring) {
+  FOR_MMAS(UNROLL_MMA) {
+    double a[A_REGISTERS], b[B_REGISTERS];
+    UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = fragments->a[i][e];
+    UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = fragments->b[j][e];
+    Mma(sums->at[i][j], a, b, ring + STAGES * STAGE_FLOATS);
+  }
+}
+
+// Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
+// The copies for a later stage go between the instructions, where they cost nothing.
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL float* ring, bool wide) {
+  Fragments in_hand = {{{0}}, {{0}}};
+  NO_UNROLL for (int step = 0; step < pipeline->steps; step++) {
+    LOCAL const float* stage = NextStage(pipeline, ring);
+    UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
+      const Fragments next = ReadFragments(stage, part * MMA_K);
+      if (part < COPY_PARTS_) Refill(pipeline, ring, part, COPY_PARTS_, wide);
+      MultiplyFragments(sums, &in_hand, ring);
+      in_hand = next;
     }
   }
+  MultiplyFragments(sums, &in_hand, ring);
+}
 
+KERNEL void sdgemm_tensor(PARAMETERS) {
+  LOCAL_ARRAY(ring);
+  Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
+  Sums sums = {{{{0}}}};
+  // One loop for each width of copy keeps branches out of both.
+  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true);
+  else MultiplyStages(&sums, &pipeline, ring, false);
+
+  AWAIT_COPIES(0);
   BARRIER();
   LOCAL double* tile = (LOCAL double*)ring;
   FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++)
-    tile[(top + i * MMA_M + C_ROW(lane, e)) * SUM_PITCH + left + j * MMA_N + C_COLUMN(lane, e)] = sums[i][j][e];
+    tile[(WARP_TOP + i * MMA_M + C_ROW(LANE, e)) * SUM_PITCH + WARP_LEFT + j * MMA_N + C_COLUMN(LANE, e)] =
+        sums.at[i][j][e];
   BARRIER();
 
   const Target target = FIND_TARGET(pipeline.task);
   const Strides strides = cd ? job.cd : job.c;
-  if (job.m > 1 && MAX(strides.row, -strides.row) < MAX(strides.column, -strides.column))
+  const bool whole = pipeline.top + TILE_ROWS <= job.m && pipeline.left + TILE_COLUMNS <= job.n;
+  if (job.m > 1 && MAX(strides.row, -strides.row) < MAX(strides.column, -strides.column)) {
     StoreTile(&job, &target, &pipeline, tile, false, true);
-  else if (pipeline.rows < TILE_ROWS || pipeline.columns < TILE_COLUMNS)
+  } else if (whole && !carry && target.beta == 0) {
+    const Target plain = {target.alpha, 0.0, 0, 0, target.cd, target.c};  // The constants remove branches.
+    StoreTile(&job, &plain, &pipeline, tile, true, false);
+  } else {
     StoreTile(&job, &target, &pipeline, tile, true, true);
-  else
-    StoreTile(&job, &target, &pipeline, tile, true, false);
+  }
 }

@@ -21,6 +21,7 @@ KERNEL void sdgemm_tiled(PARAMETERS) {
 
   for (int step = 0; step < pipeline.steps; step++) {
     LOCAL const float* stage = NextStage(&pipeline, ring);
+    Refill(&pipeline, ring, 0, 1, pipeline.wide);
     NO_UNROLL for (int first = 0; first < TILE_K; first += BLOCK) {
       runningM running[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
       FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
@@ -31,6 +32,7 @@ KERNEL void sdgemm_tiled(PARAMETERS) {
     }
   }
 
+  AWAIT_COPIES(0);
   const Target target = FIND_TARGET(pipeline.task);
   FOR_TILE Store(&job, &target, pipeline.top + ROW(r), pipeline.left + COLUMN(v), sums[r][v], true);
 }

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import sdgemm
-from tests.support.devices import devices_under_test
+from tests.support.devices import devices_under_test, queue_on
 
 _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
 settings.register_profile(
@@ -22,8 +22,10 @@ settings.load_profile(os.environ.get("SDGEMM_TEST_PROFILE", "quick"))
 
 
 def pytest_generate_tests(metafunc):
-    if "device" in metafunc.fixturenames:
-        metafunc.parametrize("device", devices_under_test(), ids=lambda device: f"{device.kind}-{device.id}")
+    for name, runtime in (("device", ""), ("opencl_device", "opencl:")):
+        if name in metafunc.fixturenames:
+            found = [device for device in devices_under_test() if device.id.startswith(runtime)]
+            metafunc.parametrize(name, found, ids=lambda device: f"{device.kind}-{device.id}")
 
 
 @pytest.fixture
@@ -32,3 +34,9 @@ def cpu():
     if not found:
         pytest.skip("there is no CPU device")
     return found[0]
+
+
+@pytest.fixture
+def queue(opencl_device):
+    """A queue in a context that the tests share, so that its kernels are built once."""
+    return queue_on(opencl_device)

@@ -26,6 +26,7 @@ class Tensor(Pipelined):
     warp_columns: int
     mma_m: int
     mma_k: int
+    variant: int = 4
 
     @property
     def threads(self) -> int:
@@ -62,5 +63,5 @@ class Tensor(Pipelined):
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
-        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "TWIN": uses_twin(device)}
+        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "VARIANT": self.variant, "TWIN": uses_twin(device)}
         return [self.launch_tiles(job, device, ("mma_f64", "tensor"), defines)]

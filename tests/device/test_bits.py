@@ -53,7 +53,7 @@ def _check_edges(config, mode, device, layouts):
             assert_matches_reference(a, b, 1 / 3, -0.7, cd, mode=mode, path=config, device=device)
 
 
-@pytest.mark.parametrize(("on", "config", "mode"), _shipped_cases())
+@pytest.mark.parametrize(("on", "config", "mode"), list(_shipped_cases()))
 def test_every_configuration_shipped_for_the_device(on, config, mode):
     layouts = [("rows", "rows"), ("padded rows", "padded rows"), ("columns", "columns"), ("padded columns",) * 2]
     _check_edges(config, mode, on, layouts)

@@ -3,10 +3,13 @@
 import os
 from functools import cache
 
+import pyopencl as cl
+
 import sdgemm
 from sdgemm.core.arithmetic import DOUBLE_PRODUCT, MODES
 from sdgemm.core.device import Device
 from sdgemm.paths import PATHS
+from sdgemm.runtime.opencl_devices import handle_of
 
 PATHS_AND_MODES = [(path, mode) for path in PATHS for mode in MODES if path != "tensor" or mode == DOUBLE_PRODUCT]
 
@@ -25,3 +28,8 @@ def devices_under_test():
     found = [device for device in sdgemm.devices() if not wanted or wanted in (device.id, device.kind)]
     assert found, f"SDGEMM_DEVICE is {wanted!r}, which matches no device"
     return found
+
+
+@cache
+def queue_on(device):
+    return cl.CommandQueue(cl.Context([handle_of(device)]))

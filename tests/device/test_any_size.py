@@ -1,0 +1,125 @@
+"""Work that is cut into blocks has the bits of work that is not, and keeps within its memory."""
+
+import dataclasses
+import signal
+import time
+import tracemalloc
+
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sdgemm import explain, matmul, reference
+from sdgemm.execution.host import release_memory
+from sdgemm.runtime.discovery import open_stream
+from tests.support.bits import assert_matches_reference, assert_same_bits, rough
+from tests.support.processes import finish, start_python
+from tests.support.strategies import cases
+
+_CUT = cases(sides=(1, 7, 33, 50), depths=(300, 4097, 20_000, 70_001))
+
+
+@given(case=_CUT, limit=st.sampled_from([300_000, 1_000_000, 6_000_000]))
+def test_a_memory_limit_changes_no_bit(device, case, limit):
+    assert_matches_reference(*case.arguments(), device=device, memory_limit=limit)
+
+
+@given(case=_CUT, limit=st.sampled_from([None, 600_000, 6_000_000]))
+def test_the_gpus_staging_lanes_on_the_cpu(cpu, case, limit):
+    apart = dataclasses.replace(cpu, shares_host_memory=False)
+    assert_matches_reference(*case.arguments(), device=apart, memory_limit=limit)
+
+
+@given(case=_CUT)
+def test_arrays_that_span_more_than_the_largest_allocation(device, case):
+    assert_matches_reference(*case.arguments(), device=dataclasses.replace(device, max_allocation=400_000))
+
+
+@pytest.mark.parametrize("limit", [400_000, 3_000_000, 12_000_000])
+def test_three_levels_of_sums_in_steps(device, limit):
+    k = 4096 * (256 + 16 + 1) + 5
+    a, b = rough(2, k).astype(">f4"), rough(k, 3)
+    assert explain(a, b, device=device, memory_limit=limit).step_count > 1
+    assert_matches_reference(a, b, device=device, memory_limit=limit)
+
+
+def peak_of(call, device):
+    """All the CPU's working memory comes from numpy, which tracemalloc sees."""
+    call()
+    release_memory(device)
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_gram_product_streams_from_a_mapped_file(device, tmp_path):
+    rows, limit = 200_000, 8 << 20
+    x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", ">f4", (100, rows))
+    x[:3] = rough(3, rows)
+    x = np.load(tmp_path / "x.npy", mmap_mode="r")
+    out = np.lib.format.open_memmap(tmp_path / "gram.npy", "w+", "f8", (100, 100))
+    _, peak = peak_of(lambda: matmul(x, x.T, out=out, device=device, memory_limit=limit), device)
+    assert peak < limit + 500_000
+    assert_same_bits(out[:4, :4], reference.sdgemm(x[:4], x[:4].T, mode="double-product")[0])
+
+
+def test_an_operand_of_more_than_two_billion_elements(device, tmp_path):
+    # The file has holes, so it takes no room; one byte an element keeps the time down.
+    a = np.memmap(tmp_path / "a", np.int8, "w+", shape=(2**15 + 1, 2**16))
+    a[-1], b = np.arange(2**16) % 251, rough(2**16, 1)
+    assert a.size > 2**31
+    result = matmul(a, b, device=device)
+    assert not result[:-1].any()
+    assert_same_bits(result[-1:], reference.sdgemm(a[-1:], b, mode="double-product")[0])
+
+
+def test_a_result_that_cannot_fit_is_a_quick_error_with_its_size(device):
+    column = np.ones((2**22, 1), "f4")
+    with pytest.raises(MemoryError, match=r"takes 128\.0 TiB"):
+        matmul(column, column.T, device=device)
+    with pytest.raises(MemoryError, match=r"Pass memory_limit=\d+ or more"):
+        matmul(rough(40, 5000), rough(5000, 40), device=device, memory_limit=100)
+    assert matmul([1, 2], [3, 4], device=device) == 11
+
+
+def test_after_a_failed_allocation_the_next_call_works(device, monkeypatch):
+    a = rough(40, 5000)
+
+    def fail(*arguments, **options):
+        raise MemoryError
+
+    release_memory(device)
+    with monkeypatch.context() as patch:
+        for name in ("allocate", "wrap"):
+            patch.setattr(type(open_stream(device)), name, fail)
+        with pytest.raises(MemoryError):
+            matmul(a, a.T, device=device)
+    assert_matches_reference(a, a.T, device=device)
+
+
+def test_ctrl_c_stops_long_work_and_the_next_call_works(device):
+    script = f"""
+import numpy as np, sdgemm
+x = np.broadcast_to(np.ones((2048, 1), "f4"), (2048, 2**32))
+sdgemm.matmul(x[:, :9000], x[:, :9000].T, device={device.id!r})
+try:
+    print(flush=True)
+    sdgemm.matmul(x, x.T, device={device.id!r})
+except KeyboardInterrupt:
+    print(flush=True)
+    print(sdgemm.matmul(x[:, :7], x[:, :7].T, device={device.id!r}).min())
+"""
+    process = start_python("-c", "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + script)
+    process.stdout.readline()
+    time.sleep(1)
+    busy = sum(psutil.Process(process.pid).cpu_times()[:2])
+    process.send_signal(signal.SIGINT)
+    process.stdout.readline()
+    # In processor time, which a busy machine does not stretch.
+    assert sum(psutil.Process(process.pid).cpu_times()[:2]) - busy < 2 * psutil.cpu_count()
+    assert process.stdout.readline() == "7.0\n"
+    assert finish(process).returncode == 0

@@ -1,0 +1,174 @@
+"""Threads, processes, damaged caches, missing tools, and long runs."""
+
+import gc
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pyopencl as cl
+import pyopencl.array
+import pytest
+
+import sdgemm
+from sdgemm import matmul, reference
+from sdgemm.runtime import opencl, sources
+from tests.support.bits import assert_same_bits, rough
+from tests.support.devices import queue_on
+from tests.support.processes import SMALL_PRODUCT, finish, run_script, start_python
+
+
+def caches_in(folder):
+    names = {"POCL_CACHE_DIR": "pocl", "SDGEMM_CACHE_DIR": "sdgemm", "XDG_CACHE_HOME": "all"}
+    return {name: folder / part for name, part in names.items()}
+
+
+def in_eight_threads(multiply):
+    def work(seed):
+        a, b = rough(20 + seed, 4100, seed=seed), rough(4100, 40, seed=seed)
+        expected = reference.sdgemm(a, b, mode="double-product")[0]
+        for result in multiply(a, b):
+            assert_same_bits(result, expected)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(work, range(8)))
+
+
+def test_eight_threads_on_one_device(device):
+    in_eight_threads(lambda a, b: (matmul(a, b, device=device) for _ in range(25)))
+
+
+@pytest.mark.parametrize("own_contexts", [False, True])
+def test_eight_threads_with_device_arrays(queue, own_contexts):
+    def multiply(a, b):
+        mine = cl.CommandQueue(cl.Context([queue.device])) if own_contexts else queue
+        x, y = cl.array.to_device(mine, a), cl.array.to_device(mine, b)
+        return (matmul(x, y).get() for _ in range(25))
+
+    in_eight_threads(multiply)
+
+
+def test_eight_processes_on_an_empty_cache_and_then_on_a_corrupt_one(device, tmp_path):
+    def eight():
+        script = f"DEVICE = {device.id!r}; {SMALL_PRODUCT}"
+        for process in [start_python("-c", script, **caches_in(tmp_path)) for _ in range(8)]:
+            done = finish(process)
+            assert (done.returncode, done.stdout, done.stderr) == (0, "4.0\n", "")
+
+    eight()
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
+    assert files
+    for path in files:
+        path.write_bytes(path.read_bytes()[:20] + b"damage" * 50)
+    eight()
+
+
+def test_a_kernel_cut_short_in_the_cache_is_rebuilt(device, tmp_path):
+    run_script(SMALL_PRODUCT, device, **caches_in(tmp_path))
+    kernels = [*tmp_path.rglob("*.so"), *tmp_path.glob("sdgemm/kernels/*")]
+    assert kernels
+    for path in kernels:
+        os.truncate(path, path.stat().st_size // 2)
+    assert run_script(SMALL_PRODUCT, device, **caches_in(tmp_path)) == "4.0"
+
+
+def test_a_cache_that_cannot_be_written(device, tmp_path):
+    (tmp_path / "file").touch()  # Nothing can be made below a file, even by root.
+    assert run_script(SMALL_PRODUCT, device, **caches_in(tmp_path / "file")) == "4.0"
+
+
+def test_a_second_process_compiles_nothing(device, tmp_path):
+    def compiled():
+        run_script(SMALL_PRODUCT, device, **caches_in(tmp_path))
+        return {path: path.stat().st_mtime_ns for path in (*tmp_path.rglob("*.so"), *tmp_path.glob("sdgemm/kernels/*"))}
+
+    assert compiled() == compiled() != {}
+
+
+def test_a_new_shape_compiles_nothing_new(device, monkeypatch):
+    matmul(rough(100, 100), rough(100, 100), device=device)
+    monkeypatch.delattr(sources, "read_kernel_file")
+    for m, n, k in [(101, 67, 33), (64, 128, 4096), (333, 40, 2)]:
+        assert matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4"), device=device).min() == k
+
+
+_WORKERS = """
+import multiprocessing, sdgemm
+
+def work(_):
+    try:
+        return float(sdgemm.matmul([1, 2], [3, 4], device={device!r}))
+    except sdgemm.DeviceError as error:
+        return "spawn" in str(error) and "refused"
+
+if __name__ == "__main__":
+    {before}
+    with multiprocessing.get_context({method!r}).Pool(2) as pool:
+        print(*pool.map(work, range(2)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "before", "expected"),
+    [("spawn", "work(0)", "11.0 11.0"), ("fork", "pass", "11.0 11.0"), ("fork", "work(0)", "refused refused")],
+)
+def test_multiprocessing(device, tmp_path, method, before, expected):
+    (tmp_path / "workers.py").write_text(_WORKERS.format(device=device.id, method=method, before=before))
+    path = os.pathsep.join([os.path.dirname(os.path.dirname(sdgemm.__file__)), os.environ.get("PYTHONPATH", "")])
+    assert finish(start_python(tmp_path / "workers.py", PYTHONPATH=path)).stdout.strip() == expected
+
+
+def test_fork_after_the_program_itself_started_the_driver(cpu):
+    before = "import pyopencl; [platform.get_devices() for platform in pyopencl.get_platforms()]"
+    assert run_script(_WORKERS.format(device=cpu.id, method="fork", before=before)) == "refused refused"
+
+
+def growth(step, warm_up, count):
+    def memory(steps):
+        for _ in range(steps):
+            step()
+        gc.collect()
+        return psutil.Process().memory_info().rss
+
+    before = memory(warm_up)
+    return memory(count) - before
+
+
+def test_ten_thousand_calls_leave_memory_flat(device):
+    a = rough(40, 40)
+    assert growth(lambda: matmul(a, a, device=device), 1000, 10_000) < 1 << 20
+
+
+def test_two_hundred_contexts_leave_memory_flat(cpu):
+    def step():
+        x = cl.array.to_device(cl.CommandQueue(cl.Context([queue_on(cpu).device])), np.ones((200, 300), "f4"))
+        assert matmul(x, x.T).get().min() == 300
+
+    before = len(opencl._programs)
+    assert growth(step, 10, 200) < 16 << 20
+    assert len(opencl._programs) <= before + 2
+
+
+_REPORT = """
+import sdgemm
+try:
+    sdgemm.matmul([1], [1], device="cpu")
+except sdgemm.DeviceError as error:
+    print(error)
+"""
+
+
+def test_without_a_linker_there_is_an_error_not_an_abort(cpu, tmp_path):
+    if "Portable Computing Language 3" not in cpu.driver:
+        pytest.skip("only PoCL 3 finds its linker by PATH alone")
+    assert "apt install gcc" in run_script(_REPORT, PATH=tmp_path, **caches_in(tmp_path))
+
+
+def test_without_a_driver_the_error_says_what_to_install():
+    hide = "import pyopencl; pyopencl.get_platforms = list\n"
+    assert "pyopencl[pocl]" in run_script(hide + _REPORT)
+
+
+def test_without_float64_the_error_says_so():
+    hide = "import pyopencl; pyopencl.Device.extensions = ''\n"
+    assert "has no float64" in run_script(hide + _REPORT)

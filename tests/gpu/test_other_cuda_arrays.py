@@ -1,0 +1,98 @@
+"""CuPy, JAX, and arrays that offer nothing but a protocol."""
+
+import gc
+import os
+
+import numpy as np
+import pytest
+
+import sdgemm
+from sdgemm import reference
+from tests.support.bits import assert_same_bits, rough
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+A, B = rough(150, 9000), rough(9000, 70)
+
+
+def expected(a=A, b=B, *scaling):
+    return reference.sdgemm(a, b, *scaling, mode="double-product")
+
+
+def keep_busy(cupy):
+    spin = 'extern "C" __global__ void spin() { long long t = clock64(); while (clock64() - t < 400000000); }'
+    cupy.RawKernel(spin, "spin")((1,), (1,), ())
+
+
+def test_cupy_views_on_a_side_stream():
+    cupy = pytest.importorskip("cupy")
+    source, b = cupy.asarray(A), cupy.asarray(B)
+    with cupy.cuda.Stream(non_blocking=True) as side:
+        for _ in range(2):  # The first round loads every kernel, which may wait.
+            cupy.cuda.runtime.deviceSynchronize()
+            a = cupy.zeros_like(source)
+            keep_busy(cupy)
+            a[...] = source
+            cd, c = sdgemm.sdgemm(a[::-1, 1:], b[1:, ::2], mode="double-product")
+            del a
+            still_running = not side.done
+        assert isinstance(cd, cupy.ndarray)
+        assert still_running
+        for ours, theirs in zip((cd, c), expected(A[::-1, 1:], B[1:, ::2]), strict=True):
+            assert_same_bits(ours.get(), theirs)
+
+
+def test_jax_arrays_come_back_ready_for_jax():
+    jax = pytest.importorskip("jax")
+    old = rough(150, 70, dtype="f8")
+    with jax.enable_x64(True):
+        given, slow = jax.numpy.asarray(old), jax.numpy.ones((8192, 8192), "float32")
+        for _ in range(3):
+            a = jax.numpy.asarray(A) * (slow @ slow)[0, 0] / 8192
+            cd, c = sdgemm.sdgemm(a, jax.numpy.asarray(B), 2.0, 3.0, given, mode="double-product")
+            del a
+            doubled, squatter = cd + cd, jax.numpy.full(A.shape, np.nan, "float32")
+            assert isinstance(c, jax.Array)
+            assert c.devices() == squatter.devices()
+            assert_same_bits(doubled, 2 * expected(A, B, 2, 3, old)[0])
+            assert_same_bits(c, expected(A, B, 2, 3, old)[1])
+        assert_same_bits(given, old)
+
+
+def test_jax_waits_for_a_long_product():
+    jax = pytest.importorskip("jax")
+    a = jax.numpy.ones((8192, 8192), "bfloat16")
+    for _ in range(2):
+        assert sdgemm.matmul(a, a, dtype="float32").min() == 8192
+    assert sdgemm.matmul(a[0], a[0], dtype="float32") == 8192
+    assert sdgemm.matmul(a[:0], a, dtype="float32").shape == (0, 8192)
+    with pytest.raises(ValueError, match="jax_enable_x64"):
+        sdgemm.matmul(a, a)
+
+
+class OnlyInterface:
+    def __init__(self, array):
+        self._array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+@pytest.mark.parametrize("wrap", [OnlyInterface, OnlyDLPack])
+def test_a_bare_protocol_suffices(wrap):
+    cupy = pytest.importorskip("cupy")
+    source = cupy.asarray(A)
+    with cupy.cuda.Stream(non_blocking=True):
+        a, out = cupy.zeros_like(source), wrap(c := cupy.zeros((150, 35), "f4"))
+        b = wrap(cupy.asarray(B)[:, ::2])
+        keep_busy(cupy)
+        a[...] = source
+        result = sdgemm.sdgemm(wrap(a), b, c=out, mode="double-product")
+        assert result.c is out
+        taken = cupy.from_dlpack(result.cd), cupy.asarray(result.cd)
+        del a, b, result
+        gc.collect()
+        for cd in taken:
+            assert_same_bits(cd.get(), expected(A, B[:, ::2])[0])
+        assert_same_bits(c.get(), expected(A, B[:, ::2])[1])
