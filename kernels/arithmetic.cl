@@ -57,6 +57,7 @@ FUNCTION doubleM AddDoubles(doubleM x, doubleM y) { return x + y; }
 
 typedef float factor;
 typedef floatM factorM;
+#define TO_FACTOR(x) (x)
 typedef doubleM runningM;
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
   return AddDoubles(c, WIDEN(MultiplyFloats(a, b)));
@@ -66,6 +67,7 @@ FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
 
 typedef double factor;
 typedef doubleM factorM;
+#define TO_FACTOR(x) WIDEN(x)
 typedef doubleM runningM;
 // The product of two widened floats is exact, so fusing cannot change the result.
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
@@ -81,6 +83,7 @@ FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
 
 typedef float factor;
 typedef floatM factorM;
+#define TO_FACTOR(x) (x)
 typedef floatM runningM;
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) { return AddFloats(c, MultiplyFloats(a, b)); }
 

@@ -3,12 +3,14 @@
 // The host defines
 //   THREADS      the work-group's size; grids have one dimension
 //   LOCAL_BYTES  the size of the kernel's one local array
+//   REGISTERS    the most that a thread may have; OpenCL is told by a build option
+//   HOST_CPU     whether the kernel becomes machine code for the host's own processor
 //   PTX_ARCH     the compute capability (90 for sm_90) where inline PTX compiles, else 0
 
 #ifdef __CUDACC__
 
 typedef long long Index;
-#define KERNEL extern "C" __global__ __launch_bounds__(THREADS)
+#define KERNEL extern "C" __global__ __launch_bounds__(THREADS, MAX(1, 65536 / (REGISTERS * THREADS)))
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -45,6 +47,13 @@ typedef long Index;
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+
+// OpenCL's own prefetch() does nothing on PoCL.
+#if HOST_CPU
+#define PREFETCH(at) __builtin_prefetch((const void*)(size_t)(at))
+#else
+#define PREFETCH(at)
+#endif
 
 // Macros, because PoCL calls its built-ins as functions.
 #define MIN(x, y) ((x) < (y) ? (x) : (y))

@@ -10,21 +10,10 @@
 #define K_UNROLL (MODE == FLOAT_BLOCK ? BLOCK : 4)
 #define ROUND_DEPTH(depth) (CEIL_DIV(depth, K_UNROLL) * K_UNROLL)
 
-#if CAN_PREFETCH
-#define PREFETCH(at) __builtin_prefetch((const void*)(size_t)(at))
-#else
-#define PREFETCH(at)
-#endif
-
 typedef factor factor2 __attribute__((ext_vector_type(2), aligned(4)));
 typedef factor factor4 __attribute__((ext_vector_type(4), aligned(4)));
 
-FUNCTION factor4 ReadFour(GLOBAL const char* at, const int type) {
-  typedef float four __attribute__((ext_vector_type(4), aligned(4)));
-  const int size = SIZE_OF(type);
-  if (type == FLOAT32) return __builtin_convertvector(*(GLOBAL const four*)at, factor4);
-  return (factor4)(Read(at, type), Read(at + size, type), Read(at + 2 * size, type), Read(at + 3 * size, type));
-}
+#define FACTORS(x) __builtin_convertvector(x, factor4)
 
 // Lines lie side by side in memory: each step of k is one run to copy.
 FUNCTION void PackAcross(GLOBAL factor* restrict panels, Source source, int count, int depth, int pitch,
@@ -37,32 +26,43 @@ FUNCTION void PackAcross(GLOBAL factor* restrict panels, Source source, int coun
         GLOBAL factor* to = panels + panel * pitch + p * width;
         UNROLL for (int byte = 0; byte < width * size; byte += 64) PREFETCH(from + 2 * rows_at_once * source.k + byte);
         UNROLL for (int line = 0; line + 4 <= width; line += 4)
-          *(GLOBAL factor4*)(to + line) = ReadFour(from + line * size, type);
+          *(GLOBAL factor4*)(to + line) = FACTORS(ReadFour(from + line * size, type));
         UNROLL for (int line = width / 4 * 4; line < width; line++) to[line] = Read(from + line * size, type);
       }
 }
 
-// Each line is one run in memory: transpose two lines by four steps of k at a time. `depth` is a multiple of 4.
+// Transposes `lines` (2 or 4) lines, four steps of k at a time. `depth` is a multiple of 4.
+FUNCTION void TransposeLines(GLOBAL factor* restrict to, Source source, int depth, const int lines, const int width,
+                             const int type) {
+  for (int p = 0; p < depth; p += 4, source.at += 4 * SIZE_OF(type), to += 4 * width) {
+    four_floats x[4];
+    UNROLL for (int line = 0; line < 4; line++) x[line] = ReadFour(source.at + line % lines * source.line, type);
+    // Each turn asks for one of the lines that come next, which is a cache line of each in four turns.
+    PREFETCH(source.at + (4 + p / 4 % 4) * source.line);
+    TransposeFour(x);
+    UNROLL for (int q = 0; q < 4; q++)
+      if (lines == 4) *(GLOBAL factor4*)(to + q * width) = FACTORS(x[q]);
+      else *(GLOBAL factor2*)(to + q * width) = FACTORS(x[q]).xy;
+  }
+}
+
+// Each line is one run in memory. `width` is even.
 FUNCTION void PackAlong(GLOBAL factor* restrict panels, Source source, int count, int depth, int pitch,
                         const int width, const int type) {
-  for (int panel = 0; panel < count; panel++)
-    for (int line = 0; line < width; line += 2) {
-      GLOBAL const char* from = source.at + (panel * width + line) * source.line;
-      GLOBAL factor* to = panels + panel * pitch + line;
-      for (int p = 0; p < depth; p += 4, from += 4 * SIZE_OF(type), to += 4 * width) {
-        PREFETCH(from + 4 * source.line);
-        PREFETCH(from + 5 * source.line);
-        const factor4 x = ReadFour(from, type), y = ReadFour(from + source.line, type);
-        UNROLL for (int q = 0; q < 4; q++) *(GLOBAL factor2*)(to + q * width) = (factor2)(x[q], y[q]);
-      }
-    }
+  for (int panel = 0; panel < count; panel++, panels += pitch, source = Advance(source, width, 0)) {
+    NO_UNROLL for (int line = 0; line + 4 <= width; line += 4)
+      TransposeLines(panels + line, Advance(source, line, 0), depth, 4, width, type);
+    if (width % 4) TransposeLines(panels + width - 2, Advance(source, width - 2, 0), depth, 2, width, type);
+  }
 }
 
 FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int depth, const int width,
                    const int type) {
   const int rounded = ROUND_DEPTH(depth), pitch = rounded * width, whole = lines / width;
   int done = 0;  // steps of k that a fast form has packed, in every whole panel
-  if (source.line == SIZE_OF(type) && width > 1)
+  if (width == 1 && source.k == SIZE_OF(type) && lines == 1)
+    for (; done + 4 <= depth; done += 4) *(GLOBAL factor4*)(panels + done) = FACTORS(ReadFour(source.at + done * SIZE_OF(type), type));
+  else if (source.line == SIZE_OF(type) && width > 1)
     PackAcross(panels, source, whole, done = depth, pitch, width, type);
   else if (source.k == SIZE_OF(type) && width % 2 == 0)
     PackAlong(panels, source, whole, done = depth / 4 * 4, pitch, width, type);

@@ -118,16 +118,28 @@ FUNCTION void Refill(Pipeline* pipeline, LOCAL float* ring, const int part, cons
 // then cover a near square, and share their operands in L2.
 #define BAND (2048 / MAX(TILE_ROWS, 128))
 
+// Tiles at the edges may be quick, so they come last, and fill the gaps that the whole ones leave.
+FUNCTION void PlaceTile(Pipeline* pipeline, unsigned tile, unsigned across, unsigned whole_down, unsigned whole_across) {
+  unsigned row, column;
+  if (tile < whole_down * whole_across) {
+    const unsigned band_top = tile / (BAND * whole_across) * BAND, height = MIN(BAND, whole_down - band_top);
+    tile -= band_top * whole_across;
+    row = band_top + tile % height, column = tile / height;
+  } else if (tile < whole_down * across) {
+    row = tile - whole_down * whole_across, column = whole_across;
+  } else {
+    row = whole_down, column = tile - whole_down * across;
+  }
+  pipeline->top = row * TILE_ROWS;
+  pipeline->left = column * TILE_COLUMNS;
+}
+
 FUNCTION Pipeline StartPipeline(const Job* job, GLOBAL const char* a, GLOBAL const char* b, GLOBAL const char* table,
                                 LOCAL float* ring) {
   const unsigned down = CEIL_DIV(job->m, TILE_ROWS), across = CEIL_DIV(job->n, TILE_COLUMNS);
-  const unsigned tile = GROUP_ID % (down * across), band_top = tile / (BAND * across) * BAND;
-  const unsigned height = MIN(BAND, down - band_top), in_band = tile - band_top * across;
-
   Pipeline pipeline;
   pipeline.task = GROUP_ID / (down * across);
-  pipeline.top = (band_top + in_band % height) * TILE_ROWS;
-  pipeline.left = in_band / height * TILE_COLUMNS;
+  PlaceTile(&pipeline, GROUP_ID % (down * across), across, job->m / TILE_ROWS, job->n / TILE_COLUMNS);
   const int rows = job->m - pipeline.top, columns = job->n - pipeline.left;
   Operands from = FindOperands(job, a, b, table, pipeline.task);
   from.a = Advance(from.a, pipeline.top, 0);

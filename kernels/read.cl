@@ -32,3 +32,25 @@ FUNCTION float Read(GLOBAL const char* at, const int type) {
     default: return *at != 0;
   }
 }
+
+#if M > 1
+typedef float four_floats __attribute__((ext_vector_type(4), aligned(4)));
+
+FUNCTION four_floats ReadFour(GLOBAL const char* at, const int type) {
+  const int size = SIZE_OF(type);
+  if (type == FLOAT32) return *(GLOBAL const four_floats*)at;
+  return (four_floats)(Read(at, type), Read(at + size, type), Read(at + 2 * size, type), Read(at + 3 * size, type));
+}
+
+FUNCTION void TransposeFour(four_floats* x) {
+  four_floats low[2], high[2];
+  UNROLL for (int pair = 0; pair < 2; pair++) {
+    low[pair] = __builtin_shufflevector(x[2 * pair], x[2 * pair + 1], 0, 4, 1, 5);
+    high[pair] = __builtin_shufflevector(x[2 * pair], x[2 * pair + 1], 2, 6, 3, 7);
+  }
+  x[0] = __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5);
+  x[1] = __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7);
+  x[2] = __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5);
+  x[3] = __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7);
+}
+#endif

@@ -51,7 +51,7 @@ FUNCTION doubleM ReadLanes(GLOBAL const char* at, Index stride, int lanes) {
 // The reading half of a store. A GPU kernel may do several before it writes, to have their loads in flight together.
 FUNCTION doubleM Epilogue(const Job* job, const Target* target, int i, int j, int lanes, doubleM sum) {
   if (target->carry) sum = AddDoubles(ReadLanes(AT(target->carry, job->carry, i, j), job->carry.column, lanes), sum);
-  const doubleM scaled = MultiplyDoubles((doubleM)target->alpha, sum);
+  const doubleM scaled = target->alpha == 1 ? sum : MultiplyDoubles((doubleM)target->alpha, sum);
   if (target->beta == 0) return target->alpha == 0 ? (doubleM)0.0 : scaled;
   const doubleM old = ReadLanes(AT(target->cd_in, job->cd_in, i, j), job->cd_in.column, lanes);
   const doubleM kept = MultiplyDoubles((doubleM)target->beta, old);

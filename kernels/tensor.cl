@@ -1,6 +1,6 @@
 // double-product on float64 matrix instructions.
 //
-//   caller's floats --pipeline.cl--> local memory --widen--> registers --Mma--> sums --local memory--> Store
+//   caller's floats --pipeline.cl--> local memory --fragments.cl--> registers --Mma--> sums --> Store
 //
 // Operands stay float until they are in registers, which halves the traffic at every level above.
 // A warp owns WARP_ROWS x WARP_COLUMNS of the work-group's tile.
@@ -31,81 +31,78 @@ FUNCTION void StoreTile(const Job* job, const Target* target, const Pipeline* pi
   }
 }
 
-#define HOLD_DOUBLES (VARIANT & 1)
-#define COPY_PARTS_ (VARIANT & 2 ? 1 : TILE_K / MMA_K)
-#if HOLD_DOUBLES
-typedef double held;
-#else
-typedef float held;
-#endif
-// A lane's operands for MMA_K steps of k.
-typedef struct { held a[MMAS_DOWN][A_REGISTERS], b[MMAS_ACROSS][B_REGISTERS]; } Fragments;
+// A lane's share of its warp's fragments, for MMA_K steps of k.
+typedef struct { double a[MMA_K / 4][WARP_ROWS / 8], b[MMA_K / 4][WARP_COLUMNS / 8]; } Factors;
 typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
 
-#define LANE (LOCAL_ID & 31)
-#define WARP_TOP ((unsigned)LOCAL_ID / 32 / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
-#define WARP_LEFT ((unsigned)LOCAL_ID / 32 % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS)
+#define WARP ((int)((unsigned)LOCAL_ID / 32))
+#define WARP_TOP (WARP / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
+#define WARP_LEFT (WARP % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS)
 
-FUNCTION Fragments ReadFragments(LOCAL const float* stage, int p) {
-  Fragments read;
-  UNROLL for (int j = 0; j < MMAS_ACROSS; j++)
-    UNROLL for (int e = 0; e < B_REGISTERS; e++)
-      read.b[j][e] = TILE_B(stage, WARP_LEFT + j * MMA_N + B_COLUMN(LANE), p + B_K(LANE, e));
-  UNROLL for (int i = 0; i < MMAS_DOWN; i++)
-    UNROLL for (int e = 0; e < A_REGISTERS; e++)
-      read.a[i][e] = TILE_A(stage, WARP_TOP + i * MMA_M + A_ROW(LANE, e), p + A_K(LANE, e));
-  return read;
-}
-
-FUNCTION void MultiplyFragments(Sums* sums, const Fragments* fragments, LOCAL float* ring) {
+// Skips the instructions that hold none of the warp's first `rows` x `columns` results.
+FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL float* ring, int rows, int columns) {
   FOR_MMAS(UNROLL_MMA) {
+    if (LINE(WARP_ROWS, A_ALONG_K, i * MMA_M / 8, 0) >= rows || LINE(WARP_COLUMNS, B_ALONG_K, j, 0) >= columns) continue;
     double a[A_REGISTERS], b[B_REGISTERS];
-    UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = fragments->a[i][e];
-    UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = fragments->b[j][e];
+    UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = factors->a[A_K(0, e) / 4][(i * MMA_M + A_ROW(0, e)) / 8];
+    UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = factors->b[B_K(0, e) / 4][j];
     Mma(sums->at[i][j], a, b, ring + STAGES * STAGE_FLOATS);
   }
 }
 
 // Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
-// The copies for a later stage go between the instructions, where they cost nothing.
-FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL float* ring, bool wide) {
-  Fragments in_hand = {{{0}}, {{0}}};
+// The copies for a later stage go between the instructions, where they cost least.
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL float* ring, bool wide, int rows, int columns) {
+  const int a_start = LaneStart(WARP_TOP, TILE_ROWS, WARP_ROWS, A_ALONG_K);
+  const int b_start = LaneStart(WARP_LEFT, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
+  Factors in_hand = {{{0}}, {{0}}};
   NO_UNROLL for (int step = 0; step < pipeline->steps; step++) {
     LOCAL const float* stage = NextStage(pipeline, ring);
+    LOCAL const float *a = &TILE_A(stage, 0, 0) + a_start, *b = &TILE_B(stage, 0, 0) + b_start;
     UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
-      const Fragments next = ReadFragments(stage, part * MMA_K);
-      if (part < COPY_PARTS_) Refill(pipeline, ring, part, COPY_PARTS_, wide);
-      MultiplyFragments(sums, &in_hand, ring);
+      Factors next;
+      UNROLL for (int q = 0; q < MMA_K / 4; q++) {
+        ReadFragments(next.a[q], a, part * MMA_K + 4 * q, TILE_ROWS, WARP_ROWS, A_ALONG_K);
+        ReadFragments(next.b[q], b, part * MMA_K + 4 * q, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
+      }
+      Refill(pipeline, ring, part, TILE_K / MMA_K, wide);
+      MultiplyFactors(sums, &in_hand, ring, rows, columns);
       in_hand = next;
     }
   }
-  MultiplyFragments(sums, &in_hand, ring);
+  MultiplyFactors(sums, &in_hand, ring, rows, columns);
 }
 
 KERNEL void sdgemm_tensor(PARAMETERS) {
   LOCAL_ARRAY(ring);
   Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
   Sums sums = {{{{0}}}};
-  // One loop for each width of copy keeps branches out of both.
-  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide);
-  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true);
-  else MultiplyStages(&sums, &pipeline, ring, false);
+  // A loop of its own for each width of copy, and for slivers at the edges, keeps branches out of the usual ones.
+  const int rows = job.m - pipeline.top, columns = job.n - pipeline.left;
+  const bool sliver = TILE_ROWS >= 64 && (rows <= 16 || columns <= 16);
+  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide, WARP_ROWS, WARP_COLUMNS);
+  else if (sliver) MultiplyStages(&sums, &pipeline, ring, pipeline.wide, rows - WARP_TOP, columns - WARP_LEFT);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true, WARP_ROWS, WARP_COLUMNS);
+  else MultiplyStages(&sums, &pipeline, ring, false, WARP_ROWS, WARP_COLUMNS);
 
   AWAIT_COPIES(0);
   BARRIER();
   LOCAL double* tile = (LOCAL double*)ring;
-  FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++)
-    tile[(WARP_TOP + i * MMA_M + C_ROW(LANE, e)) * SUM_PITCH + WARP_LEFT + j * MMA_N + C_COLUMN(LANE, e)] =
-        sums.at[i][j][e];
+  FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++) {
+    const int row = LINE(WARP_ROWS, A_ALONG_K, (i * MMA_M + C_ROW(0, e)) / 8, C_ROW(LANE, 0));
+    const int column = LINE(WARP_COLUMNS, B_ALONG_K, j, C_COLUMN(LANE, e));
+    tile[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
+  }
   BARRIER();
 
   const Target target = FIND_TARGET(pipeline.task);
   const Strides strides = cd ? job.cd : job.c;
-  const bool whole = pipeline.top + TILE_ROWS <= job.m && pipeline.left + TILE_COLUMNS <= job.n;
+  const bool whole = rows >= TILE_ROWS && columns >= TILE_COLUMNS;
   if (job.m > 1 && MAX(strides.row, -strides.row) < MAX(strides.column, -strides.column)) {
     StoreTile(&job, &target, &pipeline, tile, false, true);
-  } else if (whole && !carry && target.beta == 0) {
-    const Target plain = {target.alpha, 0.0, 0, 0, target.cd, target.c};  // The constants remove branches.
+  } else if (whole && target.alpha == 1 && target.beta == 0) {
+    // As constants, they save float64 operations, each of which would queue behind other warps' Mmas.
+    const Target plain = {1.0, 0.0, target.carry, 0, target.cd, target.c};
     StoreTile(&job, &plain, &pipeline, tile, true, false);
   } else {
     StoreTile(&job, &target, &pipeline, tile, true, true);

@@ -1,40 +1,89 @@
 // Dot products: results so small that only the batch and the slices of k offer work to share out.
-// A work-item walks SUMS_PER_THREAD unrelated sums at once, so that one's adds hide the latency of another's.
+// The M lanes of a work-item's doubleM are M unrelated sums, each with operands of its own.
 
-FUNCTION doubleM AddBlock(doubleM sum, Operands operands, int first, const int count) {
-  runningM running = BeginBlock(sum);
-  for (int p = first; p < first + count; p++)
-    running = MultiplyAdd(running, (factor)Read(Advance(operands.a, 0, p).at, TYPE_A),
-                          (factor)Read(Advance(operands.b, 0, p).at, TYPE_B));
-  return EndBlock(sum, running);
+#define FOR_LANES UNROLL for (int s = 0; s < M; s++)
+#if M == 1
+#define LANE_OF(x) (x)
+#else
+#define LANE_OF(x) (x)[s]
+#endif
+
+// Adds terms `first` to `end` of every lane. If `checked`, a lane that has ended gets zeros.
+FUNCTION doubleM AddTerms(doubleM sum, const Operands* lanes, int first, int end, const bool checked) {
+  for (; first < end; first += BLOCK) {
+    runningM running = BeginBlock(sum);
+    for (int p = first; p < (checked ? MIN(first + BLOCK, end) : first + BLOCK); p++) {
+      floatM x, y;
+      FOR_LANES {
+        const bool present = !checked || p < lanes[s].k;
+        LANE_OF(x) = present ? Read(Advance(lanes[s].a, 0, p).at, TYPE_A) : 0.0f;
+        LANE_OF(y) = present ? Read(Advance(lanes[s].b, 0, p).at, TYPE_B) : 0.0f;
+      }
+      running = MultiplyAdd(running, TO_FACTOR(x), TO_FACTOR(y));
+    }
+    sum = EndBlock(sum, running);
+  }
+  return sum;
 }
 
-KERNEL void sdgemm_thin(PARAMETERS) {
+// The same from the start, for operands without gaps. `end` is a multiple of BLOCK.
+FUNCTION doubleM AddGaplessTerms(const Operands* lanes, int end) {
+  doubleM sum = 0.0;
+#if M == 4
+  for (int first = 0; first < end; first += BLOCK) {
+    FOR_LANES {
+      PREFETCH(lanes[s].a.at + (first + 32 * BLOCK) * SIZE_OF(TYPE_A));
+      PREFETCH(lanes[s].b.at + (first + 32 * BLOCK) * SIZE_OF(TYPE_B));
+    }
+    runningM running = BeginBlock(sum);
+    UNROLL for (int p = 0; p < BLOCK; p += 4) {
+      four_floats x[4], y[4];
+      FOR_LANES {
+        x[s] = ReadFour(lanes[s].a.at + (Index)(first + p) * SIZE_OF(TYPE_A), TYPE_A);
+        y[s] = ReadFour(lanes[s].b.at + (Index)(first + p) * SIZE_OF(TYPE_B), TYPE_B);
+      }
+      TransposeFour(x);
+      TransposeFour(y);
+      UNROLL for (int q = 0; q < 4; q++) running = MultiplyAdd(running, TO_FACTOR(x[q]), TO_FACTOR(y[q]));
+    }
+    sum = EndBlock(sum, running);
+  }
+#else
+  Operands gapless[M];
+  FOR_LANES {
+    gapless[s] = lanes[s];
+    gapless[s].a.k = SIZE_OF(TYPE_A), gapless[s].b.k = SIZE_OF(TYPE_B);  // As constants, they cost no arithmetic.
+  }
+  sum = AddTerms(sum, gapless, 0, end, false);
+#endif
+  return sum;
+}
+
+FULL_WIDTH KERNEL void sdgemm_thin(PARAMETERS) {
   const unsigned per_task = (unsigned)job.m * job.n;
-  const Index count = (Index)per_task * job.tasks, step = (Index)GROUP_COUNT * THREADS * SUMS_PER_THREAD;
-  for (Index first = ((Index)GROUP_ID * THREADS + LOCAL_ID) * SUMS_PER_THREAD; first < count; first += step) {
-    Operands operands[SUMS_PER_THREAD];
-    doubleM sums[SUMS_PER_THREAD];
-    int common = SLICE;
-    UNROLL for (int s = 0; s < SUMS_PER_THREAD; s++) {
+  const Index count = (Index)per_task * job.tasks, step = (Index)GROUP_COUNT * THREADS * M;
+  for (Index first = ((Index)GROUP_ID * THREADS + LOCAL_ID) * M; first < count; first += step) {
+    Operands lanes[M];
+    int shortest = SLICE, longest = 0;
+    FOR_LANES {
       const unsigned index = MIN(first + s, count - 1), element = index % per_task;
-      operands[s] = FIND_OPERANDS(index / per_task);
-      operands[s].a = Advance(operands[s].a, element / (unsigned)job.n, 0);
-      operands[s].b = Advance(operands[s].b, element % (unsigned)job.n, 0);
-      common = MIN(common, operands[s].k / BLOCK * BLOCK);
-      sums[s] = 0.0;
+      lanes[s] = FIND_OPERANDS(index / per_task);
+      lanes[s].a = Advance(lanes[s].a, element / (unsigned)job.n, 0);
+      lanes[s].b = Advance(lanes[s].b, element % (unsigned)job.n, 0);
+      shortest = MIN(shortest, lanes[s].k);
+      longest = MAX(longest, lanes[s].k);
     }
 
-    for (int p = 0; p < common; p += BLOCK)
-      UNROLL for (int s = 0; s < SUMS_PER_THREAD; s++) sums[s] = AddBlock(sums[s], operands[s], p, BLOCK);
+    const int common = shortest / BLOCK * BLOCK;
+    const bool gapless = job.a.k == SIZE_OF(TYPE_A) && job.b.k == SIZE_OF(TYPE_B);
+    doubleM sum = gapless ? AddGaplessTerms(lanes, common) : AddTerms((doubleM)0.0, lanes, 0, common, false);
+    sum = AddTerms(sum, lanes, common, longest, true);
 
-    UNROLL for (int s = 0; s < SUMS_PER_THREAD; s++) {
-      if (first + s >= count) continue;
-      for (int p = common; p < operands[s].k; p += BLOCK)
-        sums[s] = AddBlock(sums[s], operands[s], p, MIN(BLOCK, operands[s].k - p));
+    for (int s = 0; s < M && first + s < count; s++) {
       const unsigned index = first + s, element = index % per_task;
+      const int i = element / (unsigned)job.n, j = element % (unsigned)job.n;
       const Target target = FIND_TARGET(index / per_task);
-      Store(&job, &target, element / (unsigned)job.n, element % (unsigned)job.n, sums[s], false);
+      Write(&job, &target, i, j, 1, Epilogue(&job, &target, i, j, 1, (doubleM)LANE_OF(sum)));
     }
   }
 }

@@ -1,6 +1,7 @@
 """Tests run on every device that is found, or on SDGEMM_DEVICE alone."""
 
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -19,6 +20,13 @@ settings.register_profile(
 )
 settings.register_profile("long", max_examples=1000, derandomize=False, **_COMMON)
 settings.load_profile(os.environ.get("SDGEMM_TEST_PROFILE", "quick"))
+
+# A tuning file of the user's own would change which kernels the tests reach. Child processes inherit the path.
+os.environ.setdefault("SDGEMM_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "sdgemm"))
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+)
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def pytest_generate_tests(metafunc):

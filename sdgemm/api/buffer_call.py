@@ -97,7 +97,7 @@ class BufferCall:
         table["alpha"], table["beta"] = self._each("alphas", alphas, "biuf"), self._each("betas", betas, "biuf")
         placed = {
             name: self._place(name, x, self._each(f"{name}_offsets", x.offset, "iu").tolist(), min(1, self.members))
-            for name, x in self._used(given, table["alpha"].any(), table["beta"].any()).items()
+            for name, x in self._used(given, bool(table["alpha"].any()), bool(table["beta"].any())).items()
         }
         if self.members == 1:
             return self._run(placed, float(table["alpha"][0]), float(table["beta"][0]), None, temp)

@@ -1,6 +1,6 @@
 """The route of every call on arrays: arrays -> Problem -> Plan -> launches."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..arrays import open_arrays
 from ..arrays.base import View
@@ -9,7 +9,7 @@ from ..core.arithmetic import MODES
 from ..core.device import Device
 from ..core.errors import check_choice
 from ..core.plan import Plan
-from ..core.problem import Request, make_problem
+from ..core.problem import K, Request, make_problem
 from ..execution.first_use import current_plan, trusted_plan
 from ..execution.host import run_on_host
 from ..execution.resident import NO_ADDRESS, run_resident
@@ -19,24 +19,23 @@ from ..runtime.fork import check_not_forked
 from .arguments import byte_limit, check_path, real_number
 
 
+class Options(NamedTuple):
+    """A call's keywords, as yet unchecked."""
+
+    outputs: str
+    mode: str
+    device: Any
+    path: Any
+    memory_limit: Any
+    progress: bool = False
+    vectors: bool = False  # it is a call of matmul
+
+
 class Call:
     """A call whose arguments have all been checked. Nothing is allocated or written before `run`."""
 
-    def __init__(
-        self,
-        a: Any,
-        b: Any,
-        alpha: Any,
-        beta: Any,
-        cd: Any,
-        c: Any,
-        outputs: str,
-        mode: str,
-        device: object,
-        path: object,
-        memory_limit: Any,
-        vectors: bool = False,
-    ) -> None:
+    def __init__(self, a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> None:
+        outputs, mode, device, path, memory_limit, self.progress, vectors = options
         check_not_forked()
         check_choice("mode", mode, MODES)
         check_choice("outputs", outputs, ("both", "cd", "c"))
@@ -73,6 +72,7 @@ class Call:
         )
         self.problem, self.shape = make_problem(self.request)
 
+        self.copied_an_input = False
         self.targets: list[View] = []  # the caller's arrays that will be written
         if self.cd and self.request.writes_cd and not self.request.new_cd:
             self._add_target(cd_name, self.cd)
@@ -103,7 +103,7 @@ class Call:
     def explain(self) -> Plan:
         return current_plan(self.problem, self._device(), not self.arrays.stream, self.path, self.memory_limit)
 
-    def run(self, progress: bool) -> tuple[Any, Any]:
+    def run(self) -> tuple[Any, Any]:
         arrays, request = self.arrays, self.request
         try:
             if self.targets and request.reads_operands:
@@ -117,12 +117,12 @@ class Call:
 
             operands = (self.b, self.a) if plan.transposed else (self.a, self.b)
             views = (*operands, self.cd, cd, c, None)
-            alpha = self.alpha if self.problem.shape[-1] else 0.0  # With k = 0 there is no sum, even for alpha = Inf.
+            alpha = self.alpha if self.problem.shape[K] else 0.0  # With k = 0 there is no sum, even for alpha = Inf.
             if arrays.stream:
                 addresses = [(x.buffer, x.offset) if x else NO_ADDRESS for x in views]
-                run_resident(plan, arrays.stream, addresses, alpha, self.beta, progress)
+                run_resident(plan, arrays.stream, addresses, alpha, self.beta, self.progress)
             else:
-                run_on_host(plan, [x.offset if x else 0 for x in views], alpha, self.beta, progress)
+                run_on_host(plan, [x.offset if x else 0 for x in views], alpha, self.beta, self.progress)
             return cd and arrays.result(cd), c and arrays.result(c)
         finally:
             arrays.finish()
@@ -133,5 +133,6 @@ class Call:
             if any(self._overlap(view, target) for target in self.targets):
                 copy, size = self.arrays.detach(view, name, self.memory_limit)
                 setattr(self, name, copy)
+                self.copied_an_input = True
                 self.memory_limit = self.memory_limit and self.memory_limit - size
                 self.problem, _ = make_problem(self.request._replace(a=self.a.layout, b=self.b.layout))

@@ -1,11 +1,14 @@
 """sdgemm, matmul and explain."""
 
+from functools import cache
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays.base import dtype_name
 from ..core.plan import Plan
-from .call import Call
+from .call import Call, Options
 
 
 class Result(NamedTuple):
@@ -13,6 +16,19 @@ class Result(NamedTuple):
 
     cd: Any
     c: Any
+
+
+@cache
+def _torch_repeat() -> ModuleType:
+    from . import torch_repeat
+
+    return torch_repeat
+
+
+def _multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> tuple[Any, Any]:
+    if getattr(a, "is_cuda", False) is True and type(a).__module__.startswith("torch"):
+        return _torch_repeat().multiply(a, b, alpha, beta, cd, c, options)  # type: ignore[no-any-return]
+    return Call(a, b, alpha, beta, cd, c, options).run()
 
 
 def sdgemm(
@@ -63,7 +79,7 @@ def sdgemm(
         MemoryError: If a result or the smallest piece of work does not fit.
         DeviceError: If there is no usable device, or it fails.
     """
-    return Result(*Call(a, b, alpha, beta, cd, c, outputs, mode, device, path, memory_limit).run(progress))
+    return Result(*_multiply(a, b, alpha, beta, cd, c, Options(outputs, mode, device, path, memory_limit, progress)))
 
 
 def matmul(
@@ -83,23 +99,25 @@ def matmul(
     `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
     """
     if dtype is None:
-        wide = _name(getattr(out, "dtype", None)) != "float32"
+        wide = out is None or _name(getattr(out, "dtype", None)) != "float32"
     elif _name(dtype) in ("float64", "float32"):
         wide = _name(dtype) == "float64"
     else:
         raise TypeError(f"dtype is {_name(dtype)}. Pass float64 or float32.")
     cd, c, outputs = (out, None, "cd") if wide else (None, out, "c")
-    result = Call(a, b, 1.0, 0.0, cd, c, outputs, mode, device, path, memory_limit, vectors=True).run(progress)[
+    result = _multiply(a, b, 1.0, 0.0, cd, c, Options(outputs, mode, device, path, memory_limit, progress, True))[
         not wide
     ]
     return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
 
 
 def _name(dtype: Any) -> str:
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
     try:
-        return str(np.dtype(dtype).name)
+        return dtype_name(np.dtype(dtype))
     except TypeError:
-        return str(dtype).rpartition(".")[2]  # such as torch.float64
+        return repr(dtype)
 
 
 def explain(
@@ -120,4 +138,4 @@ def explain(
 
     Print it. Its fields may change between releases.
     """
-    return Call(a, b, alpha, beta, cd, c, outputs, mode, device, path, memory_limit).explain()
+    return Call(a, b, alpha, beta, cd, c, Options(outputs, mode, device, path, memory_limit)).explain()

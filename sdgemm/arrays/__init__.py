@@ -32,7 +32,8 @@ def open_arrays(arrays: dict[str, Any], device: object) -> Arrays:
     """`arrays` has each array argument that was given, by name, with `a` first."""
     kind = None
     for name, array in arrays.items():
-        this = _kind_of_type(type(array)) or _foreign_kind(array, name)
+        array_type: type = type(array)
+        this = _kind_of_type(array_type) or _foreign_kind(array, name)
         if kind and this != kind:
             raise TypeError(f"a is a {kind} array and {name} is a {this} array. Convert them to one kind.")
         kind = this

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import format_bytes
-from ..core.layout import ITEM_SIZES, Layout, compact
+from ..core.layout import ITEM_SIZES, Layout, compact, row_major
 from ..core.memory import free_host_memory
 from ..core.problem import Operand
 from ..execution.host_copy import block_views
@@ -29,7 +29,8 @@ class HostArrays(Arrays):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> View:
         self.check_room(shape, dtype)
-        return HostArrays.view(self, np.empty(shape, dtype), "")
+        array = np.empty(shape, dtype)
+        return View(row_major(dtype, shape), None, array.ctypes.data, array)
 
     def check_room(self, shape: tuple[int, ...], dtype: str) -> None:
         size = prod(shape) * ITEM_SIZES[dtype]
@@ -54,9 +55,17 @@ class HostArrays(Arrays):
         return View(Layout(layout.dtype, layout.shape, strides), None, area.ctypes.data, area), size * in_memory
 
 
+def _holds_mask(lists: Any) -> bool:
+    kinds = set(map(type, lists))
+    nested = (item for item in lists if isinstance(item, list | tuple)) if kinds & {list, tuple} else ()
+    return any("Masked" in kind.__name__ for kind in kinds) or any(map(_holds_mask, nested))
+
+
 def _from_lists(lists: Any, name: str) -> Any:
     if name not in ("a", "b"):
         raise TypeError(f"{name} is a {type(lists).__name__}, which cannot be written into. Pass a numpy array.")
+    if _holds_mask(lists):
+        raise TypeError(f"{name} holds a masked array, whose mask would be ignored. Use its filled(0).")
     try:
         values = np.array(lists)
     except ValueError as error:

@@ -28,7 +28,7 @@ class OpenCLArrays(Arrays):
     def __init__(self, arrays: dict[str, Any], device: object) -> None:
         self._arrays = list(arrays.values())
         queue = device if isinstance(device, cl.CommandQueue) else None
-        self._queue = queue or next((x.queue for x in self._arrays if x.queue), None)
+        self._queue: Any = queue or next((x.queue for x in self._arrays if x.queue), None)
         if self._queue is None:
             raise ValueError("The arrays have no queue. Pass one as device=, or use a.with_queue(queue).")
         self.stream = OpenCLStream(self._queue, [event for x in self._arrays for event in x.events])

@@ -51,7 +51,7 @@ def overlaps_itself(layout: Layout) -> bool:
     else:
         return False
     # Two elements that collide first differ along some axis, and can be shifted so that one is at index 0 there.
-    array = _stand_in(layout, 1 << 48)
+    array: Any = _stand_in(layout, 1 << 48)
     return any(
         _share(array[(*[0] * axis, slice(1))], array[(*[0] * axis, slice(1, None))]) for axis in range(array.ndim)
     )

@@ -72,23 +72,31 @@ def _streams(place: Any, handle: int) -> tuple[Any, Any]:
     from ..runtime.cuda import CudaStream
 
     def allocate(size: int) -> Memory:
-        tensor = _cuda_empty((size // 8 + 1,), "float64", place)
+        tensor = cuda_empty((size // 8 + 1,), "float64", place)
         return Memory(tensor.data_ptr(), tensor)
 
     return CudaStream(device, handle, allocate), torch.cuda.current_stream(place)
 
 
-def _cuda_empty(shape: tuple[int, ...], dtype: str, place: Any) -> Any:
+def current_streams(place: Any) -> tuple[Any, Any]:
+    return _streams(place, torch._C._cuda_getCurrentRawStream(place.index))  # current_stream() is ten times slower.
+
+
+@lru_cache(maxsize=1024)
+def _steps(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return row_major("uint8", shape).strides
+
+
+def cuda_empty(shape: tuple[int, ...], dtype: str, place: Any) -> Any:
     try:
-        return torch.empty(shape, dtype=_DTYPES[dtype], device=place)
+        return torch.empty_strided(shape, _steps(shape), dtype=_DTYPES[dtype], device=place)
     except torch.OutOfMemoryError as error:
         raise too_large(shape, dtype, f"{place} has no room for it") from error
 
 
 class _CudaTensors(Arrays):
     def __init__(self, place: Any, device: object) -> None:
-        # The public current_stream() would take a tenth of the whole call.
-        self.stream, self._current = _streams(place, torch._C._cuda_getCurrentRawStream(place.index))
+        self.stream, self._current = current_streams(place)
         self._place, self._given = place, set[int]()
         check_same_device(self.stream.device, device)
 
@@ -99,7 +107,7 @@ class _CudaTensors(Arrays):
         return View(_layout(array.dtype, array.shape, array.stride()), Memory(address), 0, array)
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> View:
-        tensor = _cuda_empty(shape, dtype, self._place)
+        tensor = cuda_empty(shape, dtype, self._place)
         return View(row_major(dtype, shape), Memory(tensor.data_ptr()), 0, tensor)
 
     def result(self, view: View) -> Any:

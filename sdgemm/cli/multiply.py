@@ -84,8 +84,8 @@ def command(
     for path in files.values():
         check_output(path, len(shape))
 
-    types = {"cd": np.dtype("float64"), "c": np.dtype("float32")}
-    with open_outputs([(path, shape, types[name]) for name, path in files.items()]) as arrays:
+    types = {"cd": "float64", "c": "float32"}
+    with open_outputs([(path, shape, np.dtype(types[name])) for name, path in files.items()]) as arrays:
         results = dict(zip(files, arrays, strict=True)) or {"cd": np.empty(shape)}
         if old is not None and "cd" in results:
             results["cd"][...] = old

@@ -23,6 +23,7 @@ class Kernel(NamedTuple):
     threads: int
     local_bytes: int
     defines: tuple[tuple[str, int | str], ...]
+    registers: int = 255  # the most that a thread may have, on NVIDIA's GPUs
 
     @property
     def name(self) -> str:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ..core.arithmetic import round_up
 from ..core.device import Device
-from ..core.layout import extent
 from ..core.plan import Plan
 from ..core.problem import CD, CD_IN
 from ..planning.planner import lane_count
@@ -75,7 +74,7 @@ class _Lane:
                 continue
             address = addresses[index] + step.offsets[index]
             if not plan.staged[index]:
-                low, span = extent(step.shape, array.strides, array.item_size)
+                low, span = step.extents[index]
                 blocks.append((self.stream.wrap(address + low, span, index >= CD), -low))
                 continue
             theirs, ours = block_views(array, address, step.shape, self.staging[areas[index] :])

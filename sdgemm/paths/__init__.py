@@ -6,5 +6,7 @@ from .tensor import Tensor
 from .thin import Thin
 from .tiled import Direct, PackedGpu
 
+__all__ = ["FAMILIES", "PATHS", "Direct", "PackedCpu", "PackedGpu", "Tensor", "Thin"]
+
 FAMILIES: tuple[type[Config], ...] = (Direct, PackedCpu, PackedGpu, Tensor, Thin)
 PATHS = tuple(dict.fromkeys(family.path for family in FAMILIES))

@@ -33,12 +33,12 @@ class PackedCpu(Config):
         if device.kind != "cpu":
             return
         width = max(2, device.vector_width)
-        tiles = [(width, 6, 2), (width, 4, 3), (width, 4, 2), (2 * width, 4, 1), (2 * width, 6, 1)]
+        tiles = [(width, 6, 2), (width, 4, 3), (width, 4, 2), (2 * width, 4, 1), (2 * width, 6, 1), (2 * width, 6, 2)]
         tiles += [(width, 8, 3), (width, 12, 2)] * (width >= 8)
-        for (lanes, rows, vectors), strip, depth in product(tiles, (48, 96, 192), (128, 256, 384)):
+        for (lanes, rows, vectors), strip, depth in product(tiles, (48, 96, 192), (128, 256, 384, 512)):
             yield cls(lanes, rows, lanes * vectors, strip, 1056, 1056, depth)
-        for rows, (columns, depth) in product((1, 2), [(32, 1024), (32, 4096), (1024, 16), (4096, 16)]):
-            yield cls(width, rows, 4 * width, rows, rows, columns, depth)
+        for rows, (columns, depth) in product((1, 2), [(32, 256), (512, 16), (1024, 16), (2048, 16)]):
+            yield cls(width, rows, 32, rows, rows, columns, depth)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield device.kind == "cpu", "the device is a CPU"
@@ -61,7 +61,7 @@ class PackedCpu(Config):
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines = {"M": self.vector_width, "TILE_ROWS": self.tile_rows, "TILE_COLUMNS": self.tile_columns}
-        defines |= {"STRIP_ROWS": self.strip_rows, "CAN_PREFETCH": device.shares_host_memory}
+        defines |= {"STRIP_ROWS": self.strip_rows}
         kernel = job.kernel(("pack_cpu", "packed_cpu"), 1, defines)
         workers = _workers(job.shape, device)
         rows, columns = self._share_out(job, device, workers)

@@ -26,7 +26,7 @@ class Tensor(Pipelined):
     warp_columns: int
     mma_m: int
     mma_k: int
-    variant: int = 4
+    registers: int = 255  # for each thread. Fewer let more work-groups run at once.
 
     @property
     def threads(self) -> int:
@@ -38,9 +38,12 @@ class Tensor(Pipelined):
             return
         tiles = [(128, 128, 64, 32), (128, 64, 64, 32), (64, 128, 32, 64), (128, 64, 32, 32), (64, 64, 32, 32)]
         tiles += [(32, 32, 16, 16), (16, 128, 16, 32), (16, 64, 16, 16), (16, 16, 16, 16)]
-        instructions = [(16, 8), (16, 16)] if device.ptx_arch >= 90 else [(8, 4)]
-        for (rows, columns, *warp), tile_k, stages, mma in product(tiles, (16, 32, 64), (2, 3, 4), instructions):
-            yield cls(rows, columns, tile_k, stages, *warp, *mma)
+        instructions = [(16, 4), (16, 8)] if device.ptx_arch >= 90 else [(8, 4)]
+        for (rows, columns, warp_rows, warp_columns), tile_k, stages, mma in product(
+            tiles, (16, 32, 64), (2, 3, 4), instructions
+        ):
+            registers = 255 if warp_rows * warp_columns > 1024 else 168
+            yield cls(rows, columns, tile_k, stages, warp_rows, warp_columns, *mma, registers)
 
     def slowness(self, device: Device) -> int:
         return 256 if uses_twin(device) else 1
@@ -59,9 +62,11 @@ class Tensor(Pipelined):
         divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
         yield divides, "a warp's rows and columns divide the tile's"
         yield self.warp_rows * self.warp_columns <= 64 * 32, "a thread holds at most 64 sums"
+        yield 64 <= self.registers <= 255, "registers is from 64 to 255"
         yield from super().constraints(device, mode)
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
-        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "VARIANT": self.variant, "TWIN": uses_twin(device)}
-        return [self.launch_tiles(job, device, ("mma_f64", "tensor"), defines)]
+        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "TWIN": uses_twin(device)}
+        launch = self.launch_tiles(job, device, ("mma_f64", "fragments", "tensor"), defines)
+        return [launch._replace(kernel=launch.kernel._replace(registers=self.registers))]

@@ -31,13 +31,14 @@ class Thin(Config):
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield self.threads <= device.max_threads, f"a work-group has at most {device.max_threads} threads"
-        yield self.sums_per_thread <= 16, "sums_per_thread is at most 16"
+        widths = (1, 2, 4, 8) if device.kind == "cpu" else (1,)
+        yield self.sums_per_thread in widths, f"sums_per_thread is one of {widths}"
 
     def slowness(self, device: Device) -> int:
-        return 16
+        return 4
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
-        kernel = job.kernel(("thin",), self.threads, {"SUMS_PER_THREAD": self.sums_per_thread})
+        kernel = job.kernel(("thin",), self.threads, {"M": self.sums_per_thread})
         return [job.launch(kernel, _groups(job, self.threads * self.sums_per_thread, self.threads, device))]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..core.arithmetic import GROUP, SEGMENT, sums_per_level
 from ..core.launch import WORKSPACE, Binding, Job, Launch
-from ..core.layout import compact, row_major
+from ..core.layout import compact, extent, row_major
 from ..core.plan import Plan
 from ..core.problem import CD, CD_IN, TABLE, A, B, C, K
 from ..paths.thin import fold_launch
@@ -20,6 +20,7 @@ class Step(NamedTuple):
 
     shape: tuple[int, ...]
     offsets: tuple[int, ...]  # of the block's first element in each array, in bytes
+    extents: tuple[tuple[int, int], ...]  # and the bytes around it that the block spans
     first: bool  # it starts the block's sums
     last: bool  # it ends them, and writes the results
     launches: tuple[Launch, ...]
@@ -44,7 +45,8 @@ def _steps(plan: Plan) -> Iterator[Step]:
         shape = tuple(min(part, whole - at) for at, (whole, part) in zip(start, axes, strict=True))
         offsets = tuple(sum(map(mul, start, x.strides)) if x else 0 for x in problem.arrays)
         launches = tuple(_launches(plan, workspace, shape, start[K] // SEGMENT))
-        yield Step(shape, offsets, start[K] == 0, start[K] + shape[K] == problem.shape[K], launches)
+        extents = tuple(extent(shape, x.strides, x.item_size) if x else (0, 0) for x in problem.arrays)
+        yield Step(shape, offsets, extents, start[K] == 0, start[K] + shape[K] == problem.shape[K], launches)
 
 
 def _launches(plan: Plan, workspace: Workspace, shape: tuple[int, ...], first: int) -> Iterator[Launch]:

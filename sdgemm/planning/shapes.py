@@ -7,8 +7,8 @@ from ..core.problem import A, B, K, M, N, Problem
 
 SHAPE_CLASSES = {
     "dot": "a result of a few elements, with long sums",
-    "vector": "one or two rows or columns, the matrix lying along k",
-    "vector-across": "one or two rows or columns, the matrix lying across k",
+    "vector": "one row or column, the matrix lying along k, with long sums",
+    "vector-across": "one row or column, the matrix lying across k",
     "thin": "up to 16 rows or columns",
     "tiny": "up to 16 x 16",
     "small": "up to 32 x 32",
@@ -24,10 +24,11 @@ def classify(problem: Problem, device: Device) -> str:
         return "dot"
     if long <= 16:
         return "tiny"
-    if short <= 2:
+    if short == 1:
         matrix, line = (problem.arrays[A], M) if m > n else (problem.arrays[B], N)
         across = matrix and abs(matrix.strides[line]) < abs(matrix.strides[K])
-        return "vector-across" if across else "vector"
+        if across or k >= 64:
+            return "vector-across" if across else "vector"
     if long <= 32:
         return "small"
     if short <= 16:

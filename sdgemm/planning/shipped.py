@@ -22,26 +22,27 @@ _EXACT = (DOUBLE_PRODUCT,)
 _VECTORS = ("vector", "vector-across")
 
 
-def _cpu(width: int, rows: int, vectors: int, strip: int) -> list[Row]:
+def _cpu(width: int, rows: int, vectors: int) -> list[Row]:
+    """From a vector's width in doubles, and the tile of vectors that the registers hold."""
     return [
-        Row(Thin(1, 4), ("dot",)),
-        Row(PackedCpu(width, 1, 4 * width, 1, 2, 4 * width, 1024), ("vector",)),
-        Row(PackedCpu(width, 1, 4 * width, 1, 2, 1024, 16), ("vector-across",)),
+        Row(Thin(1, 4), ("dot", "vector")),
+        Row(PackedCpu(width, 1, 32, 1, 1, 1024, 16), ("vector-across",)),
         Row(PackedCpu(width, 4, 2 * width, 32, 32, 32, 256), ("tiny", "small")),
-        Row(PackedCpu(width, rows, vectors * width, strip, 1056, 1056, 256)),
+        Row(PackedCpu(width, rows, vectors * width, 96, 1056, 1056, 256), modes=_EXACT),
+        Row(PackedCpu(width, 6, 2 * width, 96, 1056, 1056, 512), modes=(FLOAT_PRODUCT,)),
+        Row(PackedCpu(2 * width, 6, 4 * width, 96, 1056, 1056, 512), modes=(FLOAT_BLOCK,)),
     ]
 
 
 SHIPPED: dict[str, list[Row]] = {
     "sm_90": [
-        Row(Thin(64, 1), ("dot",)),
-        Row(Tensor(128, 64, 32, 3, 64, 32, 16, 8), ("large",), _EXACT),
-        Row(Tensor(64, 64, 16, 3, 32, 32, 16, 8), ("medium",), _EXACT),
-        Row(Tensor(16, 64, 32, 4, 16, 16, 16, 8), ("thin", *_VECTORS), _EXACT),
-        Row(Tensor(32, 32, 32, 2, 16, 16, 16, 8), ("small",), _EXACT),
+        Row(Thin(32, 1), ("dot",)),
+        Row(Tensor(64, 128, 16, 4, 32, 64, 16, 4), ("large",), _EXACT),
+        Row(Tensor(64, 64, 32, 3, 32, 32, 16, 4, 168), ("medium",), _EXACT),
+        Row(Tensor(16, 64, 64, 3, 16, 16, 16, 8), ("thin", *_VECTORS), _EXACT),
+        Row(Tensor(32, 32, 32, 2, 32, 16, 16, 8), ("small",), _EXACT),
         Row(Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("tiny",), _EXACT),
-        Row(PackedGpu(128, 128, 16, 3, 8, 8), ("large",), (FLOAT_PRODUCT,)),
-        Row(PackedGpu(128, 64, 16, 3, 8, 4), ("large",), (FLOAT_BLOCK,)),
+        Row(PackedGpu(64, 64, 16, 3, 8, 4), ("large",)),
     ],
     # From the A100 on. These tiles fit the 48 KB of local memory that OpenCL promises.
     "nvidia": [
@@ -50,17 +51,17 @@ SHIPPED: dict[str, list[Row]] = {
         Row(Tensor(32, 32, 32, 2, 16, 16, 8, 4), ("small",), _EXACT),
     ],
     "gpu": [
-        Row(Thin(64, 1), ("dot",)),
-        Row(Direct(2, 64, 32, 3, 2, 1), _VECTORS),
+        Row(Thin(32, 1), ("dot",)),
+        Row(Direct(1, 128, 16, 4, 1, 1), _VECTORS),
         Row(Direct(16, 64, 16, 3, 4, 2), ("thin",)),
         Row(Direct(16, 16, 16, 2, 2, 2), ("tiny",)),
         Row(Direct(32, 32, 16, 2, 4, 2), ("small",)),
         Row(PackedGpu(64, 64, 16, 2, 4, 4), ("large",)),
         Row(Direct(64, 64, 16, 2, 4, 4)),
     ],
-    "cpu-512-bit": _cpu(8, 8, 3, 96),
-    "cpu-256-bit": _cpu(4, 6, 2, 96),
-    "cpu": _cpu(2, 4, 2, 96),
+    "cpu-512-bit": _cpu(8, 8, 3),
+    "cpu-256-bit": _cpu(4, 6, 2),
+    "cpu": _cpu(2, 4, 2),
 }
 
 # What every device can run: the last resort, and what a forced path takes where no row above has it.

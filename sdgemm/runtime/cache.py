@@ -16,6 +16,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SDGEMM_CACHE_DIR") or platformdirs.user_cache_dir("sdgemm"))
 
 
+def is_writable(folder: Path) -> bool:
+    """Makes the folder, if it can."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".part")

@@ -25,6 +25,7 @@ class _Context:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.handle = checked(driver.cuDevicePrimaryCtxRetain(int(device.id.removeprefix("cuda:"))))
+        self._address = int(self.handle)
         self.functions: dict[Kernel, Any] = {}
         self.lock = threading.Lock()
         # cuLaunchKernel copies its parameters out of these, so the threads share them, under the lock.
@@ -34,6 +35,8 @@ class _Context:
 
     def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
         """Calls the driver in this context, and leaves the thread in the one that it had."""
+        if int(driver.cuCtxGetCurrent()[1] or 0) == self._address:
+            return checked(function(*arguments))
         checked(driver.cuCtxPushCurrent(self.handle))
         try:
             return checked(function(*arguments))
@@ -67,7 +70,7 @@ class CudaStream(Stream):
     """Work on a CUDA stream. `allocator` lets a framework supply memory that is ordered on the same stream."""
 
     def __init__(self, device: Device, handle: int, allocator: Callable[[int], Memory] | None = None) -> None:
-        self.device, self.handle = device, handle
+        self.device, self.handle = device, driver.CUstream(handle)
         self._context, self._allocator = _context(device), allocator
 
     def launch(self, kernel: Kernel, groups: int, job: bytes, buffers: Sequence[Buffer | None]) -> None:

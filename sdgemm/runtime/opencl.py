@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
+import platformdirs
 import pyopencl as cl
 
 from ..core.device import Device
@@ -16,7 +17,7 @@ from ..core.launch import Kernel
 from ..core.memory import host_bytes_at
 from . import pocl
 from .base import Buffer, Event, HostBytes, Stream
-from .cache import cached_binary
+from .cache import cached_binary, is_writable
 from .opencl_devices import describe, handle_of
 from .sources import kernel_source
 
@@ -52,11 +53,12 @@ class _Programs:
     def compile(self, kernel: Kernel) -> Any:
         # pyopencl's public Program would add flags from the environment, and turn compiler remarks into warnings.
         source = kernel_source(kernel, self.device)
+        options = f"-w -cl-nv-maxrregcount={kernel.registers}" if self.device.ptx_arch else "-w"
 
         def built(*content: Any) -> Any:
             program = cl._cl._Program(self.context, *content)
             try:
-                program._build(b"-w", [self.handle])
+                program._build(options.encode(), [self.handle])
             except cl.Error as error:
                 log = program.get_build_info(self.handle, cl.program_build_info.LOG)
                 raise DeviceError(f"{self.device.name} cannot compile {kernel.name} ({error}):\n{log}") from error
@@ -79,12 +81,14 @@ class _Programs:
 
 
 def _entry_point(program: Any, name: str) -> Any:
+    """pyopencl keeps Python glue for each kernel in a database, and fails if that is read-only or damaged."""
+    if not is_writable(platformdirs.user_cache_path("pytools")):
+        cl._PYOPENCL_NO_CACHE = True
     try:
         return cl.Kernel(program, name)
     except cl.Error:
         raise
     except Exception:
-        # pyopencl keeps Python glue for each kernel in a database, and fails if that is damaged or read-only.
         cl._PYOPENCL_NO_CACHE = True
         return cl.Kernel(program, name)
 

@@ -1,6 +1,7 @@
 """Finds and describes OpenCL devices."""
 
 import threading
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -51,7 +52,9 @@ def _find_devices() -> tuple[list[Device], list[str]]:
         if (platform.name, platform.version) in seen:
             continue
         seen.add((platform.name, platform.version))
-        for handle in _or_none(platform.get_devices):
+        with pocl.pinning_new_workers() if platform.name == pocl.PLATFORM else nullcontext():
+            handles = _or_none(platform.get_devices)
+        for handle in handles:
             try:
                 devices.append(_register(handle))
             except DeviceError as refusal:

@@ -1,4 +1,4 @@
-"""Guards against the ways in which PoCL, the CPU driver, aborts the process instead of failing."""
+"""Care for PoCL, the CPU driver: above all, guards against the ways in which it aborts the process."""
 
 import atexit
 import json
@@ -7,15 +7,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from glob import glob
 from pathlib import Path
 
 from filelock import FileLock
 
-from .cache import write_atomically
+from .cache import is_writable, write_atomically
 
 PLATFORM = "Portable Computing Language"
 
@@ -48,21 +50,39 @@ def can_link() -> bool:
     return False
 
 
+@contextmanager
+def pinning_new_workers() -> Iterator[None]:
+    """Gives a core of its own to each worker thread that PoCL starts within the block.
+
+    Linux often wakes two of them on one core, and takes milliseconds to notice. POCL_AFFINITY would do the same,
+    but it overrides taskset, and child processes inherit it. If the user has set it, that stands.
+    """
+
+    def threads() -> set[int]:
+        return {int(task.name) for task in Path("/proc/self/task").glob("*")}
+
+    before = threads()
+    yield
+    new = threads() - before - {thread.native_id for thread in threading.enumerate()}
+    if new and "POCL_AFFINITY" not in os.environ and len(new) == len(cores := os.sched_getaffinity(0)):
+        with suppress(OSError):
+            for worker, core in zip(sorted(new), sorted(cores), strict=True):
+                os.sched_setaffinity(worker, {core})
+
+
 def prepare_cache() -> None:
     """Runs before the driver starts. PoCL needs a folder that it can write, and trusts whatever it finds there."""
     if os.name != "posix":
         return
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("POCL_CACHE_DIR") or f"{base}/pocl/kcache")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-        _check_seals(folder)
-    except OSError:
-        os.environ["POCL_CACHE_DIR"] = stand_in = tempfile.mkdtemp(prefix="sdgemm-")
-        atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
-    else:
-        atexit.register(_seal_at_exit, folder)
+    with suppress(OSError):
+        if is_writable(folder):
+            _check_seals(folder)
+            atexit.register(_seal_at_exit, folder)
+            return
+    os.environ["POCL_CACHE_DIR"] = stand_in = tempfile.mkdtemp(prefix="sdgemm-")
+    atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
 
 
 def _seal_at_exit(folder: Path) -> None:

@@ -32,8 +32,8 @@ def candidates(device: Device, mode: str, case: Case, default: Config) -> list[C
 
     def suits(config: Config) -> bool:
         if isinstance(config, Thin) or case.m * case.n == 1:
-            return isinstance(config, Thin) == (case.m * case.n == 1)
-        tile = sorted(getattr(config, side) for side in ("tile_rows", "tile_columns"))
+            return isinstance(config, Thin) and case.n == 1
+        tile: list[int] = sorted(getattr(config, side) for side in ("tile_rows", "tile_columns"))
         short, long = sorted((case.m, case.n))
         return (
             min(short, 4 if device.kind == "cpu" else 32) <= 2 * tile[0] <= 2 * max(short, 16) and tile[1] <= 2 * long

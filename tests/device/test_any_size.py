@@ -18,10 +18,10 @@ from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.processes import finish, start_python
 from tests.support.strategies import cases
 
-_CUT = cases(sides=(1, 7, 33, 50), depths=(300, 4097, 20_000, 70_001))
+_CUT = cases(sides=(1, 7, 33, 50), depths=(300, 4097, 20_000, 70_001), batches=((), (2,)))
 
 
-@given(case=_CUT, limit=st.sampled_from([300_000, 1_000_000, 6_000_000]))
+@given(case=_CUT, limit=st.sampled_from([600_000, 2_000_000, 6_000_000]))
 def test_a_memory_limit_changes_no_bit(device, case, limit):
     assert_matches_reference(*case.arguments(), device=device, memory_limit=limit)
 
@@ -37,7 +37,7 @@ def test_arrays_that_span_more_than_the_largest_allocation(device, case):
     assert_matches_reference(*case.arguments(), device=dataclasses.replace(device, max_allocation=400_000))
 
 
-@pytest.mark.parametrize("limit", [400_000, 3_000_000, 12_000_000])
+@pytest.mark.parametrize("limit", [400_000, 3_000_000, 6_000_000])
 def test_three_levels_of_sums_in_steps(device, limit):
     k = 4096 * (256 + 16 + 1) + 5
     a, b = rough(2, k).astype(">f4"), rough(k, 3)

@@ -1,7 +1,7 @@
 """Every path, in every mode, on every device, gives the reference's bits."""
 
 import hashlib
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import ml_dtypes
 import numpy as np
@@ -12,9 +12,10 @@ from sdgemm import explain, sdgemm
 from sdgemm.core.arithmetic import MODES
 from sdgemm.paths import PackedCpu, PackedGpu, Tensor
 from sdgemm.paths.tensor import INSTRUCTIONS
+from sdgemm.planning.choose import shipped_config
 from sdgemm.planning.shipped import SHIPPED
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
-from tests.support.devices import PATHS_AND_MODES, devices_under_test
+from tests.support.devices import AVX512, H100, PATHS_AND_MODES, devices_under_test
 from tests.support.strategies import LAYOUTS, LONG_K, cases
 
 
@@ -62,9 +63,9 @@ def test_every_configuration_shipped_for_the_device(on, config, mode):
 @pytest.mark.parametrize(
     ("config", "mode"),
     [
-        (next(row.config for row in SHIPPED["sm_90"] if isinstance(row.config, Tensor)), "double-product"),
-        (SHIPPED["cpu-512-bit"][-1].config, "double-product"),
-        (SHIPPED["cpu"][-1].config, "float-product"),
+        (shipped_config(H100, "double-product", "large"), "double-product"),
+        (shipped_config(AVX512, "double-product", "large"), "double-product"),
+        (shipped_config(replace(AVX512, vector_width=2), "float-product", "large"), "float-product"),
         *((PackedGpu(32, 64, 16, 3, 4, 8), mode) for mode in MODES),
     ],
     ids=str,

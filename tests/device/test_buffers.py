@@ -107,9 +107,9 @@ def test_alpha_zero_needs_no_operands_and_no_rows_need_no_work(queue):
 def counted(monkeypatch):
     """The names of the stream's methods that get called."""
     calls = []
-    for name in ("launch", "allocate"):
+    for name, method in (("launch", OpenCLStream.launch), ("allocate", OpenCLStream.allocate)):
 
-        def counting(*arguments, name=name, method=getattr(OpenCLStream, name)):
+        def counting(*arguments, name=name, method=method):
             calls.append(name)
             return method(*arguments)
 
@@ -133,7 +133,9 @@ def test_batches_take_one_launch_sequence(queue, counted, layout, sizes, with_te
         *x.head, 0.3, *x.a.strided, *x.b.strided, -2.0, *x.c.strided, *x.cd.strided, count, **options
     ).wait()
     x = listed
-    buffers.gemm_batched(*x.head, alphas, *x.a.listed, *x.b.listed, betas, *x.c.listed, *x.cd.listed, count, **options).wait()
+    buffers.gemm_batched(
+        *x.head, alphas, *x.a.listed, *x.b.listed, betas, *x.c.listed, *x.cd.listed, count, **options
+    ).wait()
     strided.assert_done()
     listed.assert_done(alphas, betas)
     assert counted.count("launch") <= 4
@@ -142,10 +144,14 @@ def test_batches_take_one_launch_sequence(queue, counted, layout, sizes, with_te
 
 def test_a_listed_batch_through_packed_panels(queue, monkeypatch):
     config = PackedGpu(32, 32, 16, 2, 4, 4)
-    monkeypatch.setattr(buffer_call, "trusted_plan", lambda problem, device, *_: make_plan(problem, device, False, config))
+    monkeypatch.setattr(
+        buffer_call, "trusted_plan", lambda problem, device, *_: make_plan(problem, device, False, config)
+    )
     x = Batch(queue, 3, 9, 40, 4100, "col", order=[2, 0, 1])
     alphas, betas = [1.0, 2.0, 3.0], [0.0, 1.0, 0.5]
-    buffers.gemm_batched(*x.head, alphas, *x.a.listed, *x.b.listed, betas, *x.c.listed, *x.cd.listed, 3, mode=MODE).wait()
+    buffers.gemm_batched(
+        *x.head, alphas, *x.a.listed, *x.b.listed, betas, *x.c.listed, *x.cd.listed, 3, mode=MODE
+    ).wait()
     x.assert_done(alphas, betas)
 
 

@@ -10,7 +10,6 @@ import pyopencl as cl
 import pyopencl.array
 import pytest
 
-import sdgemm
 from sdgemm import matmul, reference
 from sdgemm.runtime import opencl, sources
 from tests.support.bits import assert_same_bits, rough
@@ -114,8 +113,7 @@ if __name__ == "__main__":
 )
 def test_multiprocessing(device, tmp_path, method, before, expected):
     (tmp_path / "workers.py").write_text(_WORKERS.format(device=device.id, method=method, before=before))
-    path = os.pathsep.join([os.path.dirname(os.path.dirname(sdgemm.__file__)), os.environ.get("PYTHONPATH", "")])
-    assert finish(start_python(tmp_path / "workers.py", PYTHONPATH=path)).stdout.strip() == expected
+    assert finish(start_python(tmp_path / "workers.py")).stdout.strip() == expected
 
 
 def test_fork_after_the_program_itself_started_the_driver(cpu):

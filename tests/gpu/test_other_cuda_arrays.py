@@ -1,7 +1,6 @@
 """CuPy, JAX, and arrays that offer nothing but a protocol."""
 
 import gc
-import os
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import sdgemm
 from sdgemm import reference
 from tests.support.bits import assert_same_bits, rough
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 A, B = rough(150, 9000), rough(9000, 70)
 
 

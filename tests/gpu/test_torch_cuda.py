@@ -1,7 +1,5 @@
 """torch tensors in CUDA memory."""
 
-import time
-
 import pytest
 
 import sdgemm
@@ -86,11 +84,25 @@ def test_an_output_that_is_an_input():
     assert_same_bits(x.cpu(), reference.sdgemm(a, a, mode="double-product")[1])
 
 
+def test_a_repeated_call_is_checked_like_the_first():
+    a, cd = rough(200, 200), rough(200, 200, dtype="f8")
+    expected = reference.sdgemm(a, a, 2, 3, cd)
+    for c_is_a in (False, False, True):
+        x, given = on_gpu(a), on_gpu(cd)
+        c = x if c_is_a else torch.empty_like(x)
+        assert_same_bits(sdgemm.sdgemm(x, x, 2, 3, given, outputs="c").c.cpu(), expected[1])
+        assert sdgemm.sdgemm(x, x, 2, 3, given, c=c) == (given, c)
+        assert given._version == 1
+        assert_same_bits(given.cpu(), expected[0])
+        assert_same_bits(c.cpu(), expected[1])
+    with pytest.raises(ValueError, match="requires grad"):
+        sdgemm.sdgemm(x.requires_grad_(), x, 2, 3, given, outputs="c")
+
+
 def test_a_call_can_be_captured_in_a_graph():
     a = rough(64, 9000)
     x, graph = torch.zeros(64, 9000, device="cuda"), torch.cuda.CUDAGraph()
     sdgemm.matmul(x, x.T)
-    time.sleep(0.1)
     with torch.cuda.graph(graph):
         result = sdgemm.matmul(x, x.T)
     x.copy_(on_gpu(a))

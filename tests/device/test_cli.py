@@ -1,0 +1,119 @@
+"""The command line, run as a user runs it."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.io
+
+from sdgemm import reference
+from sdgemm.bench.report import table
+from sdgemm.cli import main
+from tests.support.bits import assert_same_bits, rough
+
+A, B, OLD = rough(7, 5), rough(6, 7), rough(5, 6, dtype="f8")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+    for name, array in {"a": A, "b": B, "old": OLD, "large": rough(40, 40)}.items():
+        np.save(name, array)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["sdgemm", *line.split()])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return exit_.value.code or 0, *capfd.readouterr()
+
+    return run
+
+
+def test_multiply_writes_both_results(run, device):
+    scipy.io.mmwrite("b.mtx", B.astype("f8"))
+    line = "multiply a.npy b.mtx --trans-a --trans-b --alpha 0.3 --beta -2 --cd-in old.npy --cd cd.npy --c c.npy"
+    assert run(f"{line} --device {device.id}") == (0, "", "")
+    for name, expected in zip(("cd.npy", "c.npy"), reference.sdgemm(A.T, B.T, 0.3, -2, OLD), strict=True):
+        assert_same_bits(np.load(name), expected)
+
+
+def test_multiply_may_update_its_cd_or_write_c_alone(run):
+    line = "multiply a.npy b.npy --trans-a --trans-b --beta 1 --cd-in old.npy --mode float-block --memory-limit 1MiB"
+    assert run(f"{line} --c c.npy")[0] == run(f"{line} --cd old.npy")[0] == 0
+    for name, expected in zip(
+        ("old.npy", "c.npy"), reference.sdgemm(A.T, B.T, 1, 1, OLD, mode="float-block"), strict=True
+    ):
+        assert_same_bits(np.load(name), expected)
+
+
+def test_a_small_result_is_printed_with_all_its_bits(run):
+    status, out, err = run("multiply b.npy a.npy -v")
+    assert (status, "path" in err) == (0, True)
+    assert_same_bits(np.loadtxt(out.splitlines()), reference.sdgemm(B, A)[0])
+
+
+def test_rounding_is_reported_on_one_line(run):
+    status, _, err = run("multiply old.npy old.npy --trans-a")
+    assert (status, err.count("\n")) == (0, 1)
+    assert "30" in err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("multiply a.npy b.npy --cd out.npy", "5 columns do not match B's 6 rows"),
+        ("multiply missing.npy b.npy", "missing.npy"),
+        ("multiply b.npy a.npy --beta 1", "--cd-in"),
+        ("multiply b.npy a.npy --cd-in old.npy", "--beta is 0"),
+        ("multiply b.npy a.npy --beta 1 --cd-in old.npy --cd out.npy", "shape (5, 6)"),
+        ("multiply b.npy a.npy --cd out.xlsx", "out.xlsx"),
+        ("multiply b.npy a.npy --mode exact", "--mode"),
+        ("multiply b.npy a.npy --device abacus --cd out.npy", "abacus"),
+        ("multiply b.npy a.npy --memory-limit lots", "not a size"),
+        ("multiply b.npy a.npy --memory-limit 10 --device cpu --cd out.npy", "memory_limit"),
+        ("multiply large.npy large.npy", "too large to print"),
+        ("multiply a.npy", "Missing argument"),
+        ("bench --shape 5x5", "MxNxK"),
+        ("tune --minutes 0", "--minutes"),
+        ("divide", "No such command"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_two_and_leaves_no_file(run, line, message):
+    before = set(os.listdir())
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert set(os.listdir()) == before
+
+
+def test_devices_are_listed(run, device):
+    assert f"{device.id:10}{device.kind:5}{device.name}" in run("devices")[1]
+
+
+def test_progress_is_shown_on_a_terminal(run, cpu, tmp_path):
+    theirs, ours = pty.openpty()
+    files = [tmp_path / name for name in ("large.npy", "large.npy", "out.npy")]
+    command = [sys.executable, "-m", "sdgemm", "multiply", *files[:2], "--cd", files[2], "--device", cpu.id]
+    subprocess.run([*command, "--memory-limit", "10k"], stderr=ours, check=True, env=os.environ | {"TERM": "xterm"})
+    assert b"Multiplying" in os.read(theirs, 10_000)
+
+
+def test_bench_reports_checked_figures_beside_the_baseline(run, cpu, monkeypatch):
+    monkeypatch.setattr("sdgemm.bench.run.clblast_peers", lambda *arguments: ())  # It takes a minute to compile.
+    monkeypatch.setattr("sdgemm.bench.run._CPU_REST", 0)
+    status, out, _ = run(
+        f"bench --device {cpu.id} --shape 50x40x300 --mode double-product --rounds 1 --json --plot p.png"
+    )
+    figures = json.loads(out)
+    rows = {row["name"]: row for row in figures["cases"][0]["rows"]}
+    ours, baseline = rows["sdgemm double-product (packed)"], rows["convert, DGEMM, round"]
+    assert (status, figures["format_version"]) == (0, 1)
+    assert ours["times_baseline"] == baseline["seconds"] / ours["seconds"]
+    assert max(ours["error"], rows["the same, in chunks"]["error"]) < 1e-14 < rows["SGEMM"]["error"] < 1e-5
+    assert "| 50 x 40 x 300 | sdgemm double-product" in table(figures)
+    assert os.path.getsize("p.png")

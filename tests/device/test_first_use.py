@@ -1,0 +1,30 @@
+"""A matrix instruction that gives a wrong bit is set aside."""
+
+from dataclasses import replace
+
+import pytest
+
+from sdgemm import DeviceError, explain, matmul
+from sdgemm.paths import Tensor
+from sdgemm.planning import choose
+from sdgemm.planning.shipped import SHIPPED, Row
+from sdgemm.runtime import sources
+from tests.support.bits import assert_matches_reference, rough
+
+
+def test_an_instruction_that_adds_in_another_order_is_set_aside(cpu, monkeypatch):
+    # The twin stands in for hardware, in a configuration that no other test has compiled.
+    device, read = replace(cpu, name="Faulty"), sources.read_kernel_file
+    forwards, backwards = "int p = 0; p < MMA_K; p++", "int p = MMA_K - 1; p >= 0; p--"
+    assert forwards in read("mma_f64")
+    monkeypatch.setattr(sources, "read_kernel_file", lambda name: read(name).replace(forwards, backwards))
+    monkeypatch.setattr(choose, "uses_twin", lambda device: False)
+    monkeypatch.setitem(SHIPPED, "Faulty", [Row(Tensor(16, 16, 16, 5, 16, 16, 16, 8))])
+    a, b = rough(40, 50), rough(50, 60)
+
+    assert explain(a, b, device=device).path == "tensor"
+    with pytest.warns(RuntimeWarning, match="tensor path is set aside on Faulty.*wrong bits"):
+        assert_matches_reference(a, b, device=device)
+    assert explain(a, b, device=device).path == "packed"
+    with pytest.raises(DeviceError, match="failed its check"):
+        matmul(a, b, device=device, path="tensor")

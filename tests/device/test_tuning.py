@@ -1,0 +1,115 @@
+"""The tuner, and its file."""
+
+import json
+import os
+import warnings
+
+import pytest
+
+from sdgemm import DeviceError, explain
+from sdgemm.bench.cases import Case
+from sdgemm.paths import Direct, Thin
+from sdgemm.planning.choose import shipped_config
+from sdgemm.planning.planner import make_plan
+from sdgemm.planning.tuned import load_tuning, save_tuning, tuning_file
+from sdgemm.runtime import sources
+from sdgemm.tuning import search as searching
+from sdgemm.tuning.trial import Outcome, Trial, Worker, clear_speedup, run_trial
+from tests.support.bits import assert_matches_reference, rough
+
+MODE, CONFIG = "double-product", Direct(16, 16, 16, 2, 2, 2)
+A = rough(40, 40)
+
+
+def forget():
+    load_tuning.cache_clear()
+    make_plan.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SDGEMM_CACHE_DIR", str(tmp_path))
+    forget()
+    yield
+    forget()
+
+
+def test_tuned_parameters_are_used_and_explained(device):
+    save_tuning(device, {(MODE, "medium"): CONFIG})
+    plan = explain(A, A, device=device)
+    assert plan.config == CONFIG
+    assert plan.origin.startswith(f"tuned, in {tuning_file(device)}")
+    assert explain(A, A, device=device, mode="float-block").origin.startswith("shipped")
+    assert_matches_reference(A, A, device=device)
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (lambda text: text[:50], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"stages": 2', '"stages": 1'), "damaged.*at least 2 stages"),
+        (lambda text: text.replace("Direct", "Abacus"), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"driver": "older"}), "stale: its driver"),
+        (lambda text: json.dumps(json.loads(text) | {"kernels": "0"}), "stale: its kernels"),
+        (lambda text: json.dumps(json.loads(text) | {"format_version": 2}), "stale: its format_version"),
+    ],
+)
+def test_a_damaged_or_stale_file_is_ignored_with_a_note(cpu, change, note):
+    save_tuning(cpu, {(MODE, "medium"): CONFIG})
+    tuning_file(cpu).write_text(change(tuning_file(cpu).read_text()))
+    with pytest.warns(RuntimeWarning, match=note):
+        assert explain(A, A, device=cpu).origin.startswith("shipped")
+
+
+def test_only_a_gain_beyond_the_noise_counts():
+    assert clear_speedup([1.0, 1.1], [0.5, 0.6]) == 2
+    assert clear_speedup([1.0, 1.0], [0.99, 0.99]) is None
+    assert clear_speedup([1.0, 1.0], [0.5, 1.01]) is None
+
+
+def test_a_candidate_with_wrong_bits_is_never_timed(cpu, monkeypatch):
+    read = sources.read_kernel_file
+    monkeypatch.setattr(
+        sources, "read_kernel_file", lambda name: read(name).replace("doubleM sum = 0.0;", "doubleM sum = 1e-3;")
+    )
+    monkeypatch.delattr("sdgemm.tuning.trial.time_in_turns")
+    with pytest.raises(DeviceError, match="wrong bits"):
+        run_trial(cpu, Trial(MODE, Case(1, 1, 5000), Thin(1, 4), Thin(3, 1)))
+
+
+class WillNotCompile(Thin):
+    def launches(self, job, device):
+        return [x._replace(kernel=x.kernel._replace(defines=())) for x in super().launches(job, device)]
+
+
+class Crashes(Thin):
+    def launches(self, job, device):
+        os._exit(1)
+
+
+def test_the_worker_survives_candidates_that_fail(device):
+    case, worker = Case(512, 512, 512), Worker(device)
+    good = shipped_config(device, MODE, "medium")
+    try:
+        assert "cannot compile" in worker.run(Trial(MODE, case, good, WillNotCompile(1, 1)), 120).failure
+        assert "ended its process" in worker.run(Trial(MODE, case, good, Crashes(1, 1)), 120).failure
+        assert worker.run(Trial(MODE, case, good, Thin(1, 1)), 120) == Outcome()
+    finally:
+        worker.close()
+
+
+def test_the_search_keeps_gains_and_replaces_a_damaged_file(cpu, monkeypatch):
+    outcomes, tried = [Outcome(failure="no"), Outcome(1.5)], []
+
+    def run(worker, trial, timeout):
+        tried.append(trial.candidate)
+        return outcomes.pop() if outcomes else Outcome()
+
+    monkeypatch.setattr(Worker, "run", run)
+    tuning_file(cpu).parent.mkdir()
+    tuning_file(cpu).write_text("{")
+    findings = searching.search(cpu, [MODE], 600, lambda seconds: None)
+    assert (findings.tried, findings.failures) == (findings.total, [(tried[1], "no")])
+    with warnings.catch_warnings(action="error"):
+        assert load_tuning(cpu) == {(MODE, "large"): tried[0]}

@@ -1,0 +1,110 @@
+"""Plans for devices that need not be present."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sdgemm.core.arithmetic import MODES
+from sdgemm.paths import FAMILIES, Direct, PackedCpu, PackedGpu, Tensor
+from sdgemm.planning.choose import shipped_config
+from sdgemm.planning.placement import faster_device
+from sdgemm.planning.planner import make_plan
+from sdgemm.planning.shapes import SHAPE_CLASSES, classify
+from sdgemm.planning.shipped import SHIPPED, Row
+from sdgemm.tuning.candidates import candidates, representatives
+from tests.support.devices import A100, AVX2, AVX512, DESCRIBED, H100, RADEON, T4
+from tests.support.problems import launches_of, problem_of
+
+LARGE = problem_of(4096, 4096, 4096)
+sizes = st.integers(0, 20).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits + 1)))
+
+
+@pytest.mark.parametrize(
+    ("described", "path", "origin"),
+    [(H100, "tensor", "sm_90"), (A100, "tensor", "nvidia"), (T4, "packed", "gpu"), (RADEON, "packed", "gpu")],
+)
+def test_parameters_fall_back_from_architecture_to_vendor_to_kind(described, path, origin):
+    plan = make_plan(LARGE, described, False)
+    assert (plan.path, plan.origin) == (path, f"shipped for {origin}, shape class 'large'")
+
+
+def test_a_device_own_parameters_come_first(monkeypatch):
+    monkeypatch.setitem(SHIPPED, "Special", [Row(Direct(32, 32, 16, 2, 4, 4))])
+    assert make_plan(LARGE, replace(H100, name="Special"), False).origin.startswith("shipped for Special")
+
+
+def test_the_cpus_vectors_set_the_tile():
+    assert [make_plan(LARGE, described, True).config.vector_width for described in (AVX2, AVX512)] == [4, 8]
+
+
+@pytest.mark.parametrize("described", DESCRIBED, ids=lambda described: described.name)
+def test_every_shape_class_has_a_representative_and_candidates(described):
+    cases = representatives(described)
+    assert cases.keys() == SHAPE_CLASSES.keys()
+    for shape, case in cases.items():
+        if case.transposes == "nn":
+            assert classify(problem_of(case.m, case.n, case.k, batch=(case.batch,)), described) == shape
+        for mode in MODES:
+            assert candidates(described, mode, case, shipped_config(described, mode, shape))
+
+
+def test_every_family_can_be_searched():
+    assert all(any(list(family.search_space(described)) for described in DESCRIBED) for family in FAMILIES)
+
+
+@pytest.mark.parametrize(
+    ("config", "described", "rule"),
+    [
+        (Direct(48, 64, 16, 2, 4, 4), H100, "powers of two"),
+        (Direct(64, 64, 16, 2, 3, 4), H100, "divide the tile's"),
+        (Direct(64, 64, 16, 2, 0, 4), H100, "positive integer"),
+        (Direct(64, 64, 16, 2, 2, 2), RADEON, "at most 256 threads"),
+        (Direct(128, 128, 64, 4, 8, 8), A100, "49152 bytes of local memory"),
+        (PackedGpu(64, 64, 16, 2, 2, 4), H100, "in fours"),
+        (Tensor(64, 64, 16, 3, 32, 32, 16, 8), A100, "sm_90"),
+        (PackedCpu(4, 6, 10, 96, 96, 100, 256), AVX2, "vector_width divides tile_columns"),
+        (PackedCpu(4, 6, 8, 96, 96, 96, 24), AVX2, "multiple of 16"),
+        (PackedCpu(4, 6, 8, 96, 96, 96, 256), H100, "a CPU"),
+    ],
+)
+def test_illegal_parameters_are_refused_by_a_stated_rule(config, described, rule):
+    with pytest.raises(ValueError, match=rule):
+        make_plan(LARGE, described, False, config)
+
+
+def test_tensor_cores_do_only_double_product():
+    with pytest.raises(ValueError, match="mode is 'double-product'"):
+        make_plan(problem_of(64, 64, 64, "float-product"), H100, False, "tensor")
+
+
+@given(st.sampled_from(DESCRIBED), st.sampled_from(MODES), sizes, sizes, sizes, st.booleans(), st.integers(20, 30))
+def test_a_plan_keeps_within_its_limit(described, mode, m, n, k, on_host, bits):
+    assert make_plan(problem_of(m, n, k, mode), described, on_host, None, 2**bits).memory_bytes <= 2**bits
+
+
+@given(st.sampled_from([AVX2, AVX512]), sizes, sizes, sizes)
+def test_a_cpu_needs_under_256_mib_and_copies_no_plain_array(described, m, n, k):
+    plan = make_plan(problem_of(m, n, k), replace(described, max_allocation=1 << 50), True)
+    assert plan.memory_bytes < 256 << 20
+    assert not any(plan.staged)
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(3000, 3000, 3000), (400, 400, 10**6), (10**6, 64, 64)])
+def test_ten_times_the_job_takes_about_ten_times_the_steps_and_no_more_memory(m, n, k):
+    small, large = (make_plan(problem_of(m, n, k, batch=(count,)), AVX2, True) for count in (4, 40))
+    assert large.step_count <= 20 * small.step_count
+    assert large.memory_bytes <= 2 * small.memory_bytes
+
+
+@pytest.mark.parametrize("described", DESCRIBED, ids=lambda described: described.name)
+def test_the_direct_path_is_one_launch_with_no_workspace(described):
+    plan = make_plan(problem_of(100, 200, 300, batch=(5,)), described, False, "direct")
+    assert (len(launches_of(plan)), plan.workspace_bytes) == (1, 0)
+
+
+def test_host_arrays_go_to_the_gpu_only_if_that_repays_the_trip():
+    assert faster_device(LARGE, H100, AVX2) is H100
+    assert faster_device(problem_of(64, 64, 64), H100, AVX2) is AVX2
+    assert faster_device(problem_of(16384, 1, 16384), H100, AVX2) is AVX2
