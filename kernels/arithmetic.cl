@@ -69,7 +69,8 @@ typedef double factor;
 typedef doubleM factorM;
 #define TO_FACTOR(x) WIDEN(x)
 typedef doubleM runningM;
-// The product of two widened floats is exact, so fusing cannot change the result.
+// The product of two widened floats is exact, so fusing cannot change the result. With DOUBLE_FACTORS it can,
+// which is why the routines that have those do not promise the same bits on every device.
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
 #if PTX_ARCH
   return fma(a, b, c);

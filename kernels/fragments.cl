@@ -15,7 +15,7 @@
 #define LINE(warp_lines, along_k, f, g) \
   ((along_k) ? 8 * (f) + (g) : ((f) / AT_ONCE(warp_lines) * 8 + (g)) * AT_ONCE(warp_lines) + (f) % AT_ONCE(warp_lines))
 
-#define USES_LDMATRIX(warp_lines, along_k) (!TWIN && (along_k) && AT_ONCE(warp_lines) > 1)
+#define USES_LDMATRIX(warp_lines, along_k) (!TWIN && !DOUBLE_FACTORS && (along_k) && AT_ONCE(warp_lines) > 1)
 
 // Where in a tile this lane starts to read, for a warp whose first line is `first`.
 FUNCTION int LaneStart(int first, const int lines, const int warp_lines, const bool along_k) {
@@ -24,12 +24,15 @@ FUNCTION int LaneStart(int first, const int lines, const int warp_lines, const b
 }
 
 // Widens this lane's element of each of a warp's fragments, for the 4 steps of k from p.
-FUNCTION void ReadFragments(double* to, LOCAL const float* start, const int p, const int lines, const int warp_lines,
+FUNCTION void ReadFragments(double* to, LOCAL const cell* start, const int p, const int lines, const int warp_lines,
                             const bool along_k) {
   const int count = AT_ONCE(warp_lines);
   UNROLL for (int f = 0; f < warp_lines / 8; f += count) {
-    LOCAL const float* at = start + TILE_INDEX(lines, along_k, 8 * f, p);
-    float x[4];
+    LOCAL const cell* at = start + TILE_INDEX(lines, along_k, 8 * f, p);
+    cell x[4];
+#if DOUBLE_FACTORS
+    UNROLL for (int e = 0; e < count; e++) x[e] = at[along_k ? TILE_INDEX(lines, true, 8 * e, 0) : e];
+#else
     if (USES_LDMATRIX(warp_lines, along_k)) {
 #if !TWIN
       // It moves 8 x 8 matrices of 16-bit elements, which is to say 8 x 4 floats.
@@ -49,6 +52,7 @@ FUNCTION void ReadFragments(double* to, LOCAL const float* start, const int p, c
     } else {
       UNROLL for (int e = 0; e < count; e++) x[e] = at[TILE_INDEX(lines, along_k, 8 * e, 0)];
     }
+#endif
     UNROLL for (int e = 0; e < count; e++) to[f + e] = x[e];
   }
 }

@@ -5,13 +5,20 @@
 //   task = (outer * job.inner + inner) * job.slices + slice
 //
 // A slice is SLICE indices long: one segment, so that no product kernel knows how segments are joined.
+//
+// The host defines PARTS: 2 for a complex product, whose n and k here count real and imaginary parts.
 
 typedef struct { Index row, column, k, inner, outer; } Strides;  // in bytes; a result's `k` is per slice
+typedef struct { Index diagonal, flags; } Form;                  // see forms.cl
 
 typedef struct {
-  double alpha, beta;
-  struct { Index a, b, carry, cd_in, cd, c, scratch, table; } offset;  // in bytes, into each buffer
-  Strides a, b, carry, cd_in, cd, c;
+  double alpha, beta, alpha_imaginary, beta_imaginary;
+  struct { Index a, b, a2, b2, carry, cd_in, cd, c, scratch, table; } offset;  // in bytes, into each buffer
+  Strides a, b, a2, b2, carry, cd_in, cd, c;
+  Form a_form, b_form;
+  Index triangle_least;  // result (i, j) is wanted if triangle_sign * (j - i) >= triangle_least
+  int triangle_sign;
+  int final;  // whether the results are the caller's
   int m, n, k;
   int inner, slices, tasks;
   int block_rows, block_columns, block_depth;  // cache blocks, for the kernels that have them
@@ -24,10 +31,16 @@ typedef struct { double alpha, beta; Index a, b, cd, c; } Entry;
 #define LISTED_RESULTS 2
 
 // A buffer that a launch does not use is null.
-#define PARAMETERS                                                                                   \
-  const Job job, GLOBAL const char *a, GLOBAL const char *b, GLOBAL const char *carry,               \
-      GLOBAL const char *cd_in, GLOBAL char *cd, GLOBAL char *c, GLOBAL char *scratch,               \
-      GLOBAL const char *table
+#define PARAMETERS                                                                                         \
+  const Job job, GLOBAL const char *a, GLOBAL const char *b, GLOBAL const char *a2, GLOBAL const char *b2, \
+      GLOBAL const char *carry, GLOBAL const char *cd_in, GLOBAL char *cd, GLOBAL char *c,                 \
+      GLOBAL char *scratch, GLOBAL const char *table
+
+// Whether any result of a tile lies in the triangle that the call asks for, if it asks for one.
+FUNCTION bool IsWanted(const Job* job, int top, int left, int rows, int columns) {
+  const int most = job->triangle_sign > 0 ? (left + columns - 1) / PARTS - top : top + rows - 1 - left / PARTS;
+  return job->triangle_sign == 0 || most >= job->triangle_least;
+}
 
 typedef struct { unsigned slice, inner, outer; } Place;
 
@@ -37,8 +50,8 @@ FUNCTION Place FindPlace(const Job* job, unsigned task) {
   return place;
 }
 
-FUNCTION Index Displacement(Strides strides, Place place, Index steps_per_slice) {
-  return place.outer * strides.outer + place.inner * strides.inner + place.slice * steps_per_slice * strides.k;
+FUNCTION Index Displacement(Strides strides, Place place, Index slices) {
+  return place.outer * strides.outer + place.inner * strides.inner + slices * strides.k;
 }
 
 FUNCTION GLOBAL const Entry* FindEntry(const Job* job, GLOBAL const char* table, Place place) {
@@ -46,27 +59,50 @@ FUNCTION GLOBAL const Entry* FindEntry(const Job* job, GLOBAL const char* table,
 }
 
 // An operand as lines along k: the rows of A, or the columns of B.
-typedef struct { GLOBAL const char* at; Index line, k; } Source;
-
-typedef struct { Source a, b; int k; } Operands;
-
-FUNCTION Operands FindOperands(const Job* job, GLOBAL const char* a, GLOBAL const char* b,
-                               GLOBAL const char* table, unsigned task) {
-  const Place place = FindPlace(job, task);
-  Index to_a = job->offset.a + Displacement(job->a, place, SLICE);
-  Index to_b = job->offset.b + Displacement(job->b, place, SLICE);
-  if (job->listed & LISTED_OPERANDS) {
-    to_a += FindEntry(job, table, place)->a;
-    to_b += FindEntry(job, table, place)->b;
-  }
-  const Operands operands = {{a + to_a, job->a.row, job->a.k},
-                             {b + to_b, job->b.column, job->b.k},
-                             MIN(SLICE, job->k - (int)place.slice * SLICE)};
-  return operands;
-}
-#define FIND_OPERANDS(task) FindOperands(&job, a, b, table, task)
+typedef struct {
+  GLOBAL const char* at;
+  Index line, k;
+#if SHAPED  // For forms.cl: each array's place at line 0 and step 0 of the launch, and how far `at` is from there.
+  GLOBAL const char *first, *second;
+  Index second_line, second_k, diagonal;
+  int flags, i, p;
+#endif
+} Source;
 
 FUNCTION Source Advance(Source source, Index lines, Index k) {
   source.at += lines * source.line + k * source.k;
+#if SHAPED
+  source.i += lines, source.p += k;
+#endif
   return source;
 }
+
+FUNCTION Source StartSource(GLOBAL const char* at, Index line, Index k, GLOBAL const char* second, Index second_line,
+                            Index second_k, Form form) {
+#if SHAPED
+  const Source source = {at, line, k, at, second, second_line, second_k, form.diagonal, (int)form.flags, 0, 0};
+#else
+  const Source source = {at, line, k};
+#endif
+  return source;
+}
+
+typedef struct { Source a, b; int k; } Operands;
+
+FUNCTION Operands FindOperands(const Job* job, GLOBAL const char* a, GLOBAL const char* b, GLOBAL const char* a2,
+                               GLOBAL const char* b2, GLOBAL const char* table, unsigned task) {
+  const Place place = FindPlace(job, task);
+  a += job->offset.a + Displacement(job->a, place, 0);
+  b += job->offset.b + Displacement(job->b, place, 0);
+  if (job->listed & LISTED_OPERANDS) {
+    a += FindEntry(job, table, place)->a;
+    b += FindEntry(job, table, place)->b;
+  }
+  const Source rows = StartSource(a, job->a.row, job->a.k, a2 + job->offset.a2, job->a2.row, job->a2.k, job->a_form);
+  const Source columns =
+      StartSource(b, job->b.column, job->b.k, b2 + job->offset.b2, job->b2.column, job->b2.k, job->b_form);
+  const int first = place.slice * SLICE;
+  const Operands operands = {Advance(rows, 0, first), Advance(columns, 0, first), MIN(SLICE, job->k - first)};
+  return operands;
+}
+#define FIND_OPERANDS(task) FindOperands(&job, a, b, a2, b2, table, task)

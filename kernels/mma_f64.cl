@@ -25,7 +25,7 @@
 
 #define UNROLL_MMA UNROLL
 
-FUNCTION void Mma(double* c, const double* a, const double* b, LOCAL float* exchange) {
+FUNCTION void Mma(double* c, const double* a, const double* b, LOCAL double* exchange) {
 #if MMA_M == 8
   asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1},{%2},{%3},{%0,%1};"
                : "+d"(c[0]), "+d"(c[1]) : "d"(a[0]), "d"(b[0]));
@@ -50,9 +50,9 @@ FUNCTION void Mma(double* c, const double* a, const double* b, LOCAL float* exch
 #define UNROLL_MMA NO_UNROLL
 
 // The portable twin: the same lanes, which meet in `exchange`, (MMA_M + MMA_N) x MMA_K doubles for each warp.
-FUNCTION void Mma(double* c, const double* a, const double* b, LOCAL float* exchange) {
+FUNCTION void Mma(double* c, const double* a, const double* b, LOCAL double* exchange) {
   const int lane = LOCAL_ID % 32;
-  LOCAL double* rows = (LOCAL double*)exchange + LOCAL_ID / 32 * (MMA_M + MMA_N) * MMA_K;
+  LOCAL double* rows = exchange + LOCAL_ID / 32 * (MMA_M + MMA_N) * MMA_K;
   LOCAL double* columns = rows + MMA_M * MMA_K;
   UNROLL for (int e = 0; e < A_REGISTERS; e++) rows[A_ROW(lane, e) * MMA_K + A_K(lane, e)] = a[e];
   UNROLL for (int e = 0; e < B_REGISTERS; e++) columns[B_COLUMN(lane) * MMA_K + B_K(lane, e)] = b[e];

@@ -56,12 +56,15 @@ FUNCTION void PackAlong(GLOBAL factor* restrict panels, Source source, int count
   }
 }
 
-FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int depth, const int width,
-                   const int type) {
+FUNCTION void PackAsRead(GLOBAL factor* restrict panels, Source source, int lines, int depth, const int width,
+                         const int type) {
   const int rounded = ROUND_DEPTH(depth), pitch = rounded * width, whole = lines / width;
   int done = 0;  // steps of k that a fast form has packed, in every whole panel
-  if (width == 1 && source.k == SIZE_OF(type) && lines == 1)
-    for (; done + 4 <= depth; done += 4) *(GLOBAL factor4*)(panels + done) = FACTORS(ReadFour(source.at + done * SIZE_OF(type), type));
+  if (!IS_PLAIN(type))
+    done = 0;
+  else if (width == 1 && source.k == SIZE_OF(type) && lines == 1)
+    for (; done + 4 <= depth; done += 4)
+      *(GLOBAL factor4*)(panels + done) = FACTORS(ReadFour(source.at + done * SIZE_OF(type), type));
   else if (source.line == SIZE_OF(type) && width > 1)
     PackAcross(panels, source, whole, done = depth, pitch, width, type);
   else if (source.k == SIZE_OF(type) && width % 2 == 0)
@@ -73,7 +76,29 @@ FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int
       GLOBAL factor* to = panels + panel * pitch + p * width;
       UNROLL for (int line = 0; line < width; line++) to[line] = 0;
       if (p < depth)
-        for (int line = 0; line < present; line++) to[line] = Read(Advance(source, panel * width + line, p).at, type);
+        for (int line = 0; line < present; line++)
+          to[line] = ReadFactor(Advance(source, panel * width + line, p), type);
     }
   }
+}
+
+FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int depth, const int width,
+                   const int type) {
+#if DOUBLE_FACTORS
+  // These forms change values but not places, so a fast form can pack them, and they are applied in cache.
+  if (FORM_OF(type) == CENTRED || FORM_OF(type) == WEIGHTED) {
+    PackAsRead(panels, source, lines, depth, width, ELEMENT_OF(type));
+    for (int first = 0; first < lines; first += width, panels += ROUND_DEPTH(depth) * width) {
+      double means[MAX(TILE_ROWS, TILE_COLUMNS)];
+      UNROLL for (int line = 0; line < width; line++)
+        means[line] = FORM_OF(type) == CENTRED && first + line < lines ? ReadSecond(Advance(source, first + line, 0), type) : 0;
+      for (int p = 0; p < depth; p++) {
+        const double weight = FORM_OF(type) == WEIGHTED ? ReadSecond(Advance(source, 0, p), type) : 1;
+        UNROLL for (int line = 0; line < width; line++) panels[p * width + line] = (panels[p * width + line] - means[line]) * weight;
+      }
+    }
+    return;
+  }
+#endif
+  PackAsRead(panels, source, lines, depth, width, type);
 }

@@ -11,7 +11,7 @@ FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int dept
   const bool along_k = MAX(source.k, -source.k) <= MAX(source.line, -source.line);
   for (int e = LOCAL_ID; e < EDGE * EDGE; e += THREADS) {
     const int line = along_k ? e / EDGE : e % EDGE, p = along_k ? e % EDGE : e / EDGE;
-    square[p * (EDGE + 1) + line] = line < lines && p < depth ? Read(Advance(source, line, p).at, type) : 0.0f;
+    square[p * (EDGE + 1) + line] = line < lines && p < depth ? ReadFactor(Advance(source, line, p), type) : 0;
   }
 }
 

@@ -8,7 +8,8 @@
 //           for each panel of A      TILE_ROWS            MultiplyTile       (registers)
 //
 // Between stretches the sums rest in the scratch buffer, so each is still taken left to right.
-// A core's scratch is [ B's panels | A's panels | sums ]; sdgemm/paths/packed_cpu.py sizes it alike.
+// The scratch is a counter and then, for each core, [ B's panels | A's panels | sums ]. sdgemm/paths/packed_cpu.py
+// sizes it alike.
 
 #define VECTORS (TILE_COLUMNS / M)
 #define TILE_VECTORS (TILE_ROWS * VECTORS)
@@ -54,17 +55,22 @@ FULL_WIDTH KERNEL void sdgemm_packed_cpu(PARAMETERS) {
   const Index b_bytes = (Index)job.block_depth * job.block_columns * sizeof(factor);
   const Index a_bytes = (Index)job.block_depth * strip_rows * sizeof(factor);
   const Index sum_bytes = (Index)sum_rows * job.block_columns * sizeof(double);
-  GLOBAL char* mine = scratch + job.offset.scratch + GROUP_ID * (b_bytes + CEIL_DIV(a_bytes, 128) * 128 + CEIL_DIV(sum_bytes, 128) * 128);
+  const Index bytes = b_bytes + CEIL_DIV(a_bytes, 128) * 128 + CEIL_DIV(sum_bytes, 128) * 128;
+  GLOBAL unsigned* blocks_taken = (GLOBAL unsigned*)(scratch + job.offset.scratch);
+  GLOBAL char* mine = scratch + job.offset.scratch + 128 + GROUP_ID * bytes;
   GLOBAL factor* b_panels = (GLOBAL factor*)mine;
   GLOBAL factor* a_panels = (GLOBAL factor*)(mine + b_bytes);
   GLOBAL doubleM* block_sums = (GLOBAL doubleM*)(mine + b_bytes + CEIL_DIV(a_bytes, 128) * 128);
 
   const unsigned across = CEIL_DIV(job.n, job.block_columns), per_task = across * CEIL_DIV(job.m, job.block_rows);
   const Index blocks = (Index)per_task * job.tasks;
-  const unsigned end = blocks * (GROUP_ID + 1) / GROUP_COUNT;
-  for (unsigned block = blocks * GROUP_ID / GROUP_COUNT; block < end; block++) {
+  // Equal blocks are dealt out beforehand. Unequal ones are taken as each core comes free.
+  const unsigned end = UNEVEN ? blocks : blocks * (GROUP_ID + 1) / GROUP_COUNT;
+  for (unsigned block = UNEVEN ? atomic_inc(blocks_taken) : blocks * GROUP_ID / GROUP_COUNT; block < end;
+       block = UNEVEN ? atomic_inc(blocks_taken) : block + 1) {
     const int top = block % per_task / across * job.block_rows, left = block % across * job.block_columns;
     const int rows = MIN(job.block_rows, job.m - top), columns = MIN(job.block_columns, job.n - left);
+    if (!IsWanted(&job, top, left, rows, columns)) continue;
     const Operands operands = FIND_OPERANDS(block / per_task);
     const Target target = FIND_TARGET(block / per_task);
 
@@ -73,14 +79,20 @@ FULL_WIDTH KERNEL void sdgemm_packed_cpu(PARAMETERS) {
       Pack(b_panels, Advance(operands.b, left, p), columns, depth, TILE_COLUMNS, TYPE_B);
       for (int i = 0; i < rows; i += strip_rows) {
         const int height = MIN(strip_rows, rows - i);
-        Pack(a_panels, Advance(operands.a, top + i, p), height, depth, TILE_ROWS, TYPE_A);
+        if (!IsWanted(&job, top + i, left, height, columns)) continue;
+        const Source from_a = Advance(operands.a, top + i, p);
+        const bool any_terms = HasTerms(from_a, height, depth, TYPE_A);
+        if (any_terms) Pack(a_panels, from_a, height, depth, TILE_ROWS, TYPE_A);
 
         GLOBAL doubleM* strip = block_sums + (operands.k > job.block_depth ? i * (job.block_columns / M) : 0);
         GLOBAL doubleM* sums = strip;
-        for (int j = 0; j < columns; j += TILE_COLUMNS)
+        for (int j = 0; j < columns; j += TILE_COLUMNS) {
+          const bool terms = any_terms && HasTerms(Advance(operands.b, left + j, p), TILE_COLUMNS, depth, TYPE_B);
           for (int r = 0; r < height; r += TILE_ROWS, sums += TILE_VECTORS)
-            MultiplyTile(a_panels + r * rounded, (GLOBAL const factorM*)(b_panels + j * rounded), rounded,
-                         p ? sums : 0, sums);
+            if ((terms || p == 0) && IsWanted(&job, top + i + r, left + j, TILE_ROWS, TILE_COLUMNS))
+              MultiplyTile(a_panels + r * rounded, (GLOBAL const factorM*)(b_panels + j * rounded), terms ? rounded : 0,
+                           p ? sums : 0, sums);
+        }
         if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);
       }
     }

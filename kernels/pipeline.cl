@@ -1,6 +1,6 @@
 // Feeds a work-group's tile of the result with tiles of A and B, through a ring of STAGES stages in local memory.
 //
-//   a stage:  [ A: TILE_ROWS lines x TILE_K | B: TILE_COLUMNS lines x TILE_K ]   floats, zero past any edge
+//   a stage:  [ A: TILE_ROWS lines x TILE_K | B: TILE_COLUMNS lines x TILE_K ]   zero past any edge
 //
 // A tile keeps the orientation that its operand has in memory (A_ALONG_K, B_ALONG_K), so a copy never transposes:
 //
@@ -9,30 +9,38 @@
 // The padding spreads the 8 lines x 4 steps of k that a warp reads together over all 32 banks.
 // With PACKED, the operands are pack_gpu.cl's panels, and nothing is checked.
 
+// Factors that are not float32 values have to be held as doubles.
+#if DOUBLE_FACTORS
+typedef double cell;
+#else
+typedef float cell;
+#endif
+
 #define PITCH(lines, along_k) ((along_k) ? TILE_K + 4 : (lines) + 8)
-#define TILE_FLOATS(lines, along_k) (((along_k) ? (lines) : TILE_K) * PITCH(lines, along_k))
-#define STAGE_FLOATS (TILE_FLOATS(TILE_ROWS, A_ALONG_K) + TILE_FLOATS(TILE_COLUMNS, B_ALONG_K))
+#define TILE_CELLS(lines, along_k) (((along_k) ? (lines) : TILE_K) * PITCH(lines, along_k))
+#define STAGE_CELLS (TILE_CELLS(TILE_ROWS, A_ALONG_K) + TILE_CELLS(TILE_COLUMNS, B_ALONG_K))
 #define TILE_INDEX(lines, along_k, line, p) \
   ((along_k) ? (line) * PITCH(lines, 1) + (p) : (p) * PITCH(lines, 0) + (line))
 #define TILE_A(stage, line, p) (stage)[TILE_INDEX(TILE_ROWS, A_ALONG_K, line, p)]
 #define TILE_B(stage, line, p) \
-  (stage)[TILE_FLOATS(TILE_ROWS, A_ALONG_K) + TILE_INDEX(TILE_COLUMNS, B_ALONG_K, line, p)]
+  (stage)[TILE_CELLS(TILE_ROWS, A_ALONG_K) + TILE_INDEX(TILE_COLUMNS, B_ALONG_K, line, p)]
 
 // Copies `width` (1 or 4) neighbouring elements, or writes zeros without reading if they are not `present`.
 // From sm_80 on, floats travel by cp.async, past the registers, and have arrived only after AWAIT_COPIES.
-FUNCTION void Copy(LOCAL float* to, GLOBAL const char* from, bool present, const int width, const int type) {
-#if PTX_ARCH >= 80
+FUNCTION void Copy(LOCAL cell* to, Source from, bool present, const int width, const int type) {
+#if PTX_ARCH >= 80 && !DOUBLE_FACTORS
 #define COPY_ASYNC(cache, bytes)                                                                 \
   asm volatile("{ .reg .pred absent; setp.eq.b32 absent, %2, 0;"                                 \
                "  cp.async." cache ".shared.global.L2::128B [%0], [%1], " bytes ", absent; }"    \
-               ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"((int)present) : "memory")
+               ::"r"(LOCAL_ADDRESS(to)), "l"(from.at), "r"((int)present) : "memory")
   if (type == FLOAT32) {
     if (width == 4) COPY_ASYNC("cg", "16");
     else COPY_ASYNC("ca", "4");
     return;
   }
 #endif
-  UNROLL for (int e = 0; e < width; e++) to[e] = present ? Read(from + e * SIZE_OF(type), type) : 0.0f;
+  if (width == 1) *to = present ? ReadFactor(from, type) : 0;
+  else UNROLL for (int e = 0; e < 4; e++) to[e] = present ? Read(from.at + 4 * e, FLOAT32) : 0.0f;
 }
 
 #if PTX_ARCH >= 80
@@ -49,16 +57,15 @@ FUNCTION void Copy(LOCAL float* to, GLOBAL const char* from, bool present, const
 
 // One thread's share of an operand: the same place in every so many runs.
 typedef struct {
-  GLOBAL const char* at;
-  Index run_step, stage_step;  // in bytes, to this thread's next run and to the next stage
-  int to;                      // where the first copy goes in a tile
-  int lines, k;                // how many lie between the first copy and the operand's edges
+  Source from;
+  int to;        // where the first copy goes in a tile
+  int lines, k;  // how many lie between the first copy and the operand's edges
 } Feed;
 
 // Whether an operand can be copied 16 bytes at a time.
 FUNCTION bool IsWide(Source source, int lines_present, int k, const int lines, const bool along_k, const int type) {
   const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
-  return type == FLOAT32 && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == 4 &&
+  return type == FLOAT32 && !DOUBLE_FACTORS && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == 4 &&
          (along_k ? k : MIN(lines_present, lines)) % 4 == 0 && ((size_t)source.at | (size_t)run_stride) % 16 == 0;
 }
 
@@ -66,24 +73,20 @@ FUNCTION Feed StartFeed(Source source, int lines_present, int k, const int lines
   const int length = RUN_LENGTH(lines, along_k), first = wide ? 4 * LOCAL_ID : LOCAL_ID;
   const int run = (unsigned)first / length, element = (unsigned)first % length;
   const int line = along_k ? run : element, p = along_k ? element : run;
-  const Feed feed = {Advance(source, line, p).at,
-                     (wide ? 4 : 1) * THREADS / length * (along_k ? source.line : source.k),
-                     TILE_K * source.k,
-                     TILE_INDEX(lines, along_k, line, p),
-                     lines_present - line,
-                     k - p};
+  const Feed feed = {Advance(source, line, p), TILE_INDEX(lines, along_k, line, p), lines_present - line, k - p};
   return feed;
 }
 
 // Does this thread's copies for one of `parts` parts of a tile, without a branch.
-FUNCTION void CopyPart(LOCAL float* tile, Feed feed, const int part, const int parts, const int lines,
+FUNCTION void CopyPart(LOCAL cell* tile, Feed feed, const int part, const int parts, const int lines,
                        const bool along_k, const int type, const int width) {
   const int runs = RUNS(lines, along_k), runs_at_once = width * THREADS / RUN_LENGTH(lines, along_k);
   const int copies = CEIL_DIV(runs, runs_at_once);
   const int runs_present = along_k ? (feed.k > 0 ? feed.lines : 0) : (feed.lines > 0 ? feed.k : 0);
   UNROLL for (int c = 0; c < copies; c++)
     if (c * parts / copies == part && (runs >= runs_at_once || feed.to < runs * PITCH(lines, along_k)))
-      Copy(tile + feed.to + c * runs_at_once * PITCH(lines, along_k), feed.at + c * feed.run_step,
+      Copy(tile + feed.to + c * runs_at_once * PITCH(lines, along_k),
+           Advance(feed.from, along_k ? c * runs_at_once : 0, along_k ? 0 : c * runs_at_once),
            PACKED || c * runs_at_once < runs_present, width, type);
 }
 
@@ -98,68 +101,56 @@ typedef struct {
 } Pipeline;
 
 // Starts one part of the copies that refill a stage. A kernel may spread the parts between its arithmetic.
-FUNCTION void Refill(Pipeline* pipeline, LOCAL float* ring, const int part, const int parts, bool wide) {
-  LOCAL float* stage = ring + pipeline->to_refill;
+FUNCTION void Refill(Pipeline* pipeline, LOCAL cell* ring, const int part, const int parts, bool wide) {
+  LOCAL cell* stage = ring + pipeline->to_refill;
 #define COPY_PARTS(width)                                                                               \
   CopyPart(&TILE_A(stage, 0, 0), pipeline->a, part, parts, TILE_ROWS, A_ALONG_K, TYPE_A, width),        \
   CopyPart(&TILE_B(stage, 0, 0), pipeline->b, part, parts, TILE_COLUMNS, B_ALONG_K, TYPE_B, width)
   if (!PACKED || pipeline->unfilled > 0) wide ? (COPY_PARTS(4)) : (COPY_PARTS(1));
   if (part < parts - 1) return;
   COMMIT_COPIES();
-  pipeline->a.at += pipeline->a.stage_step;
-  pipeline->b.at += pipeline->b.stage_step;
+  pipeline->a.from = Advance(pipeline->a.from, 0, TILE_K);
+  pipeline->b.from = Advance(pipeline->b.from, 0, TILE_K);
   pipeline->unfilled--;
   pipeline->a.k -= TILE_K;
   pipeline->b.k -= TILE_K;
-  pipeline->to_refill = pipeline->to_refill < (STAGES - 1) * STAGE_FLOATS ? pipeline->to_refill + STAGE_FLOATS : 0;
+  pipeline->to_refill = pipeline->to_refill < (STAGES - 1) * STAGE_CELLS ? pipeline->to_refill + STAGE_CELLS : 0;
 }
 
 // Tiles go down a band of this many tile rows before they move right. The work-groups that run together
 // then cover a near square, and share their operands in L2.
 #define BAND (2048 / MAX(TILE_ROWS, 128))
 
-// Tiles at the edges may be quick, so they come last, and fill the gaps that the whole ones leave.
-FUNCTION void PlaceTile(Pipeline* pipeline, unsigned tile, unsigned across, unsigned whole_down, unsigned whole_across) {
-  unsigned row, column;
-  if (tile < whole_down * whole_across) {
-    const unsigned band_top = tile / (BAND * whole_across) * BAND, height = MIN(BAND, whole_down - band_top);
-    tile -= band_top * whole_across;
-    row = band_top + tile % height, column = tile / height;
-  } else if (tile < whole_down * across) {
-    row = tile - whole_down * whole_across, column = whole_across;
-  } else {
-    row = whole_down, column = tile - whole_down * across;
-  }
-  pipeline->top = row * TILE_ROWS;
-  pipeline->left = column * TILE_COLUMNS;
-}
-
-FUNCTION Pipeline StartPipeline(const Job* job, GLOBAL const char* a, GLOBAL const char* b, GLOBAL const char* table,
-                                LOCAL float* ring) {
+FUNCTION Pipeline PlaceTile(const Job* job) {
   const unsigned down = CEIL_DIV(job->m, TILE_ROWS), across = CEIL_DIV(job->n, TILE_COLUMNS);
+  const unsigned tile = GROUP_ID % (down * across), band_top = tile / (BAND * across) * BAND;
+  const unsigned height = MIN(BAND, down - band_top), in_band = tile - band_top * across;
   Pipeline pipeline;
   pipeline.task = GROUP_ID / (down * across);
-  PlaceTile(&pipeline, GROUP_ID % (down * across), across, job->m / TILE_ROWS, job->n / TILE_COLUMNS);
-  const int rows = job->m - pipeline.top, columns = job->n - pipeline.left;
-  Operands from = FindOperands(job, a, b, table, pipeline.task);
-  from.a = Advance(from.a, pipeline.top, 0);
-  from.b = Advance(from.b, pipeline.left, 0);
-  if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
-  pipeline.steps = pipeline.unfilled = CEIL_DIV(from.k, TILE_K);
-  pipeline.wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, TYPE_A) &&
-                             IsWide(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, TYPE_B));
-  pipeline.a = StartFeed(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, pipeline.wide);
-  pipeline.b = StartFeed(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, pipeline.wide);
-  pipeline.to_consume = pipeline.to_refill = 0;
-  NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++) Refill(&pipeline, ring, 0, 1, pipeline.wide);
+  pipeline.top = (band_top + in_band % height) * TILE_ROWS;
+  pipeline.left = in_band / height * TILE_COLUMNS;
   return pipeline;
 }
 
+FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Operands from, LOCAL cell* ring) {
+  const int rows = job->m - pipeline->top, columns = job->n - pipeline->left;
+  from.a = Advance(from.a, pipeline->top, 0);
+  from.b = Advance(from.b, pipeline->left, 0);
+  if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
+  pipeline->steps = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
+  pipeline->wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, TYPE_A) &&
+                              IsWide(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, TYPE_B));
+  pipeline->a = StartFeed(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, pipeline->wide);
+  pipeline->b = StartFeed(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, pipeline->wide);
+  pipeline->to_consume = pipeline->to_refill = 0;
+  NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++) Refill(pipeline, ring, 0, 1, pipeline->wide);
+}
+
 // Returns the next stage, complete. Every thread has then left the one before, which must now be refilled.
-FUNCTION LOCAL const float* NextStage(Pipeline* pipeline, LOCAL float* ring) {
+FUNCTION LOCAL const cell* NextStage(Pipeline* pipeline, LOCAL cell* ring) {
   const int place = pipeline->to_consume;
   AWAIT_COPIES(STAGES - 2);
   BARRIER();
-  pipeline->to_consume = place < (STAGES - 1) * STAGE_FLOATS ? place + STAGE_FLOATS : 0;
+  pipeline->to_consume = place < (STAGES - 1) * STAGE_CELLS ? place + STAGE_CELLS : 0;
   return ring + place;
 }

@@ -1,4 +1,4 @@
-// Reads one element of an operand as a float. The host defines TYPE_A and TYPE_B.
+// Reads one element of an array as a float.
 // `type` is always a constant, so only its own case is compiled.
 
 #define FLOAT32 0
@@ -9,6 +9,9 @@
 #define INT8 5
 #define UINT8 6
 #define BOOL 7
+#define FLOAT64 8  // This and the next two are read by forms.cl.
+#define COMPLEX64 9
+#define COMPLEX128 10
 
 #define SIZE_OF(type) ((type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
 

@@ -18,10 +18,10 @@ FUNCTION Target FindTarget(const Job* job, GLOBAL const char* carry, GLOBAL cons
   Entry entry = {job->alpha, job->beta, 0, 0, 0, 0};
   if (job->listed & LISTED_RESULTS) entry = *FindEntry(job, table, place);
   Target target = {entry.alpha, entry.beta, carry, cd_in, cd, c};
-  if (carry) target.carry += job->offset.carry + Displacement(job->carry, place, 1);
-  if (cd_in) target.cd_in += job->offset.cd_in + Displacement(job->cd_in, place, 1) + entry.cd;
-  if (cd) target.cd += job->offset.cd + Displacement(job->cd, place, 1) + entry.cd;
-  if (c) target.c += job->offset.c + Displacement(job->c, place, 1) + entry.c;
+  if (carry) target.carry += job->offset.carry + Displacement(job->carry, place, place.slice);
+  if (cd_in) target.cd_in += job->offset.cd_in + Displacement(job->cd_in, place, place.slice) + entry.cd;
+  if (cd) target.cd += job->offset.cd + Displacement(job->cd, place, place.slice) + entry.cd;
+  if (c) target.c += job->offset.c + Displacement(job->c, place, place.slice) + entry.c;
   return target;
 }
 #define FIND_TARGET(task) FindTarget(&job, carry, cd_in, cd, c, table, task)
@@ -70,3 +70,41 @@ FUNCTION void Store(const Job* job, const Target* target, int i, int j, doubleM 
   if (checked && (i >= job->m || lanes <= 0)) return;
   Write(job, target, i, j, lanes, Epilogue(job, target, i, j, lanes, sum));
 }
+
+#if PARTS == 2 && M == 1
+
+// A complex result needs both its sums at once, so it is stored by fold.cl, with textbook products.
+typedef struct { double re, im; } Complex;
+
+FUNCTION Complex MakeComplex(double re, double im) {
+  const Complex z = {re, im};
+  return z;
+}
+
+FUNCTION Complex ReadComplex(GLOBAL const char* at) {
+  return MakeComplex(((GLOBAL const double*)at)[0], ((GLOBAL const double*)at)[1]);
+}
+
+FUNCTION Complex MultiplyComplex(Complex x, Complex y) {
+  return MakeComplex(AddDoubles(MultiplyDoubles(x.re, y.re), -MultiplyDoubles(x.im, y.im)),
+                     AddDoubles(MultiplyDoubles(x.re, y.im), MultiplyDoubles(x.im, y.re)));
+}
+
+FUNCTION Complex ComplexEpilogue(const Job* job, const Target* target, int i, int j, Complex sum) {
+  const Complex alpha = {job->alpha, job->alpha_imaginary}, beta = {job->beta, job->beta_imaginary};
+  const bool has_sum = alpha.re != 0 || alpha.im != 0;
+  const Complex scaled = has_sum ? MultiplyComplex(alpha, sum) : MakeComplex(0, 0);
+  if (beta.re == 0 && beta.im == 0) return scaled;
+  const Complex kept = MultiplyComplex(beta, ReadComplex(AT(target->cd_in, job->cd_in, i, j)));
+  return has_sum ? MakeComplex(AddDoubles(scaled.re, kept.re), AddDoubles(scaled.im, kept.im)) : kept;
+}
+
+FUNCTION void WriteComplex(const Job* job, const Target* target, int i, int j, Complex z) {
+  Target imaginary = *target;
+  if (imaginary.cd) imaginary.cd += sizeof(double);
+  if (imaginary.c) imaginary.c += sizeof(float);
+  Write(job, target, i, j, 1, z.re);
+  Write(job, &imaginary, i, j, 1, z.im);
+}
+
+#endif

@@ -39,26 +39,24 @@ typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
 #define WARP_TOP (WARP / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
 #define WARP_LEFT (WARP % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS)
 
-// Skips the instructions that hold none of the warp's first `rows` x `columns` results.
-FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL float* ring, int rows, int columns) {
+FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL cell* ring) {
   FOR_MMAS(UNROLL_MMA) {
-    if (LINE(WARP_ROWS, A_ALONG_K, i * MMA_M / 8, 0) >= rows || LINE(WARP_COLUMNS, B_ALONG_K, j, 0) >= columns) continue;
     double a[A_REGISTERS], b[B_REGISTERS];
     UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = factors->a[A_K(0, e) / 4][(i * MMA_M + A_ROW(0, e)) / 8];
     UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = factors->b[B_K(0, e) / 4][j];
-    Mma(sums->at[i][j], a, b, ring + STAGES * STAGE_FLOATS);
+    Mma(sums->at[i][j], a, b, (LOCAL double*)(ring + STAGES * STAGE_CELLS));
   }
 }
 
 // Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
 // The copies for a later stage go between the instructions, where they cost least.
-FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL float* ring, bool wide, int rows, int columns) {
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL cell* ring, bool wide) {
   const int a_start = LaneStart(WARP_TOP, TILE_ROWS, WARP_ROWS, A_ALONG_K);
   const int b_start = LaneStart(WARP_LEFT, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
   Factors in_hand = {{{0}}, {{0}}};
   NO_UNROLL for (int step = 0; step < pipeline->steps; step++) {
-    LOCAL const float* stage = NextStage(pipeline, ring);
-    LOCAL const float *a = &TILE_A(stage, 0, 0) + a_start, *b = &TILE_B(stage, 0, 0) + b_start;
+    LOCAL const cell* stage = NextStage(pipeline, ring);
+    LOCAL const cell *a = &TILE_A(stage, 0, 0) + a_start, *b = &TILE_B(stage, 0, 0) + b_start;
     UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
       Factors next;
       UNROLL for (int q = 0; q < MMA_K / 4; q++) {
@@ -66,24 +64,24 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL float* ring, 
         ReadFragments(next.b[q], b, part * MMA_K + 4 * q, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
       }
       Refill(pipeline, ring, part, TILE_K / MMA_K, wide);
-      MultiplyFactors(sums, &in_hand, ring, rows, columns);
+      MultiplyFactors(sums, &in_hand, ring);
       in_hand = next;
     }
   }
-  MultiplyFactors(sums, &in_hand, ring, rows, columns);
+  MultiplyFactors(sums, &in_hand, ring);
 }
 
 KERNEL void sdgemm_tensor(PARAMETERS) {
-  LOCAL_ARRAY(ring);
-  Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
+  LOCAL_ARRAY(memory);
+  LOCAL cell* ring = (LOCAL cell*)memory;
+  Pipeline pipeline = PlaceTile(&job);
+  if (!IsWanted(&job, pipeline.top, pipeline.left, TILE_ROWS, TILE_COLUMNS)) return;
+  StartPipeline(&pipeline, &job, FIND_OPERANDS(pipeline.task), ring);
   Sums sums = {{{{0}}}};
-  // A loop of its own for each width of copy, and for slivers at the edges, keeps branches out of the usual ones.
-  const int rows = job.m - pipeline.top, columns = job.n - pipeline.left;
-  const bool sliver = TILE_ROWS >= 64 && (rows <= 16 || columns <= 16);
-  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide, WARP_ROWS, WARP_COLUMNS);
-  else if (sliver) MultiplyStages(&sums, &pipeline, ring, pipeline.wide, rows - WARP_TOP, columns - WARP_LEFT);
-  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true, WARP_ROWS, WARP_COLUMNS);
-  else MultiplyStages(&sums, &pipeline, ring, false, WARP_ROWS, WARP_COLUMNS);
+  // One loop for each width of copy keeps branches out of both.
+  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true);
+  else MultiplyStages(&sums, &pipeline, ring, false);
 
   AWAIT_COPIES(0);
   BARRIER();
@@ -97,7 +95,7 @@ KERNEL void sdgemm_tensor(PARAMETERS) {
 
   const Target target = FIND_TARGET(pipeline.task);
   const Strides strides = cd ? job.cd : job.c;
-  const bool whole = rows >= TILE_ROWS && columns >= TILE_COLUMNS;
+  const bool whole = pipeline.top + TILE_ROWS <= job.m && pipeline.left + TILE_COLUMNS <= job.n;
   if (job.m > 1 && MAX(strides.row, -strides.row) < MAX(strides.column, -strides.column)) {
     StoreTile(&job, &target, &pipeline, tile, false, true);
   } else if (whole && target.alpha == 1 && target.beta == 0) {

@@ -13,13 +13,13 @@ FUNCTION doubleM AddTerms(doubleM sum, const Operands* lanes, int first, int end
   for (; first < end; first += BLOCK) {
     runningM running = BeginBlock(sum);
     for (int p = first; p < (checked ? MIN(first + BLOCK, end) : first + BLOCK); p++) {
-      floatM x, y;
+      factorM x, y;
       FOR_LANES {
         const bool present = !checked || p < lanes[s].k;
-        LANE_OF(x) = present ? Read(Advance(lanes[s].a, 0, p).at, TYPE_A) : 0.0f;
-        LANE_OF(y) = present ? Read(Advance(lanes[s].b, 0, p).at, TYPE_B) : 0.0f;
+        LANE_OF(x) = present ? ReadFactor(Advance(lanes[s].a, 0, p), TYPE_A) : 0;
+        LANE_OF(y) = present ? ReadFactor(Advance(lanes[s].b, 0, p), TYPE_B) : 0;
       }
-      running = MultiplyAdd(running, TO_FACTOR(x), TO_FACTOR(y));
+      running = MultiplyAdd(running, x, y);
     }
     sum = EndBlock(sum, running);
   }
@@ -75,7 +75,7 @@ FULL_WIDTH KERNEL void sdgemm_thin(PARAMETERS) {
     }
 
     const int common = shortest / BLOCK * BLOCK;
-    const bool gapless = job.a.k == SIZE_OF(TYPE_A) && job.b.k == SIZE_OF(TYPE_B);
+    const bool gapless = !SHAPED && job.a.k == SIZE_OF(TYPE_A) && job.b.k == SIZE_OF(TYPE_B);
     doubleM sum = gapless ? AddGaplessTerms(lanes, common) : AddTerms((doubleM)0.0, lanes, 0, common, false);
     sum = AddTerms(sum, lanes, common, longest, true);
 

@@ -14,13 +14,16 @@
 #define FOR_TILE UNROLL for (int r = 0; r < ROWS_PER_THREAD; r++) UNROLL for (int v = 0; v < COLUMNS_PER_THREAD; v++)
 
 KERNEL void sdgemm_tiled(PARAMETERS) {
-  LOCAL_ARRAY(ring);
-  Pipeline pipeline = StartPipeline(&job, a, b, table, ring);
+  LOCAL_ARRAY(memory);
+  LOCAL cell* ring = (LOCAL cell*)memory;
+  Pipeline pipeline = PlaceTile(&job);
+  if (!IsWanted(&job, pipeline.top, pipeline.left, TILE_ROWS, TILE_COLUMNS)) return;
+  StartPipeline(&pipeline, &job, FIND_OPERANDS(pipeline.task), ring);
   doubleM sums[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
   FOR_TILE sums[r][v] = 0.0;
 
   for (int step = 0; step < pipeline.steps; step++) {
-    LOCAL const float* stage = NextStage(&pipeline, ring);
+    LOCAL const cell* stage = NextStage(&pipeline, ring);
     Refill(&pipeline, ring, 0, 1, pipeline.wide);
     NO_UNROLL for (int first = 0; first < TILE_K; first += BLOCK) {
       runningM running[ROWS_PER_THREAD][COLUMNS_PER_THREAD];

@@ -6,16 +6,19 @@ Importing this package touches no device.
 from importlib import import_module
 from types import ModuleType
 
+from .api.distances import sqdist
 from .api.product import Result, explain, matmul, sdgemm
+from .api.running_gram import Gram
+from .api.statistics import cov, gram
 from .core.errors import DeviceError
 from .runtime.discovery import devices
 
 __version__ = "0.1.0"
-__all__ = ["DeviceError", "Result", "devices", "explain", "matmul", "sdgemm"]
+__all__ = ["DeviceError", "Gram", "Result", "cov", "devices", "explain", "gram", "matmul", "sdgemm", "sqdist"]
 
 
 def __getattr__(name: str) -> ModuleType:
     """The public submodules load on first use, since they import pyopencl, mpmath or torch."""
-    if name in ("accuracy", "buffers", "reference", "torch"):
+    if name in ("accuracy", "blas", "buffers", "reference", "torch"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

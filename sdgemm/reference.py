@@ -17,35 +17,53 @@ __all__ = ["sdgemm"]
 def sdgemm(
     a: ArrayLike,
     b: ArrayLike,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     cd: ArrayLike | None = None,
     *,
     mode: str = FLOAT_PRODUCT,
-) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The CD and C that `sdgemm.sdgemm` must give, as new arrays. `cd` is only read."""
     check_choice("mode", mode, MODES)
     if beta != 0 and cd is None:
         raise ValueError(f"beta is {beta}, so CD is read. Pass cd, or beta=0.")
-    a, b = np.asarray(a, np.float32), np.asarray(b, np.float32)
+    narrow, wide = ("complex64", "complex128") if np.iscomplexobj(a) or np.iscomplexobj(b) else ("float32", "float64")
+    a, b = np.asarray(a, narrow), np.asarray(b, narrow)
     if a.ndim < 2 or b.ndim < 2 or a.shape[-1] != b.shape[-2]:
         raise ValueError(f"a has shape {a.shape} and b has shape {b.shape}, which do not multiply.")
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     with np.errstate(all="ignore"):
-        kept = None if beta == 0 else np.float64(beta) * np.asarray(cd, np.float64)
+        kept = None if beta == 0 else _times(beta, np.asarray(cd, wide))
         if alpha == 0 or a.shape[-1] == 0:
-            result = np.zeros(shape) if kept is None else kept
+            result = np.zeros(shape, wide) if kept is None else kept
         else:
-            sums = np.empty(shape)
+            sums = np.empty(shape, wide)
             for i in range(a.shape[-2]):
                 sums[..., i, :] = _dot(a[..., i, None, :], b.swapaxes(-1, -2), mode)
-            result = np.float64(alpha) * sums
+            result = _times(alpha, sums)
             if kept is not None:
                 result = result + kept
-        return result, result.astype(np.float32)
+        return result, result.astype(narrow)
 
 
-def _dot(x: NDArray[np.float32], y: NDArray[np.float32], mode: str) -> NDArray[Any]:
+def _complex(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:
+    return np.stack([real, imaginary], axis=-1).view(np.complex128)[..., 0]
+
+
+def _times(scalar: complex, x: NDArray[Any]) -> NDArray[Any]:
+    re, im = np.float64(scalar.real), np.float64(scalar.imag)
+    # numpy's own complex product may fuse its operations.
+    return _complex(re * x.real - im * x.imag, re * x.imag + im * x.real) if np.iscomplexobj(x) else re * x
+
+
+def _dot(x: NDArray[Any], y: NDArray[Any], mode: str) -> NDArray[Any]:
+    if np.iscomplexobj(x):
+
+        def in_turns(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+            return np.stack([first, second], axis=-1).reshape(*first.shape[:-1], 2 * first.shape[-1])
+
+        real = _dot(in_turns(x.real, -x.imag), in_turns(y.real, y.imag), mode)
+        return _complex(real, _dot(in_turns(x.real, x.imag), in_turns(y.imag, y.real), mode))
     terms = x.astype(np.float64) * y if mode == DOUBLE_PRODUCT else x * y
     if mode == FLOAT_BLOCK:
         terms = _add_runs(terms, BLOCK)

@@ -17,6 +17,8 @@ def matmul(a: Any, b: Any, *, dtype: Any = torch.float64, mode: str = "double-pr
     for name, operand in (("a", a), ("b", b)):
         if not isinstance(operand, torch.Tensor):
             raise TypeError(f"{name} is a {type(operand).__name__}. Pass a torch tensor, or use sdgemm.matmul.")
+        if operand.is_complex():
+            raise TypeError(f"{name} is complex, for which there is no backward pass. Use sdgemm.matmul.")
     if dtype not in (torch.float64, torch.float32):
         raise TypeError(f"dtype is {dtype}. Pass torch.float64 or torch.float32.")
     result = _matmul(a[None] if a.dim() == 1 else a, b[:, None] if b.dim() == 1 else b, dtype, mode)

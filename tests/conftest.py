@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 import sdgemm
 from tests.support.devices import devices_under_test, queue_on
+from tests.support.kinds import KINDS
 
 _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
 settings.register_profile(
@@ -48,3 +49,8 @@ def cpu():
 def queue(opencl_device):
     """A queue in a context that the tests share, so that its kernels are built once."""
     return queue_on(opencl_device)
+
+
+@pytest.fixture(params=KINDS)
+def kind(request, device):
+    return KINDS[request.param](device)

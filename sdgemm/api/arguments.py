@@ -1,6 +1,6 @@
 """Checks of the arguments that are not arrays."""
 
-from numbers import Integral, Real
+from numbers import Complex, Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,29 @@ from ..core.plan import Config
 from ..paths import PATHS
 
 
-def real_number(name: str, value: Any) -> float:
+def number(name: str, value: Any) -> complex:
+    """A float, or a complex if the value is one."""
     if type(value) is float:
         return value
     if isinstance(value, np.ndarray) and value.shape == ():
         value = value[()]
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} is a {type(value).__name__}. Pass a real number, such as float({name}).")
+    if not isinstance(value, Complex):
+        raise TypeError(f"{name} is a {type(value).__name__}. Pass a number, such as float({name}).")
     try:
-        return float(value)
+        return float(value) if isinstance(value, Real) else complex(value)
     except OverflowError as error:
         raise ValueError(f"{name} is too large for float64. Pass a smaller one.") from error
+
+
+def check_real(**numbers: complex) -> None:
+    for name, value in numbers.items():
+        if type(value) is complex:
+            raise TypeError(f"{name} is a complex number, and the operands are real. Pass a real one.")
+
+
+def real_number(name: str, value: Any) -> float:
+    check_real(**{name: (checked := number(name, value))})
+    return checked.real
 
 
 def count(name: str, value: Any, least: int = 0) -> int:

@@ -164,7 +164,8 @@ class BufferCall:
             return Operand(layouts[name].dtype, (0, member, *axes))
 
         table = Operand("float64", (0, _ENTRY.itemsize, 0, 0, 0)) if listed else None
-        arrays = operand("a"), operand("b"), operand("cd") if reads_cd else None, operand("cd"), operand("c"), table
+        cd_in = operand("cd") if reads_cd else None
+        arrays = operand("a"), operand("b"), None, None, cd_in, operand("cd"), operand("c"), table
         m, n, k = self.sizes
         return Problem(self.mode, (1, self.members, m, n, k * ("a" in layouts)), arrays)
 
@@ -176,7 +177,8 @@ class BufferCall:
         problem = self._problem({name: x.layout for name, x in placed.items()}, beta != 0, table is not None)
         if problem.outputs:
             plan = trusted_plan(problem, stream.device, False, None, None)
-            start = 0 if temp is None else -locate_buffer(temp, 0)[1] % ALIGNMENT
+            # Only a CPU works in the host's memory itself. Other devices have a copy, which is aligned.
+            start = 0 if temp is None or stream.device.kind != "cpu" else -locate_buffer(temp, 0)[1] % ALIGNMENT
             listing = NO_ADDRESS
             if table is not None:
                 if plan.transposed:
@@ -190,7 +192,7 @@ class BufferCall:
                 x = placed.get(name)
                 return (x.buffer, 0 if table is not None else int(x.starts[0])) if x else NO_ADDRESS
 
-            arrays = [*map(address, (*("ba" if plan.transposed else "ab"), "cd", "cd", "c")), listing]
+            arrays = [*map(address, (*("ba" if plan.transposed else "ab"), "a2", "b2", "cd", "cd", "c")), listing]
             workspace = None if temp is None else (temp, start)
             run_resident(plan, stream, arrays, alpha if "a" in placed else 0.0, beta, workspace=workspace)
         stream.mark()

@@ -1,79 +1,61 @@
-"""The route of every call on arrays: arrays -> Problem -> Plan -> launches."""
+"""A call that is one product, on the caller's own outputs: arrays -> Problem -> Plan -> launches."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..arrays import open_arrays
 from ..arrays.base import View
 from ..arrays.overlap import overlap, overlaps_itself
-from ..core.arithmetic import MODES
-from ..core.device import Device
-from ..core.errors import check_choice
 from ..core.plan import Plan
-from ..core.problem import K, Request, make_problem
-from ..execution.first_use import current_plan, trusted_plan
-from ..execution.host import run_on_host
-from ..execution.resident import NO_ADDRESS, run_resident
-from ..planning.placement import faster_device
-from ..runtime.discovery import chosen_device, default_devices
-from ..runtime.fork import check_not_forked
-from .arguments import byte_limit, check_path, real_number
+from ..core.problem import Request, make_problem, result_types
+from ..core.structure import EVERYTHING, Structure, Triangle
+from .arguments import check_real, number
+from .site import Factor, Options, Site
 
 
-class Options(NamedTuple):
-    """A call's keywords, as yet unchecked."""
-
-    outputs: str
-    mode: str
-    device: Any
-    path: Any
-    memory_limit: Any
-    progress: bool = False
-    vectors: bool = False  # it is a call of matmul
+class Product(NamedTuple):
+    a: Factor
+    b: Factor
+    triangle: Triangle = EVERYTHING
+    vectors: bool = False  # b may have one dimension, and then so has the result
 
 
-class Call:
-    """A call whose arguments have all been checked. Nothing is allocated or written before `run`."""
+class Call(Site):
+    """A call whose arguments have all been checked. Nothing is allocated or written before `run`.
 
-    def __init__(self, a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> None:
-        outputs, mode, device, path, memory_limit, self.progress, vectors = options
-        check_not_forked()
-        check_choice("mode", mode, MODES)
-        check_choice("outputs", outputs, ("both", "cd", "c"))
-        check_path(path)
-        self.alpha, self.beta = real_number("alpha", alpha), real_number("beta", beta)
-        self.wanted_device, self.path, self.memory_limit = device, path, byte_limit(memory_limit)
+    `compose` makes the product out of the inputs' views. Without it, the inputs are a and b as they stand.
+    """
+
+    def __init__(
+        self,
+        inputs: dict[str, Any],
+        alpha: Any,
+        beta: Any,
+        cd: Any,
+        c: Any,
+        options: Options,
+        compose: Callable[..., Product] | None = None,
+    ) -> None:
+        self.alpha, self.beta = number("alpha", alpha), number("beta", beta)
         if self.beta != 0 and cd is None:
             raise ValueError(f"beta is {beta}, so CD is read, but cd is None. Pass cd, or beta=0.")
-        if outputs == "cd" and c is not None:
+        if options.outputs == "cd" and c is not None:
             raise ValueError("c is given, but outputs='cd' would not write it. Leave one of them out.")
-
-        cd_name, c_name = ("out", "out") if vectors else ("cd", "c")
-        given = {"a": a, "b": b}
+        cd_name, c_name = ("out", "out") if options.vectors else ("cd", "c")
+        given = dict(inputs)
         if cd is not None:
             given[cd_name] = cd
         if c is not None:
             given[c_name] = c
-        self.arrays = arrays = open_arrays(given, device)
-        self.a, self.b = arrays.view(a, "a"), arrays.view(b, "b")
-        self.cd = None if cd is None else arrays.view(cd, cd_name)
-        self.c = None if c is None else arrays.view(c, c_name)
-        self.request = Request(
-            mode,
-            self.a.layout,
-            self.b.layout,
-            self.cd and self.cd.layout,
-            self.c and self.c.layout,
-            self.alpha != 0,
-            self.beta != 0,
-            outputs != "c",
-            outputs != "cd",
-            cd is None or (arrays.immutable and not vectors),
-            vectors,
-        )
-        self.problem, self.shape = make_problem(self.request)
+        super().__init__(given, options)
+        self.cd = None if cd is None else self.views.pop(cd_name)
+        self.c = None if c is None else self.views.pop(c_name)
+        self._compose = compose
+        self._make_problem()
+        if self.problem.parts == 1:
+            check_real(alpha=self.alpha, beta=self.beta)
 
         self.copied_an_input = False
-        self.targets: list[View] = []  # the caller's arrays that will be written
+        self._targets: list[View] = []  # the caller's arrays that will be written
         if self.cd and self.request.writes_cd and not self.request.new_cd:
             self._add_target(cd_name, self.cd)
         if self.c:
@@ -81,58 +63,79 @@ class Call:
             if self.cd and self._overlap(self.c, self.cd):
                 raise ValueError("c overlaps cd in memory. Pass separate arrays.")
 
+    def _make_problem(self) -> None:
+        options, structure, vectors = self.options, None, self.options.vectors
+        if self._compose:
+            a, b, triangle, vectors = self._compose(*self.views.values())
+            self._operands = a.view, b.view, a.second, b.second
+            structure = Structure(a.reading, b.reading, triangle)
+        else:
+            self._operands = self.views["a"], self.views["b"], None, None
+        self.request = Request(
+            options.mode,
+            self._operands[0].layout,
+            self._operands[1].layout,
+            self.cd and self.cd.layout,
+            self.c and self.c.layout,
+            self.alpha != 0,
+            self.beta != 0,
+            options.outputs != "c",
+            options.outputs != "cd",
+            self.cd is None or (self.arrays.immutable and not options.vectors),
+            vectors,
+            structure,
+        )
+        self.problem, self.shape = make_problem(self.request)
+
     def _add_target(self, name: str, view: View) -> None:
         if self.arrays.immutable or not view.writable:
             raise ValueError(f"{name} is read-only. Pass a writable array, or none to have one made.")
         if overlaps_itself(view.layout):
             raise ValueError(f"{name} has strides {view.layout.strides}, so its elements overlap. Pass a copy.")
-        self.targets.append(view)
+        self._targets.append(view)
 
     def _overlap(self, x: View, y: View) -> bool:
         return overlap(x.layout, self.arrays.locate(x), y.layout, self.arrays.locate(y))
 
-    def _device(self) -> Device:
-        if self.arrays.stream:
-            return self.arrays.stream.device
-        wanted = self.arrays.default_device if self.wanted_device is None else self.wanted_device
-        if device := chosen_device(wanted):
-            return device
-        best, cpu = default_devices()
-        return best if self.path else faster_device(self.problem, best, cpu)
-
     def explain(self) -> Plan:
-        return current_plan(self.problem, self._device(), not self.arrays.stream, self.path, self.memory_limit)
+        return self.plan(self.problem, to_run=False)
 
     def run(self) -> tuple[Any, Any]:
-        arrays, request = self.arrays, self.request
-        try:
-            if self.targets and request.reads_operands:
-                self._detach_overwritten_inputs()
-            plan = trusted_plan(self.problem, self._device(), not arrays.stream, self.path, self.memory_limit)
-            cd = c = None
-            if request.writes_cd:
-                cd = arrays.empty(self.shape, "float64") if request.new_cd else self.cd
-            if request.writes_c:
-                c = self.c or arrays.empty(self.shape, "float32")
+        with self:
+            if self._targets and self.alpha != 0:
+                self.detach_overwritten_inputs()
+            plan = self.plan(self.problem)
+            cd, c = self.results()
+            self.execute(plan, (*self._operands, self.cd, cd, c), self.alpha, self.beta, self.options.progress)
+            if self.problem.triangle.sign:
+                self._fill_other_triangle(cd, c)
+            return self.deliver(cd, c)
 
-            operands = (self.b, self.a) if plan.transposed else (self.a, self.b)
-            views = (*operands, self.cd, cd, c, None)
-            alpha = self.alpha if self.problem.shape[K] else 0.0  # With k = 0 there is no sum, even for alpha = Inf.
-            if arrays.stream:
-                addresses = [(x.buffer, x.offset) if x else NO_ADDRESS for x in views]
-                run_resident(plan, arrays.stream, addresses, alpha, self.beta, self.progress)
-            else:
-                run_on_host(plan, [x.offset if x else 0 for x in views], alpha, self.beta, self.progress)
-            return cd and arrays.result(cd), c and arrays.result(c)
-        finally:
-            arrays.finish()
+    def results(self) -> tuple[View | None, View | None]:
+        """The arrays to write: the caller's, or new ones."""
+        request, (wide, narrow) = self.request, result_types(self.problem.parts)
+        cd = c = None
+        if request.writes_cd:
+            cd = self.arrays.empty(self.shape, wide) if request.new_cd else self.cd
+        if request.writes_c:
+            c = self.c or self.arrays.empty(self.shape, narrow)
+        return cd, c
 
-    def _detach_overwritten_inputs(self) -> None:
-        for name in ("a", "b"):
-            view = getattr(self, name)
-            if any(self._overlap(view, target) for target in self.targets):
-                copy, size = self.arrays.detach(view, name, self.memory_limit)
-                setattr(self, name, copy)
+    def deliver(self, cd: View | None, c: View | None) -> tuple[Any, Any]:
+        return cd and self.arrays.result(cd), c and self.arrays.result(c)
+
+    def detach_overwritten_inputs(self) -> None:
+        for name, view in self.views.items():
+            if any(self._overlap(view, target) for target in self._targets):
+                self.views[name], size = self.arrays.detach(view, name, self.memory_limit)
+                self.spend(size)
                 self.copied_an_input = True
-                self.memory_limit = self.memory_limit and self.memory_limit - size
-                self.problem, _ = make_problem(self.request._replace(a=self.a.layout, b=self.b.layout))
+                self._make_problem()
+
+    def _fill_other_triangle(self, cd: View | None, c: View | None) -> None:
+        """A new array gets zeros there, unless it takes the place of an immutable cd, whose values it keeps."""
+        other = self.problem.triangle.complement()
+        if cd and cd is not self.cd:
+            self.convert(self.cd or cd, cd, float(self.cd is not None), other)
+        if c and c is not self.c:
+            self.convert(c, c, 0.0, other)

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import any_is_dask
 from ..arrays.base import dtype_name
 from ..core.plan import Plan
-from .call import Call, Options
+from .call import Call
+from .site import Options
+
+_NARROW = ("float32", "complex64")
 
 
 class Result(NamedTuple):
@@ -28,14 +32,18 @@ def _torch_repeat() -> ModuleType:
 def _multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> tuple[Any, Any]:
     if getattr(a, "is_cuda", False) is True and type(a).__module__.startswith("torch"):
         return _torch_repeat().multiply(a, b, alpha, beta, cd, c, options)  # type: ignore[no-any-return]
-    return Call(a, b, alpha, beta, cd, c, options).run()
+    if any_is_dask(a, b, cd, c):
+        from .. import cluster
+
+        return cluster.multiply(a, b, alpha, beta, cd, c, options)
+    return Call({"a": a, "b": b}, alpha, beta, cd, c, options).run()
 
 
 def sdgemm(
     a: Any,
     b: Any,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     cd: Any = None,
     *,
     c: Any = None,
@@ -60,8 +68,9 @@ def sdgemm(
 
     Args:
         a, b: Arrays of two or more dimensions; leading ones broadcast. Any strides. float32, or a type that it
-            holds without loss. numpy, pyopencl, torch, CuPy, JAX or other DLPack arrays, or nested lists.
-        alpha, beta: Real numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
+            holds without loss, or complex64, which gives complex128 and complex64. numpy, pyopencl, torch, CuPy,
+            JAX, Dask or other DLPack arrays, or nested lists.
+        alpha, beta: Numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
         cd, c: A float64 and a float32 array to write into; otherwise they are made. beta != 0 needs cd.
         outputs: "both", or "cd" or "c" to compute only that one. With "c", cd is only read.
         mode: "float-product", "double-product" or "float-block".
@@ -99,16 +108,22 @@ def matmul(
     `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
     """
     if dtype is None:
-        wide = out is None or _name(getattr(out, "dtype", None)) != "float32"
-    elif _name(dtype) in ("float64", "float32"):
-        wide = _name(dtype) == "float64"
+        wide = out is None or _name(getattr(out, "dtype", None)) not in _NARROW
+    elif _name(dtype) in ("float64", "float32") or (_name(dtype) in ("complex128", "complex64") and _any_complex(a, b)):
+        wide = _name(dtype) not in _NARROW
     else:
-        raise TypeError(f"dtype is {_name(dtype)}. Pass float64 or float32.")
+        raise TypeError(
+            f"dtype is {_name(dtype)}. Pass float64 or float32, or for complex operands their complex types."
+        )
     cd, c, outputs = (out, None, "cd") if wide else (None, out, "c")
     result = _multiply(a, b, 1.0, 0.0, cd, c, Options(outputs, mode, device, path, memory_limit, progress, True))[
         not wide
     ]
     return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def _any_complex(*operands: Any) -> bool:
+    return any("complex" in _name(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype) for x in operands)
 
 
 def _name(dtype: Any) -> str:
@@ -123,8 +138,8 @@ def _name(dtype: Any) -> str:
 def explain(
     a: Any,
     b: Any,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     cd: Any = None,
     *,
     c: Any = None,
@@ -138,4 +153,4 @@ def explain(
 
     Print it. Its fields may change between releases.
     """
-    return Call(a, b, alpha, beta, cd, c, Options(outputs, mode, device, path, memory_limit)).explain()
+    return Call({"a": a, "b": b}, alpha, beta, cd, c, Options(outputs, mode, device, path, memory_limit)).explain()

@@ -11,11 +11,12 @@ import torch
 from ..arrays.torch import cuda_empty, current_streams
 from ..core.layout import ITEM_SIZES, extent
 from ..core.plan import Plan
-from ..core.problem import K
+from ..core.problem import CD, K, result_types
 from ..execution.resident import NO_ADDRESS, run_resident
 from ..runtime.base import Memory
 from ..runtime.fork import check_not_forked
-from .call import Call, Options
+from .call import Call
+from .site import Options
 
 _MOST_REMEMBERED = 1024
 _PLAIN_TYPES, _NUMBERS = (torch.Tensor, torch.nn.Parameter), (float, int)
@@ -38,7 +39,7 @@ def _looks(tensor: Any) -> tuple[Any, ...] | None:
     if type(tensor) not in _PLAIN_TYPES or tensor.layout is not torch.strided:
         raise TypeError
     tracked = tensor.requires_grad and torch.is_grad_enabled()
-    return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.is_neg(), tracked
+    return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.is_neg(), tensor.is_conj(), tracked
 
 
 def multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> tuple[Any, Any]:
@@ -52,8 +53,8 @@ def multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Op
         if precedent and (results := _repeat(precedent, (a, b, cd, c), *scalars, options.outputs)):
             return results
 
-    call = Call(a, b, alpha, beta, cd, c, options)
-    layouts = [view and view.layout for view in (call.a, call.b, call.cd, call.c)]
+    call = Call({"a": a, "b": b}, alpha, beta, cd, c, options)
+    layouts = [view and view.layout for view in (*call.views.values(), call.cd, call.c)]
     results = call.run()
     if key and call.problem.outputs and call.problem.shape[K] and not call.copied_an_input:
         if len(_precedents) >= _MOST_REMEMBERED:
@@ -80,10 +81,9 @@ def _repeat(
 
     results = [None, None]
     a, b, cd_in, c_given = [(Memory(start), 0) for start in starts]
-    addresses = (
-        [b, a, cd_in, NO_ADDRESS, NO_ADDRESS, NO_ADDRESS] if plan.transposed else [a, b, cd_in, *[NO_ADDRESS] * 3]
-    )
-    for index, given, dtype, left_out in ((0, cd_in, "float64", "c"), (1, c_given, "float32", "cd")):
+    addresses = [*((b, a) if plan.transposed else (a, b)), NO_ADDRESS, NO_ADDRESS, cd_in, *[NO_ADDRESS] * 3]
+    wide, narrow = result_types(plan.problem.parts)
+    for index, given, dtype, left_out in ((0, cd_in, wide, "c"), (1, c_given, narrow, "cd")):
         if outputs == left_out:
             continue
         if (tensor := tensors[2 + index]) is None:
@@ -91,6 +91,6 @@ def _repeat(
             given = Memory(tensor.data_ptr()), 0
         else:
             torch.autograd.graph.increment_version(tensor)
-        results[index], addresses[3 + index] = tensor, given
+        results[index], addresses[CD + index] = tensor, given
     run_resident(plan, stream, addresses, alpha, beta)
     return results[0], results[1]

@@ -1,5 +1,6 @@
 """Arrays in, the same kind out. A kind's module is imported only when its arrays turn up."""
 
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib import import_module
@@ -29,15 +30,22 @@ _OPENERS = {
 
 
 def open_arrays(arrays: dict[str, Any], device: object) -> Arrays:
-    """`arrays` has each array argument that was given, by name, with `a` first."""
+    """`arrays` has each array argument that was given, by name; results take after the first."""
     kind = None
     for name, array in arrays.items():
         array_type: type = type(array)
         this = _kind_of_type(array_type) or _foreign_kind(array, name)
         if kind and this != kind:
-            raise TypeError(f"a is a {kind} array and {name} is a {this} array. Convert them to one kind.")
+            raise TypeError(
+                f"{next(iter(arrays))} is a {kind} array and {name} is a {this} array. Convert them to one kind."
+            )
         kind = this
     return _opener(kind)(arrays, device)
+
+
+def any_is_dask(*arrays: Any) -> bool:
+    dask_array = sys.modules.get("dask.array")
+    return dask_array is not None and any(isinstance(array, dask_array.Array) for array in arrays)
 
 
 @lru_cache(maxsize=256)
@@ -55,6 +63,8 @@ def _foreign_kind(array: Any, name: str) -> str:
     full_name = f"{array_type.__module__}.{array_type.__qualname__}".removeprefix("builtins.")
     if any("Masked" in base.__name__ for base in array_type.__mro__):
         raise TypeError(f"{name} is a masked array ({full_name}), whose mask would be ignored. Pass {name}.filled(0).")
+    if any_is_dask(array):
+        raise TypeError(f"{name} is a Dask array, which only sdgemm, matmul, gram and cov take. Pass {name}.compute().")
     if "sparse" in array_type.__module__:
         raise TypeError(f"{name} is sparse ({full_name}), and sdgemm multiplies dense arrays. Pass {name}.toarray().")
     if not (hasattr(array, "__dlpack__") or hasattr(array, "__cuda_array_interface__")):

@@ -5,6 +5,9 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..core.device import Device
 from ..core.errors import format_bytes
 from ..core.layout import ITEM_SIZES, Layout, extent
@@ -33,6 +36,26 @@ class Arrays(ABC):
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: str) -> View:
         """A new row-major array."""
+
+    def temporary(self, layout: Layout, size: int) -> View:
+        assert self.stream
+        return View(layout, buffer := self.stream.allocate(size), 0, buffer)
+
+    def read(self, view: View) -> NDArray[Any]:
+        """A row-major array of `empty` or `temporary`, as a numpy array. It waits for the device."""
+        assert self.stream
+        array = np.empty(view.layout.shape, view.layout.dtype)
+        if array.size:
+            self.stream.download(array.reshape(-1).view(np.uint8), view.buffer, view.offset)
+            self.stream.mark().wait()
+        return array
+
+    def write(self, view: View, array: NDArray[Any]) -> None:
+        """The reverse of `read`."""
+        assert self.stream
+        if array.size:
+            self.stream.upload(view.buffer, view.offset, array.reshape(-1).view(np.uint8))
+            self.stream.mark().wait()
 
     def result(self, view: View) -> Any:
         """What to return for a result, once the work that writes it has been enqueued."""
@@ -83,7 +106,7 @@ def check_one_place(places: dict[str, Any]) -> Any:
 
 
 def check_readable(name: str, dtype: Any, address: int, strides: tuple[int, ...]) -> None:
-    if not dtype.isnative or any(x % dtype.itemsize for x in (address, *strides)):
+    if not dtype.isnative or any(x % (dtype.itemsize >> (dtype.kind == "c")) for x in (address, *strides)):
         raise ValueError(f"{name} is byte-swapped or misaligned, which a device cannot read. Pass a plain copy.")
 
 

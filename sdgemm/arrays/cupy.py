@@ -12,7 +12,7 @@ from .base import Arrays, View, check_one_place, check_readable, check_same_devi
 
 class CupyArrays(Arrays):
     def __init__(self, arrays: dict[str, Any], device: object) -> None:
-        self._place = arrays["a"].device
+        self._place = next(iter(arrays.values())).device
         check_one_place({name: f"cuda:{array.device.id}" for name, array in arrays.items()})
         home = cuda_device(self._place.id)
         check_same_device(home, device)

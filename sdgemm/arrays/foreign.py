@@ -34,7 +34,7 @@ class _ForeignHostArrays(HostArrays):
 
     def __init__(self, arrays: dict[str, Any], device: object) -> None:
         super().__init__(arrays, device)
-        self._like = arrays["a"]
+        self._like = next(iter(arrays.values()))
 
     def view(self, array: Any, name: str) -> View:
         try:

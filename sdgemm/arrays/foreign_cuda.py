@@ -64,7 +64,7 @@ class ForeignCudaArrays(Arrays):
     stream: CudaStream
 
     def __init__(self, arrays: dict[str, Any], device: object) -> None:
-        self._like = arrays["a"]
+        self._like = next(iter(arrays.values()))
         self._shared = {
             id(array): StridedMemoryView.from_any_interface(array, LEGACY_STREAM) for array in arrays.values()
         }

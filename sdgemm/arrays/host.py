@@ -5,10 +5,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import format_bytes
 from ..core.layout import ITEM_SIZES, Layout, compact, row_major
-from ..core.memory import free_host_memory
+from ..core.memory import free_host_memory, host_bytes_at
 from ..core.problem import Operand
 from ..execution.host_copy import block_views
 from .base import Arrays, View, dtype_name, too_large
@@ -31,6 +32,15 @@ class HostArrays(Arrays):
         self.check_room(shape, dtype)
         array = np.empty(shape, dtype)
         return View(row_major(dtype, shape), None, array.ctypes.data, array)
+
+    def temporary(self, layout: Layout, size: int) -> View:
+        return HostArrays.empty(self, layout.shape, layout.dtype)
+
+    def read(self, view: View) -> NDArray[Any]:
+        return _at(view).copy()
+
+    def write(self, view: View, array: NDArray[Any]) -> None:
+        _at(view)[...] = array
 
     def check_room(self, shape: tuple[int, ...], dtype: str) -> None:
         size = prod(shape) * ITEM_SIZES[dtype]
@@ -55,6 +65,10 @@ class HostArrays(Arrays):
         return View(Layout(layout.dtype, layout.shape, strides), None, area.ctypes.data, area), size * in_memory
 
 
+def _at(view: View) -> NDArray[Any]:
+    return np.ndarray(view.layout.shape, view.layout.dtype, host_bytes_at(view.offset))
+
+
 def _holds_mask(lists: Any) -> bool:
     kinds = set(map(type, lists))
     nested = (item for item in lists if isinstance(item, list | tuple)) if kinds & {list, tuple} else ()
@@ -62,7 +76,7 @@ def _holds_mask(lists: Any) -> bool:
 
 
 def _from_lists(lists: Any, name: str) -> Any:
-    if name not in ("a", "b"):
+    if name in ("cd", "c", "out"):
         raise TypeError(f"{name} is a {type(lists).__name__}, which cannot be written into. Pass a numpy array.")
     if _holds_mask(lists):
         raise TypeError(f"{name} holds a masked array, whose mask would be ignored. Use its filled(0).")
@@ -70,10 +84,12 @@ def _from_lists(lists: Any, name: str) -> Any:
         values = np.array(lists)
     except ValueError as error:
         raise ValueError(f"{name} is a ragged list. Give all its rows the same length.") from error
-    if values.dtype.kind not in "biuf" and not all(isinstance(x, int | float) for x in values.flat):
-        raise TypeError(f"{name} holds {values.dtype.name} values. Pass real numbers.")
+    if values.dtype.kind not in "biufc" and not all(isinstance(x, int | float) for x in values.flat):
+        raise TypeError(f"{name} holds {values.dtype.name} values. Pass numbers.")
     try:
         with np.errstate(over="raise", under="ignore"):
-            return values.astype(np.float32)
+            return values.astype(
+                "complex64" if values.dtype.kind == "c" else "float64" if name == "weights" else "float32"
+            )
     except (FloatingPointError, OverflowError) as error:
         raise ValueError(f"{name} holds a number too large for float32. Scale it, and use alpha.") from error

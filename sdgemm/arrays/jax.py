@@ -30,7 +30,7 @@ def open_jax(arrays: dict[str, Any], device: object) -> Arrays:
 def check_available(dtype: str) -> None:
     if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise ValueError(
-            "The result is float64, which JAX would round, because float64 is not enabled. Call "
+            f"The result is {dtype}, which JAX would round, because float64 is not enabled. Call "
             "jax.config.update('jax_enable_x64', True), or ask for float32 alone: outputs='c', or dtype=float32."
         )
 
@@ -41,7 +41,7 @@ class _CpuArrays(HostArrays):
 
     def __init__(self, arrays: dict[str, Any], device: object) -> None:
         super().__init__(arrays, device)
-        (self._place,) = arrays["a"].devices()
+        (self._place,) = next(iter(arrays.values())).devices()
 
     def view(self, array: Any, name: str) -> View:
         return super().view(np.asarray(array), name)

@@ -11,7 +11,7 @@ from ..runtime.discovery import cuda_device
 from .base import Arrays, View, check_one_place, check_same_device, too_large
 from .host import HostArrays
 
-_DTYPES = {"float64": torch.float64, "float32": torch.float32}
+_DTYPES = {name: getattr(torch, name) for name in ("float64", "float32", "complex128", "complex64")}
 
 
 def open_torch(arrays: dict[str, Any], device: object) -> Arrays:
@@ -24,6 +24,10 @@ def open_torch(arrays: dict[str, Any], device: object) -> Arrays:
             )
         if tensor.layout is not torch.strided or tensor.is_nested:
             raise TypeError(f"{name} is sparse or nested, and sdgemm multiplies dense tensors. Pass {name}.to_dense().")
+        if tensor.is_conj():
+            raise ValueError(
+                f"{name} is conjugated lazily, so its memory holds other values. Pass {name}.resolve_conj()."
+            )
         if tensor.is_neg():
             raise ValueError(f"{name} is negated lazily, so its memory holds other values. Pass {name}.resolve_neg().")
     if place.type == "cpu":

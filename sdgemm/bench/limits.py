@@ -33,14 +33,14 @@ def measure_limits(device: Device) -> Limits:
         stream.upload(data, start, noise)
 
     def seconds(mode: str, k: int, files: tuple[str, ...], **defines: int) -> float:
-        job = Job(mode, ("float32", "float32"), (1, 1, 1, 1, k))
+        job = Job(mode, (1, 1, 1, 1, k))
         launch = job.launch(job.kernel((*files, "limits"), threads, defines), groups)
-        fields = CALL_FIELDS.pack(*[0] * 10) + launch.fixed_fields
+        fields = bytes(CALL_FIELDS.size) + launch.fixed_fields
         best = np.inf
         for _ in range(12):
             start = time.perf_counter()
             for _ in range(4):
-                stream.launch(launch.kernel, groups, fields, [data, None, None, None, sums, None, None, None])
+                stream.launch(launch.kernel, groups, fields, [data, *[None] * 5, sums, *[None] * 3])
             stream.mark().wait()
             best = min(best, (time.perf_counter() - start) / 4)
         return best

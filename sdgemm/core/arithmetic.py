@@ -5,6 +5,10 @@ DOUBLE_PRODUCT = "double-product"
 FLOAT_BLOCK = "float-block"
 MODES = (FLOAT_PRODUCT, DOUBLE_PRODUCT, FLOAT_BLOCK)
 
+# Not a mode that users can ask for: double-product, where a factor is a float64 and so products are not exact.
+DOUBLE_FACTOR = "double-factor"
+DOUBLE_MODES = (DOUBLE_PRODUCT, DOUBLE_FACTOR)
+
 BLOCK = 16  # products that float-block sums in float
 SEGMENT = 4096  # indices of k that are summed left to right
 GROUP = 16  # sums that are joined into one, level by level

@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from math import prod
 from typing import NamedTuple
 
-from .arithmetic import SEGMENT, ceil_div
+from .arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT, SEGMENT, ceil_div
 from .problem import TABLE
+from .structure import EVERYTHING, Triangle
 
 # Where a launch's buffers come from: a Problem's arrays, or one of these.
 WORKSPACE, NOWHERE = TABLE + 1, TABLE + 2
 
-CALL_FIELDS = struct.Struct("2d8q")  # alpha, beta and the offsets, which change from call to call
-_FIXED_FIELDS = struct.Struct("30q10i")
+BUFFER_COUNT = 10  # every kernel's parameters are a Job and this many buffers
+CALL_FIELDS = struct.Struct(f"4d{BUFFER_COUNT}q")  # alpha, beta and the offsets, which change from call to call
+_FIXED_FIELDS = struct.Struct("45q12i")
 _LISTED_OPERANDS, _LISTED_RESULTS = 1, 2
+
+PLAIN_FLOATS = ("FLOAT32", "FLOAT32")
 
 
 class Kernel(NamedTuple):
@@ -48,11 +52,17 @@ class Job(NamedTuple):
     """The sums that one launch computes, and where they go."""
 
     mode: str
-    types: tuple[str, str]
-    shape: tuple[int, ...]  # (outer, inner, m, n, k)
+    shape: tuple[int, ...]  # (outer, inner, m, n, k); for complex numbers, n and k count parts
+    types: tuple[str, str] = PLAIN_FLOATS  # TYPE_A and TYPE_B of kernels/forms.cl
     slice_length: int = SEGMENT
+    parts: int = 1
+    forms: tuple[int, ...] = (0, 0, 0, 0)  # the diagonal and the flags of A, and then of B
+    triangle: Triangle = EVERYTHING
+    lopsided: bool = False  # a triangle, of an operand or of the results, leaves some tiles with less to do
     a: Binding = Binding()
     b: Binding = Binding()
+    a2: Binding = Binding()
+    b2: Binding = Binding()
     carry: Binding = Binding()
     cd_in: Binding = Binding()
     cd: Binding = Binding()
@@ -70,22 +80,29 @@ class Job(NamedTuple):
         return prod(self.shape[:2]) * self.slices
 
     def kernel(self, files: tuple[str, ...], threads: int, defines: Mapping[str, int], local_bytes: int = 0) -> Kernel:
-        common = {
-            "MODE": self.mode.upper().replace("-", "_"),
-            "TYPE_A": self.types[0].upper(),
-            "TYPE_B": self.types[1].upper(),
+        common: dict[str, int | str] = {
+            "MODE": (DOUBLE_PRODUCT if self.mode == DOUBLE_FACTOR else self.mode).upper().replace("-", "_"),
+            "DOUBLE_FACTORS": self.mode == DOUBLE_FACTOR,
+            "TYPE_A": self.types[0],
+            "TYPE_B": self.types[1],
+            "SHAPED": any(name.startswith("READING") for name in self.types),
+            "PARTS": self.parts,
             "SLICE": self.slice_length,
             "M": 1,
         }
-        return Kernel(files, threads, local_bytes, tuple((common | dict(defines)).items()))  # type: ignore[arg-type]
+        return Kernel(files, threads, local_bytes, tuple({**common, **defines}.items()))
 
     def launch(self, kernel: Kernel, groups: int, blocks: tuple[int, int, int] = (0, 0, 0)) -> Launch:
-        strided = (self.a, self.b, self.carry, self.cd_in, self.cd, self.c)
+        strided = (self.a, self.b, self.a2, self.b2, self.carry, self.cd_in, self.cd, self.c)
         listed = 0
         if self.table.source != NOWHERE:
             listed = _LISTED_OPERANDS * (self.a.source < WORKSPACE) | _LISTED_RESULTS * self.final
         fields = _FIXED_FIELDS.pack(
             *(stride for x in strided for stride in (*x.strides[2:], x.strides[1], x.strides[0])),
+            *self.forms,
+            self.triangle.least,
+            self.triangle.sign,
+            self.final,
             *self.shape[2:],
             self.shape[1],
             self.slices,

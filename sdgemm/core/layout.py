@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-# The types that float32 holds without loss, with their sizes.
+# The types that float32 holds without loss, and complex64, with their sizes.
 OPERAND_TYPES = {
     "float32": 4,
     "float16": 2,
@@ -14,8 +14,9 @@ OPERAND_TYPES = {
     "int8": 1,
     "uint8": 1,
     "bool": 1,
+    "complex64": 8,
 }
-ITEM_SIZES = {**OPERAND_TYPES, "float64": 8}
+ITEM_SIZES = {**OPERAND_TYPES, "float64": 8, "complex128": 16}
 
 
 class Layout(NamedTuple):

@@ -18,6 +18,7 @@ class Config(ABC):
     """One configuration of a kernel family. A family is a subclass, whose fields are its parameters."""
 
     path: ClassVar[str]
+    uncut_axes: ClassVar[tuple[int, ...]] = ()  # for a kernel that is not a product, and needs these axes whole
 
     @classmethod
     @abstractmethod

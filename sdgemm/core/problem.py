@@ -8,12 +8,15 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from .arithmetic import DOUBLE_FACTOR, SEGMENT
 from .layout import ITEM_SIZES, OPERAND_TYPES, Layout, row_major
+from .structure import EVERYTHING, PLAIN, TRIANGULAR, Reading, Structure, Triangle
 
 M, N, K = -3, -2, -1
 
-# The arrays of a Problem, in order. TABLE says where each member of an irregular batch lies.
-A, B, CD_IN, CD, C, TABLE = range(6)
+# The arrays of a Problem, in order. A2 and B2 are the second arrays of some forms.
+# TABLE says where each member of an irregular batch lies.
+A, B, A2, B2, CD_IN, CD, C, TABLE = range(8)
 
 
 class Operand(NamedTuple):
@@ -21,6 +24,8 @@ class Operand(NamedTuple):
     strides: tuple[int, ...]  # in bytes
     swapped: bool = False
     aligned: bool = True
+    form: str = PLAIN
+    conjugate: bool = False
 
     @property
     def item_size(self) -> int:
@@ -31,19 +36,40 @@ class Problem(NamedTuple):
     mode: str
     shape: tuple[int, ...]
     arrays: tuple[Operand | None, ...]  # None where the call neither reads nor writes one
+    parts: int = 1  # 2 if it is complex
+    triangle: Triangle = EVERYTHING
 
     @property
     def outputs(self) -> int:
         return prod(self.shape[:K])
 
+    @property
+    def segment(self) -> int:
+        """In indices of k, each of which gives a complex sum two terms."""
+        return SEGMENT // self.parts
+
+    @property
+    def has_triangular_operand(self) -> bool:
+        return any(x and x.form in TRIANGULAR for x in self.arrays[:A2])
+
+    @property
+    def ends_in_fold(self) -> bool:
+        """Product kernels store only real results, and whole tiles of them. The fold stores the others."""
+        return self.parts > 1 or self.triangle.sign != 0 or self.has_triangular_operand
+
+    def in_parts(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of the real product that computes a block."""
+        return (*shape[:N], shape[N] * self.parts, shape[K] * self.parts)
+
     def transposed(self) -> "Problem":
-        """The same sums as Bᵀ Aᵀ. Products commute, so the bits are the same too."""
+        """The same sums as Bᵀ Aᵀ. Products commute, so for real ones the bits are the same too."""
 
         def swap(axes: tuple[int, ...]) -> tuple[int, ...]:
             return (*axes[:M], axes[N], axes[M], axes[K])
 
-        a, b, *rest = (x and x._replace(strides=swap(x.strides)) for x in self.arrays)
-        return Problem(self.mode, swap(self.shape), (b, a, *rest))
+        a, b, a2, b2, *rest = (x and x._replace(strides=swap(x.strides)) for x in self.arrays)
+        triangle = self.triangle._replace(sign=-self.triangle.sign)
+        return Problem(self.mode, swap(self.shape), (b, a, b2, a2, *rest), self.parts, triangle)
 
 
 class Request(NamedTuple):
@@ -59,7 +85,12 @@ class Request(NamedTuple):
     writes_cd: bool
     writes_c: bool
     new_cd: bool  # CD goes to a new array, even if one was given to read
-    vectors: bool = False  # numpy.matmul's rules for one-dimensional operands apply, and the result is `out`
+    vectors: bool = False  # numpy.matmul's rules for one-dimensional operands apply
+    structure: Structure | None = None
+
+
+def result_types(parts: int) -> tuple[str, str]:
+    return ("float64", "float32") if parts == 1 else ("complex128", "complex64")
 
 
 @lru_cache(maxsize=1024)
@@ -67,7 +98,12 @@ def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
     """Checks a request, and returns its Problem and the shape of its results."""
     a, b = request.a, request.b
     for name, operand in (("a", a), ("b", b)):
-        _check_operand(name, operand, request.vectors)
+        if request.mode != DOUBLE_FACTOR:
+            check_operand_type(name, operand.dtype)
+        _check_dimensions(name, operand, request.vectors)
+    structure = request.structure or Structure()
+    parts = 1 + any(x and x.dtype.startswith("complex") for x in (a, b, structure.a.second, structure.b.second))
+    wide, narrow = result_types(parts)
     has_rows, has_columns = len(a.shape) > 1, len(b.shape) > 1
     m, k = a.shape[-2:] if has_rows else (1, *a.shape)
     k_of_b, n = b.shape[-2:] if has_columns else (*b.shape, 1)
@@ -78,9 +114,9 @@ def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
         )
     batch = _broadcast(a.shape, b.shape)
     shape = batch + (m,) * has_rows + (n,) * has_columns
-    for name, dtype, given in (("cd", "float64", request.cd), ("c", "float32", request.c)):
+    for name, dtype, given in (("cd", wide, request.cd), ("c", narrow, request.c)):
         if given:
-            _check_result("out" if request.vectors else name, given, dtype, shape)
+            _check_result("out" if request.vectors and not request.structure else name, given, dtype, shape)
 
     def spread(layout: Layout, *depends: bool) -> Operand:
         """Gives the layout's last axes to those of m, n and k on which it depends."""
@@ -93,18 +129,33 @@ def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
     def result(layout: Layout | None, dtype: str) -> Operand:
         return spread(layout or row_major(dtype, shape), has_rows, has_columns, False)
 
-    if has_columns:
-        b = b._replace(shape=(*b.shape[:-2], n, k), strides=(*b.strides[:-2], b.strides[-1], b.strides[-2]))
-    k *= request.reads_operands
+    def operand_arrays(layout: Layout, reading: Reading, is_b: bool) -> tuple[Operand | None, Operand | None]:
+        def one(x: Layout) -> Operand:
+            if is_b and has_columns:
+                x = x._replace(shape=(*x.shape[:-2], n, k), strides=(*x.strides[:-2], x.strides[-1], x.strides[-2]))
+            return spread(x, has_rows and not is_b, has_columns and is_b, True)
+
+        if not k or not request.reads_operands:
+            return None, None
+        first = one(layout)._replace(form=reading.form, conjugate=reading.conjugate and parts > 1)
+        return first, reading.second and one(reading.second)
+
+    (first_a, second_a), (first_b, second_b) = (
+        operand_arrays(a, structure.a, False),
+        operand_arrays(b, structure.b, True),
+    )
     arrays = (
-        spread(a, has_rows, False, True) if k else None,
-        spread(b, False, has_columns, True) if k else None,
-        result(request.cd, "float64") if request.reads_cd else None,
-        result(None if request.new_cd else request.cd, "float64") if request.writes_cd else None,
-        result(request.c, "float32") if request.writes_c else None,
+        first_a,
+        first_b,
+        second_a,
+        second_b,
+        result(request.cd, wide) if request.reads_cd else None,
+        result(None if request.new_cd else request.cd, wide) if request.writes_cd else None,
+        result(request.c, narrow) if request.writes_c else None,
         None,
     )
-    return simplify(Problem(request.mode, (*batch, m, n, k), arrays)), shape
+    problem = Problem(request.mode, (*batch, m, n, k * request.reads_operands), arrays, parts, structure.triangle)
+    return simplify(problem), shape
 
 
 def simplify(problem: Problem) -> Problem:
@@ -125,10 +176,9 @@ def simplify(problem: Problem) -> Problem:
     batch = sorted(merged[:-1], key=lambda axis: axis[0])
     axes = [(1, (0,) * len(arrays))] * (2 - len(batch)) + batch + [merged[-1], *axes[N:]]
     new_strides = zip(*(strides for _, strides in axes), strict=True)
-    return Problem(
-        problem.mode,
-        tuple(length for length, _ in axes),
-        tuple(x and x._replace(strides=next(new_strides)) for x in problem.arrays),
+    return problem._replace(
+        shape=tuple(length for length, _ in axes),
+        arrays=tuple(x and x._replace(strides=next(new_strides)) for x in problem.arrays),
     )
 
 
@@ -137,14 +187,16 @@ def _varies_b_or_table(problem: Problem, strides: tuple[int, ...]) -> bool:
     return any(stride and index in (B, TABLE) for index, stride in zip(present, strides, strict=True))
 
 
-def _check_operand(name: str, layout: Layout, vectors: bool) -> None:
-    if layout.dtype not in OPERAND_TYPES:
-        cure = (
-            "Multiply its real and imaginary parts separately."
-            if layout.dtype.startswith("complex")
-            else f"If rounding is acceptable, convert it first: {name}.astype(numpy.float32), or {name}.float()."
+def check_operand_type(name: str, dtype: str) -> None:
+    if dtype not in OPERAND_TYPES:
+        narrow = "complex64" if dtype.startswith("complex") else "float32"
+        raise TypeError(
+            f"{name} has dtype {dtype}, and sdgemm multiplies {narrow}. If rounding is acceptable, pass "
+            f"{name}.astype(numpy.{narrow}), or your library's equivalent."
         )
-        raise TypeError(f"{name} has dtype {layout.dtype}, and sdgemm multiplies float32. {cure}")
+
+
+def _check_dimensions(name: str, layout: Layout, vectors: bool) -> None:
     if len(layout.shape) < 2 - vectors:
         cure = "matmul takes vectors." if layout.shape else "To scale by a number, pass it to sdgemm as alpha."
         raise ValueError(f"{name} has shape {layout.shape}, and needs {2 - vectors} or more dimensions. {cure}")

@@ -54,7 +54,7 @@ def _fault(config: Tensor, device: Device) -> str | None:
     plan = make_plan(problem, device, True, config)
     operands = (b, a) if plan.transposed else (a, b)
     try:
-        run_on_host(plan, [*(x.ctypes.data for x in operands), 0, cd.ctypes.data, 0, 0], 1.0, 0.0)
+        run_on_host(plan, [*(x.ctypes.data for x in operands), 0, 0, 0, cd.ctypes.data, 0], 1.0, 0.0)
     except DeviceError as error:
         return str(error)
     expected, _ = reference.sdgemm(a, b, mode="double-product")

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ..core.arithmetic import round_up
 from ..core.device import Device
 from ..core.plan import Plan
-from ..core.problem import CD, CD_IN
+from ..core.problem import A2, CD, CD_IN, K, Problem
+from ..core.structure import JOINED
 from ..planning.planner import lane_count
 from ..planning.schedule import Step, steps
 from ..planning.workspace import ALIGNMENT, lay_out_staging
@@ -42,7 +43,7 @@ class _Lane:
     def forget(self) -> None:
         self.in_use = False
         self.inputs_read: Event | None = None  # the staging areas may be refilled
-        self.holds: dict[int, tuple[int, tuple[int, ...]]] = {}  # the block that each input's area has now
+        self.holds: dict[int, tuple[int, int, tuple[int, ...]]] = {}  # the block that each input's area has now
         self.arriving: list[tuple[NDArray[Any], NDArray[Any]]] = []  # results, to copy out when they are in
 
     def reserve(self, staging: int, workspace: int) -> None:
@@ -61,7 +62,7 @@ class _Lane:
         self.size = size
 
     def run(
-        self, plan: Plan, step: Step, addresses: Sequence[int], areas: list[int], alpha: float, beta: float
+        self, plan: Plan, step: Step, addresses: Sequence[int], areas: list[int], alpha: complex, beta: complex
     ) -> None:
         if self.inputs_read:
             self.inputs_read.wait()
@@ -83,9 +84,16 @@ class _Lane:
             if index >= CD:
                 self.arriving.append((theirs, ours))
                 results.append((area, self.buffer, areas[index]))
-            elif self.holds.get(index) != (address, theirs.shape):
-                self.holds[index] = address, theirs.shape
-                parallel_copy(ours, theirs)
+            # Where only a triangle of the results is written, the rest must make the round trip unchanged.
+            needed = (
+                plan.problem.triangle.sign
+                if index >= CD
+                else self.holds.get(index) != (address, step.start[K], theirs.shape)
+            )
+            if needed:
+                self.holds[index] = address, step.start[K], theirs.shape
+                stretch = _existing_stretch(plan.problem, index, step)
+                parallel_copy(ours[..., stretch], theirs[..., stretch])
                 if not self.shared:
                     self.stream.upload(self.buffer, areas[index], area)
 
@@ -111,6 +119,15 @@ class _Lane:
             parallel_copy(*self.arriving.pop())
 
 
+def _existing_stretch(problem: Problem, index: int, step: Step) -> slice:
+    """Each array of a joined operand exists for only half of k. The other half's addresses must not be touched."""
+    operand, array = problem.arrays[index % A2], problem.arrays[index]
+    if index >= CD_IN or not (operand and array) or operand.form != JOINED or not array.strides[K]:
+        return slice(None)
+    middle = max(0, problem.shape[K] // 2 - step.start[K])
+    return slice(middle, None) if index < A2 else slice(middle)
+
+
 class _Lanes:
     def __init__(self, device: Device) -> None:
         self.lanes = [_Lane(device) for _ in range(1 if device.shares_host_memory else 2)]
@@ -128,7 +145,7 @@ def release_memory(device: Device) -> None:
             lane.release_memory()
 
 
-def run_on_host(plan: Plan, addresses: Sequence[int], alpha: float, beta: float, progress: bool = False) -> None:
+def run_on_host(plan: Plan, addresses: Sequence[int], alpha: complex, beta: complex, progress: bool = False) -> None:
     """`addresses` gives the first element of each of the Problem's arrays."""
     owner = _lanes_of(plan.device)
     areas = lay_out_staging(plan.problem, plan.block, plan.staged) if any(plan.staged) else [0]
@@ -138,7 +155,9 @@ def run_on_host(plan: Plan, addresses: Sequence[int], alpha: float, beta: float,
             for lane in lanes:
                 lane.reserve(areas[-1], plan.workspace_bytes)
             for step in tracked(steps(plan), plan.step_count) if progress else steps(plan):
-                if step.first:
+                if not step.launches:
+                    continue
+                if step.start[K] == 0:
                     lanes.reverse()
                     lanes[0].deliver()
                 lanes[0].run(plan, step, addresses, areas, alpha, beta)

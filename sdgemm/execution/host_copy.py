@@ -22,7 +22,7 @@ def block_views(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """A block as it lies in the caller's memory, and as it lies in a staging area. Both are of raw bits."""
     lengths = [length if stride else 1 for length, stride in zip(shape, array.strides, strict=True)]
-    bits = np.dtype(f"u{array.item_size}")
+    bits = np.dtype(array.dtype if array.dtype.startswith("complex") else f"u{array.item_size}")
     low, _ = extent(shape, array.strides, array.item_size)
     theirs = bits.newbyteorder() if array.swapped else bits
     return (

@@ -10,14 +10,15 @@ from .progress import tracked
 
 Address = tuple[Buffer | None, int]  # a buffer, and an offset in bytes
 NO_ADDRESS: Address = (None, 0)
+_UNSCALED = (1.0, 0.0, 0.0, 0.0)
 
 
 def run_resident(
     plan: Plan,
     stream: Stream,
     arrays: Sequence[Address],
-    alpha: float,
-    beta: float,
+    alpha: complex,
+    beta: complex,
     progress: bool = False,
     workspace: Address | None = None,
 ) -> None:
@@ -33,10 +34,11 @@ def run_resident(
 
 
 def launch_step(
-    stream: Stream, step: Step, blocks: Sequence[Address], workspace: Address, alpha: float, beta: float
+    stream: Stream, step: Step, blocks: Sequence[Address], workspace: Address, alpha: complex, beta: complex
 ) -> None:
+    scalars = alpha.real, beta.real, alpha.imag, beta.imag
     sources = (*blocks, workspace, NO_ADDRESS)
     for kernel, groups, bindings, fixed_fields, final in step.launches:
         offsets = [sources[source][1] + offset for source, offset in bindings]
-        call_fields = CALL_FIELDS.pack(alpha, beta, *offsets) if final else CALL_FIELDS.pack(1.0, 0.0, *offsets)
+        call_fields = CALL_FIELDS.pack(*(scalars if final else _UNSCALED), *offsets)
         stream.launch(kernel, groups, call_fields + fixed_fields, [sources[source][0] for source, _ in bindings])

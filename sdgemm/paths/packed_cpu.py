@@ -6,13 +6,16 @@ from itertools import product
 from math import prod
 from typing import Self
 
-from ..core.arithmetic import BLOCK, DOUBLE_PRODUCT, SEGMENT, ceil_div, round_up
+from ..core.arithmetic import BLOCK, DOUBLE_MODES, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, round_up
 from ..core.device import Device
 from ..core.launch import Job, Launch
 from ..core.plan import Config
+from .elementwise import fold_launch
 
 _MOST_SCRATCH = 128 << 20  # over all cores
 _TERMS_PER_WORKER = 1 << 17  # Below this, waking another core costs more than it saves.
+_COUNTER_BYTES = 128
+_BLOCKS_TO_EVEN_OUT = 8  # for each worker, where a triangle makes blocks unequal
 _PACKING_COST = 8  # of one element, in multiply-adds
 
 
@@ -57,22 +60,24 @@ class PackedCpu(Config):
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
         rows, columns = self._largest_block(shape, device)
-        return _workers(shape, device) * self._bytes_per_worker(rows, columns, shape[4], mode)
+        return _COUNTER_BYTES + _workers(shape, device) * self._bytes_per_worker(rows, columns, shape[4], mode)
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines = {"M": self.vector_width, "TILE_ROWS": self.tile_rows, "TILE_COLUMNS": self.tile_columns}
-        defines |= {"STRIP_ROWS": self.strip_rows}
-        kernel = job.kernel(("pack_cpu", "packed_cpu"), 1, defines)
         workers = _workers(job.shape, device)
-        rows, columns = self._share_out(job, device, workers)
+        uneven = job.lopsided and job.tasks % workers != 0
+        kernel = job.kernel(("pack_cpu", "packed_cpu"), 1, defines | {"STRIP_ROWS": self.strip_rows, "UNEVEN": uneven})
+        rows, columns = self._share_out(job, device, workers * (_BLOCKS_TO_EVEN_OUT if uneven else 1))
         blocks = job.tasks * ceil_div(job.shape[2], rows) * ceil_div(job.shape[3], columns)
-        return [job.launch(kernel, min(workers, blocks), (rows, columns, self._depth(job.shape[4])))]
+        launch = job.launch(kernel, min(workers, blocks), (rows, columns, self._depth(job.shape[4])))
+        clear_counter = Job(job.mode, (1, 1, 1, 1, 0), slice_length=GROUP, cd=job.scratch)
+        return [fold_launch(clear_counter, device), launch] if uneven else [launch]
 
     def _depth(self, k: int) -> int:
         return min(self.block_depth, round_up(k, BLOCK))
 
     def _bytes_per_worker(self, rows: int, columns: int, k: int, mode: str) -> int:
-        line = self._depth(k) * (8 if mode == DOUBLE_PRODUCT else 4)
+        line = self._depth(k) * (8 if mode in DOUBLE_MODES else 4)
         strip = min(rows, self.strip_rows)
         sums = 8 * columns * (rows if k > self.block_depth else strip)
         return line * columns + round_up(line * strip, 128) + round_up(sums, 128)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..core.arithmetic import BLOCK, ceil_div
+from ..core.arithmetic import BLOCK, DOUBLE_FACTOR, ceil_div
 from ..core.device import Device
 from ..core.launch import Binding, Job, Launch
 from ..core.plan import Config
@@ -28,12 +28,12 @@ class Pipelined(Config):
     def slowness(self, device: Device) -> int:
         return 16 if device.kind == "cpu" else 1
 
-    def local_bytes(self, device: Device, along_k: tuple[bool, bool]) -> int:
-        floats = sum(
+    def local_bytes(self, device: Device, mode: str, along_k: tuple[bool, bool]) -> int:
+        cells = sum(
             lines * (self.tile_k + 4) if along else self.tile_k * (lines + 8)
             for lines, along in zip((self.tile_rows, self.tile_columns), along_k, strict=True)
         )
-        return 4 * self.stages * floats
+        return (8 if mode == DOUBLE_FACTOR else 4) * self.stages * cells
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         sides = (self.tile_rows, self.tile_columns, self.tile_k)
@@ -42,7 +42,7 @@ class Pipelined(Config):
         yield self.stages >= 2, "there are at least 2 stages"
         yield self.threads <= device.max_threads, f"a work-group has at most {device.max_threads} threads"
         yield max(sides) <= self.threads, "a work-group has a thread for each element of a tile's longest side"
-        needed = max(self.local_bytes(device, (x, y)) for x in (False, True) for y in (False, True))
+        needed = max(self.local_bytes(device, mode, (x, y)) for x in (False, True) for y in (False, True))
         yield needed <= device.local_memory, f"the tiles fit in {device.local_memory} bytes of local memory"
 
     def tile_defines(self) -> dict[str, int]:
@@ -54,7 +54,7 @@ class Pipelined(Config):
         along_k = (False, False) if packed else (_along_k(job.a, 2), _along_k(job.b, 3))
         defines = defines | self.tile_defines()
         defines |= {"STAGES": self.stages, "PACKED": packed, "A_ALONG_K": along_k[0], "B_ALONG_K": along_k[1]}
-        kernel = job.kernel(("pipeline", *files), self.threads, defines, self.local_bytes(device, along_k))
+        kernel = job.kernel(("pipeline", *files), self.threads, defines, self.local_bytes(device, job.mode, along_k))
         tiles = ceil_div(job.shape[2], self.tile_rows) * ceil_div(job.shape[3], self.tile_columns)
         return job.launch(kernel, tiles * job.tasks)
 

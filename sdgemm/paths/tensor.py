@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
-from ..core.arithmetic import DOUBLE_PRODUCT
+from ..core.arithmetic import DOUBLE_MODES, DOUBLE_PRODUCT
 from ..core.device import Device
 from ..core.launch import Job, Launch
 from .pipeline import Pipelined
@@ -48,13 +48,13 @@ class Tensor(Pipelined):
     def slowness(self, device: Device) -> int:
         return 256 if uses_twin(device) else 1
 
-    def local_bytes(self, device: Device, along_k: tuple[bool, bool]) -> int:
+    def local_bytes(self, device: Device, mode: str, along_k: tuple[bool, bool]) -> int:
         exchange = 8 * (self.threads // 32) * (self.mma_m + 8) * self.mma_k * uses_twin(device)
         finished_tile = 8 * self.tile_rows * (self.tile_columns + 2)
-        return max(super().local_bytes(device, along_k) + exchange, finished_tile)
+        return max(super().local_bytes(device, mode, along_k) + exchange, finished_tile)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
-        yield mode == DOUBLE_PRODUCT, f"mode is {DOUBLE_PRODUCT!r}: matrix instructions multiply exactly"
+        yield mode in DOUBLE_MODES, f"mode is {DOUBLE_PRODUCT!r}: matrix instructions multiply exactly"
         needs = INSTRUCTIONS.get((self.mma_m, self.mma_k))
         yield needs is not None, f"(mma_m, mma_k) is one of {list(INSTRUCTIONS)}"
         yield uses_twin(device) or device.ptx_arch >= (needs or 0), f"the device is sm_{needs} or later"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
-from ..core.arithmetic import ceil_div, round_up
+from ..core.arithmetic import DOUBLE_FACTOR, ceil_div, round_up
 from ..core.device import Device
-from ..core.launch import WORKSPACE, Binding, Job, Launch
+from ..core.launch import PLAIN_FLOATS, WORKSPACE, Binding, Job, Launch
 from .pipeline import Pipelined
 
 _PACK_EDGE = 32
@@ -28,7 +28,7 @@ class _Tiled(Pipelined):
             return
         tiles = [(128, 128, 8, 8), (128, 128, 8, 4), (128, 64, 8, 8), (128, 64, 8, 4), (64, 64, 8, 4)]
         tiles += [(64, 64, 4, 4), (32, 32, 4, 4), (32, 32, 4, 2), (16, 128, 4, 4), (16, 64, 4, 2)]
-        tiles += [(2, 128, 2, 1), (2, 64, 2, 1), (2, 32, 2, 1)]
+        tiles += [(16, 16, 2, 2), (16, 16, 4, 2), (1, 128, 1, 1), (1, 64, 1, 1), (1, 32, 1, 1)]
         for (rows, columns, *per_thread), tile_k, stages in product(tiles, (16, 32), (2, 3, 4)):
             yield cls(rows, columns, tile_k, stages, *per_thread)
 
@@ -61,6 +61,7 @@ class PackedGpu(_Tiled):
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield from super().constraints(device, mode)
+        yield mode != DOUBLE_FACTOR, "factors are float32, as the panels are"
         yield min(self.tile_rows, self.tile_columns) >= _PACK_EDGE, f"a tile's sides are at least {_PACK_EDGE}"
         yield self.rows_per_thread % 4 == self.columns_per_thread % 4 == 0, "a thread takes lines in fours"
 
@@ -86,5 +87,5 @@ class PackedGpu(_Tiled):
         squares = (a_bytes + b_bytes) // (4 * depth * _PACK_EDGE) * ceil_div(depth, _PACK_EDGE)
         return [
             job._replace(cd=a, c=b, final=False).launch(pack, outer * inner * squares, (0, 0, depth)),
-            self.launch_product(job._replace(a=a, b=b, types=("float32", "float32")), device, packed=True),
+            self.launch_product(job._replace(a=a, b=b, types=PLAIN_FLOATS), device, packed=True),
         ]

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import prod
 
-from ..core.arithmetic import SEGMENT, ceil_div, round_up
+from ..core.arithmetic import ceil_div, round_up
 from ..core.device import Device
 from ..core.errors import format_bytes
 from ..core.layout import compact, extent
@@ -13,7 +13,7 @@ from ..core.problem import CD, C, K, M, N, Problem
 from .choose import choose
 from .workspace import lay_out_staging, lay_out_workspace
 
-_MOST_SUMS = 1 << 30  # in one launch, and along any axis: kernels count them in 32 bits
+_MOST_SUMS = 1 << 29  # in one launch, and along any axis: kernels count them in 32 bits
 _SUMS_PER_UNIT = 100_000  # Segments run side by side until each compute unit has this many sums to work on.
 _WORK_PER_UNIT = 12e9  # in one step, in flops: under a second, so that Ctrl-C and progress are prompt
 _FLOPS_PER_BYTE = 40  # what a byte of a host array counts for, since it may have to come from disk
@@ -35,7 +35,7 @@ def make_plan(
         problem = problem.transposed()
     limit = _default_limit(device, on_host) if memory_limit is None else memory_limit
 
-    block = _largest_block(problem, device)
+    block = _largest_block(problem, config, device)
     while True:
         staged = _staged(problem, block, device, on_host)
         workspace = lay_out_workspace(problem, block, config, device).size if problem.outputs else 0
@@ -44,7 +44,7 @@ def make_plan(
         if on_host and not device.shares_host_memory:
             memory = lane_count(problem, block, device) * (memory + staging)  # Staging has a pinned twin.
         fits = memory <= limit and workspace + staging <= device.max_allocation
-        smaller = _halve(block)
+        smaller = _halve(block, problem.segment, config.uncut_axes)
         if fits and (smaller == block or _is_short(problem, block, config, device, on_host)):
             return Plan(problem, transposed, device, config, origin, block, staged, workspace, memory)
         if smaller == block:
@@ -62,6 +62,8 @@ def lane_count(problem: Problem, block: tuple[int, ...], device: Device) -> int:
 
 def _should_transpose(problem: Problem, config: Config) -> bool:
     m, n, _ = problem.shape[M:]
+    if problem.parts > 1 or config.uncut_axes:  # It would swap the two terms of each index's imaginary part.
+        return False
     if config.wants_few_rows:
         return n < m
     result = problem.arrays[CD] or problem.arrays[C]
@@ -76,11 +78,13 @@ def _default_limit(device: Device, on_host: bool) -> int:
     return max(1 << 20, min(limit // 2, free_host_memory() // 4)) if on_host else limit
 
 
-def _largest_block(problem: Problem, device: Device) -> tuple[int, ...]:
+def _largest_block(problem: Problem, config: Config, device: Device) -> tuple[int, ...]:
     *results, k = (min(max(1, length), _MOST_SUMS) for length in problem.shape)
     results[:-4] = [1] * len(results[:-4])  # A launch has two batch axes.
-    depth = SEGMENT
-    while depth < k and prod(results) * (depth // SEGMENT) < _SUMS_PER_UNIT * device.compute_units:
+    depth = k if config.uncut_axes else problem.segment
+    while (
+        depth < k and prod(results) * problem.parts * (depth // problem.segment) < _SUMS_PER_UNIT * device.compute_units
+    ):
         depth *= 2
     return (*results, min(depth, k))
 
@@ -100,24 +104,24 @@ def _staged(problem: Problem, block: tuple[int, ...], device: Device, on_host: b
 
 
 def _is_short(problem: Problem, block: tuple[int, ...], config: Config, device: Device, on_host: bool) -> bool:
-    work = 2 * prod(block) * config.slowness(device)
+    work = 2 * prod(problem.in_parts(block)) * config.slowness(device)
     if on_host:
         work += _FLOPS_PER_BYTE * sum(compact(block, x.strides, x.item_size)[1] for x in problem.arrays if x)
-    sums = prod(block[:K]) * ceil_div(block[K], SEGMENT)
+    sums = prod(block[:K]) * problem.parts * ceil_div(block[K], problem.segment)
     return sums <= _MOST_SUMS and work <= _WORK_PER_UNIT * device.compute_units
 
 
-def _halve(block: tuple[int, ...]) -> tuple[int, ...]:
+def _halve(block: tuple[int, ...], segment: int, uncut_axes: tuple[int, ...]) -> tuple[int, ...]:
     """Cuts the batch first, then k, then the result's longer side: the order in which a cut costs least."""
     smaller = list(block)
     axis = next((axis for axis, length in enumerate(block[:M]) if length > 1), None)
     if axis is not None:
         smaller[axis] = ceil_div(block[axis], 2)
-    elif block[K] > SEGMENT:
+    elif block[K] > segment and K not in uncut_axes:
         # A power of two segments, so that a step never straddles a group of the order.
-        smaller[K] = SEGMENT << (ceil_div(block[K], SEGMENT) - 1).bit_length() - 1
+        smaller[K] = segment << (ceil_div(block[K], segment) - 1).bit_length() - 1
     else:
-        axis = M if block[M] >= block[N] else N
+        axis = M if block[M] >= block[N] and M not in uncut_axes else N
         half = ceil_div(block[axis], 2)
         smaller[axis] = round_up(half, 128) if half > 256 else half
     return tuple(smaller)

@@ -6,24 +6,25 @@ from itertools import product
 from operator import mul
 from typing import NamedTuple
 
-from ..core.arithmetic import GROUP, SEGMENT, sums_per_level
+from ..core.arithmetic import DOUBLE_FACTOR, GROUP, SEGMENT
 from ..core.launch import WORKSPACE, Binding, Job, Launch
 from ..core.layout import compact, extent, row_major
 from ..core.plan import Plan
-from ..core.problem import CD, CD_IN, TABLE, A, B, C, K
-from ..paths.thin import fold_launch
+from ..core.problem import A2, B2, CD, CD_IN, TABLE, A, B, C, K, M, N, Problem
+from ..core.structure import BEFORE, JOINED, PLAIN, TRIANGULAR, UNIT_AFTER, UNIT_BEFORE
+from ..paths.elementwise import each_result_launch, fold_launch
 from .workspace import Workspace, lay_out_workspace
 
 
 class Step(NamedTuple):
     """One block of the results over one stretch of k. A block's steps are consecutive, and share the workspace."""
 
+    start: tuple[int, ...]
     shape: tuple[int, ...]
     offsets: tuple[int, ...]  # of the block's first element in each array, in bytes
     extents: tuple[tuple[int, int], ...]  # and the bytes around it that the block spans
-    first: bool  # it starts the block's sums
-    last: bool  # it ends them, and writes the results
-    launches: tuple[Launch, ...]
+    last: bool  # it ends the block's sums, and writes the results
+    launches: tuple[Launch, ...]  # none if the block lies outside the triangle that is wanted
 
 
 def steps(plan: Plan) -> Iterable[Step]:
@@ -35,23 +36,54 @@ def _remembered(plan: Plan) -> tuple[Step, ...]:
     return tuple(_steps(plan)) if plan.step_count <= 16 else ()
 
 
+def _starts(axes: list[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    # itertools.product would first list every start along k, of which there can be billions.
+    for outer in product(*(range(0, whole, part) for whole, part in axes[:K])):
+        for first in range(0, max(1, axes[K][0]), axes[K][1]):
+            yield (*outer, first)
+
+
 def _steps(plan: Plan) -> Iterator[Step]:
     problem = plan.problem
     if not problem.outputs:
         return
     workspace = lay_out_workspace(problem, plan.block, plan.config, plan.device)
     axes = list(zip(problem.shape, plan.block, strict=True))
-    for start in product(*(range(0, max(1, whole), part) for whole, part in axes)):
+    for start in _starts(axes):
         shape = tuple(min(part, whole - at) for at, (whole, part) in zip(start, axes, strict=True))
         offsets = tuple(sum(map(mul, start, x.strides)) if x else 0 for x in problem.arrays)
-        launches = tuple(_launches(plan, workspace, shape, start[K] // SEGMENT))
         extents = tuple(extent(shape, x.strides, x.item_size) if x else (0, 0) for x in problem.arrays)
-        yield Step(shape, offsets, extents, start[K] == 0, start[K] + shape[K] == problem.shape[K], launches)
+        last = start[K] + shape[K] == problem.shape[K]
+        wanted = problem.triangle.seen_from(start[M], start[N]).meets(shape[M], shape[N])
+        launches = tuple(_launches(plan, workspace, start, shape, last)) if wanted else ()
+        yield Step(start, shape, offsets, extents, last, launches)
 
 
-def _launches(plan: Plan, workspace: Workspace, shape: tuple[int, ...], first: int) -> Iterator[Launch]:
-    """The launches that compute segments from number `first` on, and carry their sums up as far as they go."""
-    problem, device = plan.problem, plan.device
+def _form(problem: Problem, index: int, start: tuple[int, ...]) -> tuple[int, int]:
+    """An operand's diagonal and flags, as kernels/forms.cl takes them."""
+    operand = problem.arrays[index]
+    assert operand
+    origin = problem.shape[K] // 2 if operand.form == JOINED else start[M + index]
+    before, unit = operand.form in (BEFORE, UNIT_BEFORE), operand.form in (UNIT_AFTER, UNIT_BEFORE)
+    return start[K] - origin, before | unit << 1 | operand.conjugate << 2
+
+
+def _reading(problem: Problem, index: int) -> str:
+    """An operand's type, as kernels/forms.cl spells it."""
+    first, second = problem.arrays[index], problem.arrays[A2 + index]
+    assert first
+    if first.form == PLAIN and problem.parts == 1 and problem.mode != DOUBLE_FACTOR:
+        return first.dtype.upper()
+    form = "triangular" if first.form in TRIANGULAR else first.form
+    return f"READING({first.dtype}, {(second or first).dtype}, {form}, {index})".upper()
+
+
+def _launches(
+    plan: Plan, workspace: Workspace, start: tuple[int, ...], shape: tuple[int, ...], last: bool
+) -> Iterator[Launch]:
+    """The launches that compute a step's segments, and carry their sums up as far as they go."""
+    problem, device, config = plan.problem, plan.device, plan.config
+    sums = problem.in_parts(shape)[-5:]
 
     def bind(index: int) -> Binding:
         array = problem.arrays[index]
@@ -61,27 +93,41 @@ def _launches(plan: Plan, workspace: Workspace, shape: tuple[int, ...], first: i
         return Binding(index, 0, strides[-5:])
 
     def planes(offset: int) -> Binding:
-        between, *within = row_major("float64", (1, *shape[-5:K])).strides
+        between, *within = row_major("float64", (1, *sums[:K])).strides
         return Binding(WORKSPACE, offset, (*within, between))
 
-    def run(job: Job) -> list[Launch]:
-        return [fold_launch(job, device)] if job.slice_length == GROUP else plan.config.launches(job, device)
-
-    a, b = problem.arrays[A], problem.arrays[B]
-    fold = Job(problem.mode, ("float32", "float32"), shape[-5:], GROUP, table=bind(TABLE))
-    job = fold
-    if a and b:
+    triangle = problem.triangle.seen_from(start[M], start[N])
+    job = fold = Job(problem.mode, sums, slice_length=GROUP, parts=problem.parts, triangle=triangle, table=bind(TABLE))
+    if problem.arrays[A]:
         job = fold._replace(
-            types=(a.dtype, b.dtype), slice_length=SEGMENT, a=bind(A), b=bind(B), scratch=Binding(WORKSPACE)
+            types=(_reading(problem, A), _reading(problem, B)),
+            slice_length=1 << 30 if config.uncut_axes else SEGMENT,
+            forms=(*_form(problem, A, start), *_form(problem, B, start)),
+            lopsided=bool(triangle.sign) or problem.has_triangular_operand,
+            a=bind(A),
+            b=bind(B),
+            a2=bind(A2),
+            b2=bind(B2),
+            scratch=Binding(WORKSPACE),
         )
 
+    def run(job: Job) -> Iterator[Launch]:
+        if job.slice_length == GROUP:
+            yield fold_launch(job, device)
+            return
+        yield from config.launches(job, device)
+        if problem.has_triangular_operand and not config.uncut_axes:
+            yield each_result_launch("repair", job, device)
+
     # At each level, `job` computes that level's sums from number `first` on, and has yet to be launched.
-    for level, level_count in enumerate(sums_per_level(problem.shape[K])[:-1]):
+    first = start[K] * problem.parts // SEGMENT
+    for level, level_count in enumerate(workspace.sums_per_level):
         count, continues_group = job.slices, first % GROUP != 0
         # A lone segment goes straight onto the running total. Anything else must be summed apart first.
-        if count > 1 or (level > 0 and continues_group):
+        apart = continues_group if level else problem.has_triangular_operand or (last and problem.ends_in_fold)
+        if count > 1 or apart:
             yield from run(job._replace(cd=planes(workspace.planes[level])))
-            job = fold._replace(shape=(*shape[-5:K], count), a=planes(workspace.planes[level]))
+            job = fold._replace(shape=(*sums[:K], count), a=planes(workspace.planes[level]))
         if continues_group:
             job = job._replace(carry=planes(workspace.totals[level]))
         if (first + count) % GROUP and first + count < level_count:

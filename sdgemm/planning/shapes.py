@@ -2,6 +2,7 @@
 
 from math import prod
 
+from ..core.arithmetic import SEGMENT, ceil_div
 from ..core.device import Device
 from ..core.problem import A, B, K, M, N, Problem
 
@@ -12,18 +13,20 @@ SHAPE_CLASSES = {
     "thin": "up to 16 rows or columns",
     "tiny": "up to 16 x 16",
     "small": "up to 32 x 32",
-    "medium": "a side of up to 64, short sums, or too few large tiles to fill the device",
+    "medium": "a side of up to 64, short sums, or too few large tiles to fill the device evenly",
     "large": "the rest",
 }
 
 
 def classify(problem: Problem, device: Device) -> str:
-    m, n, k = problem.shape[M:]
+    m, n, k = problem.in_parts(problem.shape)[M:]
     short, long = sorted((m, n))
     if m * n <= 4 and (k >= 64 or m * n == 1):
         return "dot"
     if long <= 16:
         return "tiny"
+    if problem.parts > 1 and n <= 16:  # A complex product is never transposed, so wide tiles would be wasted on it.
+        return "small"
     if short == 1:
         matrix, line = (problem.arrays[A], M) if m > n else (problem.arrays[B], N)
         across = matrix and abs(matrix.strides[line]) < abs(matrix.strides[K])
@@ -34,4 +37,12 @@ def classify(problem: Problem, device: Device) -> str:
     if short <= 16:
         return "thin"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
-    return "large" if short > 64 and k > 256 and fills_device else "medium"
+    if short <= 64 or k <= 256 or not fills_device:
+        return "medium"
+
+    def turns(tile_columns: int) -> int:
+        """How long the busiest compute unit works, in tiles of 64 x 64."""
+        tiles = prod(problem.shape[:M]) * ceil_div(m, 64) * ceil_div(n, tile_columns)
+        return ceil_div(tiles, device.compute_units) * tile_columns // 64
+
+    return "medium" if device.kind == "gpu" and k <= SEGMENT and turns(128) > 1.08 * turns(64) else "large"

@@ -6,7 +6,7 @@ Within a scope the first row wins that matches the mode and the shape class and 
 
 from typing import NamedTuple
 
-from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, MODES
+from ..core.arithmetic import DOUBLE_FACTOR, DOUBLE_MODES, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, MODES
 from ..core.plan import Config
 from ..paths import Direct, PackedCpu, PackedGpu, Tensor, Thin
 from .shapes import SHAPE_CLASSES
@@ -15,7 +15,7 @@ from .shapes import SHAPE_CLASSES
 class Row(NamedTuple):
     config: Config
     shapes: tuple[str, ...] = tuple(SHAPE_CLASSES)
-    modes: tuple[str, ...] = MODES
+    modes: tuple[str, ...] = (*MODES, DOUBLE_FACTOR)
 
 
 _EXACT = (DOUBLE_PRODUCT,)
@@ -28,7 +28,7 @@ def _cpu(width: int, rows: int, vectors: int) -> list[Row]:
         Row(Thin(1, 4), ("dot", "vector")),
         Row(PackedCpu(width, 1, 32, 1, 1, 1024, 16), ("vector-across",)),
         Row(PackedCpu(width, 4, 2 * width, 32, 32, 32, 256), ("tiny", "small")),
-        Row(PackedCpu(width, rows, vectors * width, 96, 1056, 1056, 256), modes=_EXACT),
+        Row(PackedCpu(width, rows, vectors * width, 96, 1056, 1056, 256), modes=DOUBLE_MODES),
         Row(PackedCpu(width, 6, 2 * width, 96, 1056, 1056, 512), modes=(FLOAT_PRODUCT,)),
         Row(PackedCpu(2 * width, 6, 4 * width, 96, 1056, 1056, 512), modes=(FLOAT_BLOCK,)),
     ]
@@ -42,6 +42,7 @@ SHIPPED: dict[str, list[Row]] = {
         Row(Tensor(16, 64, 64, 3, 16, 16, 16, 8), ("thin", *_VECTORS), _EXACT),
         Row(Tensor(32, 32, 32, 2, 32, 16, 16, 8), ("small",), _EXACT),
         Row(Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("tiny",), _EXACT),
+        Row(Tensor(64, 64, 16, 2, 32, 32, 16, 4, 168), ("large", "medium"), (DOUBLE_FACTOR,)),
         Row(PackedGpu(64, 64, 16, 3, 8, 4), ("large",)),
     ],
     # From the A100 on. These tiles fit the 48 KB of local memory that OpenCL promises.

@@ -18,25 +18,29 @@ class Workspace(NamedTuple):
     A plane holds one sum for each result of a block.
     """
 
+    sums_per_level: tuple[int, ...]  # for each level that passes through the workspace
     planes: tuple[int, ...]  # sums that one launch leaves for the next to join
     totals: tuple[int, ...]  # the running total of a group that takes several steps
     size: int
 
 
 def lay_out_workspace(problem: Problem, block: tuple[int, ...], config: Config, device: Device) -> Workspace:
-    if problem.shape[K] == 0:
-        return Workspace((), (), 0)
+    if problem.shape[K] == 0 or config.uncut_axes:
+        return Workspace((), (), (), 0)
+    block, counts = problem.in_parts(block), sums_per_level(problem.shape[K] * problem.parts)[:-1]
+    if problem.ends_in_fold and not counts:
+        counts = [1]
     size = round_up(config.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
     plane = 8 * prod(block[:K])
     planes, totals = [], []
     at_once = ceil_div(block[K], SEGMENT)
-    for level, count in enumerate(sums_per_level(problem.shape[K])[:-1]):
+    for level, count in enumerate(counts):
         planes.append(size)
-        size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0)
+        size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0 or problem.ends_in_fold)
         totals.append(size)
         size += round_up(plane, ALIGNMENT) * (at_once < min(count, GROUP))
         at_once = ceil_div(at_once, GROUP)
-    return Workspace(tuple(planes), tuple(totals), size)
+    return Workspace(tuple(counts), tuple(planes), tuple(totals), size)
 
 
 def lay_out_staging(problem: Problem, block: tuple[int, ...], staged: tuple[bool, ...]) -> list[int]:

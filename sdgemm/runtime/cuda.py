@@ -12,13 +12,13 @@ import numpy as np
 from cuda.bindings import driver
 
 from ..core.device import Device
-from ..core.launch import Kernel
+from ..core.launch import BUFFER_COUNT, Kernel
 from ..core.memory import host_bytes_at
 from .base import Buffer, Event, HostBytes, Memory, Stream
 from .cuda_devices import checked
 from .nvrtc import compile_cubin
 
-_POINTERS = struct.Struct("8Q")
+_POINTERS = struct.Struct(f"{BUFFER_COUNT}Q")
 
 
 class _Context:
@@ -31,7 +31,9 @@ class _Context:
         # cuLaunchKernel copies its parameters out of these, so the threads share them, under the lock.
         self.parameters = ctypes.create_string_buffer(1024)
         start = ctypes.addressof(self.parameters)
-        self.parameter_list = (ctypes.c_void_p * 9)(start + _POINTERS.size, *range(start, start + _POINTERS.size, 8))
+        self.parameter_list = (ctypes.c_void_p * (1 + BUFFER_COUNT))(
+            start + _POINTERS.size, *range(start, start + _POINTERS.size, 8)
+        )
 
     def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
         """Calls the driver in this context, and leaves the thread in the one that it had."""

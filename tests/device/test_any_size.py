@@ -3,7 +3,6 @@
 import dataclasses
 import signal
 import time
-import tracemalloc
 
 import numpy as np
 import psutil
@@ -15,6 +14,7 @@ from sdgemm import explain, matmul, reference
 from sdgemm.execution.host import release_memory
 from sdgemm.runtime.discovery import open_stream
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
+from tests.support.memory import peak_of
 from tests.support.processes import finish, start_python
 from tests.support.strategies import cases
 
@@ -43,17 +43,6 @@ def test_three_levels_of_sums_in_steps(device, limit):
     a, b = rough(2, k).astype(">f4"), rough(k, 3)
     assert explain(a, b, device=device, memory_limit=limit).step_count > 1
     assert_matches_reference(a, b, device=device, memory_limit=limit)
-
-
-def peak_of(call, device):
-    """All the CPU's working memory comes from numpy, which tracemalloc sees."""
-    call()
-    release_memory(device)
-    tracemalloc.start()
-    try:
-        return call(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_a_gram_product_streams_from_a_mapped_file(device, tmp_path):

@@ -48,12 +48,12 @@ SABOTAGES = {
     ),
     "C rounded toward zero": (Fault("store", "NARROW(result)", "convert_float_rtz(result)"), DOUBLE_PRODUCT, True),
     "a dropped last k": (
-        Fault("job", "job->k - (int)place.slice * SLICE", "job->k - (SLICE > 16) - (int)place.slice * SLICE"),
+        Fault("job", "job->k - first", "job->k - (SLICE > 16) - first"),
         DOUBLE_PRODUCT,
         True,
     ),
     "segments in another order": (
-        Fault("fold", "Advance(planes.a, 0, plane)", "Advance(planes.a, 0, planes.k - 1 - plane)"),
+        Fault("fold", "Advance(planes->a, 0, plane)", "Advance(planes->a, 0, planes->k - 1 - plane)"),
         DOUBLE_PRODUCT,
         False,
     ),

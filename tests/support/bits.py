@@ -10,6 +10,8 @@ def assert_same_bits(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert actual.shape == expected.shape
     assert actual.dtype.name == expected.dtype.name
+    if actual.dtype.kind == "c":
+        actual, expected = (np.stack([x.real, x.imag]) for x in (actual, expected))
     same = np.where(
         np.isnan(expected), np.isnan(actual), (actual == expected) & (np.signbit(actual) == np.signbit(expected))
     )
@@ -31,5 +33,8 @@ def assert_matches_reference(a, b, alpha=1.0, beta=0.0, cd=None, *, mode="double
 
 def rough(*shape, seed=0, dtype=np.float32):
     """Magnitudes so far apart that nearly every add rounds, so that any other order of adding shows."""
+    if np.dtype(dtype).kind == "c":
+        real, imaginary = rough(2, *shape, seed=seed, dtype=np.float64)
+        return (real + 1j * imaginary).astype(dtype)
     random = np.random.default_rng([seed, *shape])
     return np.ldexp(random.standard_normal(shape), random.integers(-10, 10, shape)).astype(dtype)

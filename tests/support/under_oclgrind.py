@@ -29,7 +29,7 @@ RUNS = {
 }
 FAULTS = {
     "overrun": Fault("store", "i >= job->m ||", "i > job->m ||"),
-    "overread": Fault("job", "job->k - (int)place.slice", "job->k + 1 - (int)place.slice"),
+    "overread": Fault("job", "job->k - first", "job->k + 1 - first"),
     "race": Fault("pipeline", "  BARRIER();\n", ""),
 }
 _LAYOUTS = [

@@ -1,0 +1,141 @@
+"""Gram: the bits of `gram`, from rows that come in pieces."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.base import View
+from ..core.arithmetic import GROUP, MODES, SEGMENT
+from ..core.errors import check_choice
+from ..core.layout import row_major
+from .arguments import byte_limit, count
+from .site import Options, Site
+from .statistics import cross_products, gram, open_rows
+from .views import as_columns, part
+
+_FORMAT_VERSION = 1
+
+
+class _State(NamedTuple):
+    """It is replaced whole, so an update that fails leaves no trace."""
+
+    segments: int  # the whole ones that have been summed
+    totals: dict[int, NDArray[np.float64]]  # for each level of the order, the sum of its unfinished group
+    rows: tuple[NDArray[Any], ...]  # the pieces of the unfinished segment
+    weights: tuple[NDArray[Any] | None, ...]
+
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self.rows))
+
+    def plus(self, level: int, sums: NDArray[np.float64]) -> "_State":
+        """With one more sum of a level, which stands for GROUP**level segments."""
+        segments, totals = self.segments + GROUP**level, dict(self.totals)
+        while True:
+            sums = _added(totals.pop(level, None), sums)
+            if segments % GROUP ** (level + 1):
+                return _State(segments, totals | {level: sums}, (), ())
+            level += 1
+
+
+def _added(total: NDArray[np.float64] | None, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"):
+        return sums if total is None else total + sums
+
+
+class Gram:
+    """Accumulates XᵀWX over rows that come in pieces of any size. The result has the bits of `gram` on them all.
+
+    It holds a few float64 matrices of n_columns x n_columns, and under 4096 rows, in host memory. It can be pickled
+    at any point; `device` is left behind, unless it is a string. The keywords are `gram`'s.
+    """
+
+    def __init__(
+        self, n_columns: int, *, mode: str = "double-product", device: Any = None, memory_limit: int | None = None
+    ) -> None:
+        check_choice("mode", mode, MODES)
+        self._columns = count("n_columns", n_columns)
+        self._options = Options("cd", mode, device, None, byte_limit(memory_limit))
+        self._state = _State(0, {}, (), ())
+        self._like: Any = np.empty(0, np.float32)  # an empty array of the last rows' kind
+
+    def update(self, rows: Any, weights: Any = None) -> None:
+        """Adds rows, of shape (any, n_columns). Rows without weights have weight 1."""
+        site = open_rows({"rows": rows}, weights, self._options)
+        data, weighting = site.views["rows"], site.views.get("weights")
+        total, columns = data.layout.shape
+        if columns != self._columns:
+            raise ValueError(f"rows has shape {data.layout.shape}. Pass rows of {self._columns} columns.")
+        state, done = self._state, 0
+        with site:
+            while done < total:
+                # The longest run of segments that is one sum of the order is multiplied where it lies.
+                level = 0
+                while state.segments % GROUP ** (level + 1) == 0 and SEGMENT * GROUP ** (level + 1) <= total - done:
+                    level += 1
+                whole = not state.rows and total - done >= SEGMENT
+                cut = slice(done, min(total, done + (SEGMENT * GROUP**level if whole else SEGMENT - state.waiting)))
+                piece, piece_weights = part(data, cut), weighting and part(weighting, cut)
+                if whole:
+                    state = state.plus(level, site.arrays.read(cross_products(site, piece, piece_weights)))
+                else:
+                    kept = piece_weights and _to_host(site, as_columns(piece_weights, 1), "float64")[:, 0]
+                    state = state._replace(
+                        rows=(*state.rows, _to_host(site, piece, "float32")), weights=(*state.weights, kept)
+                    )
+                    if state.waiting == SEGMENT:
+                        state = state.plus(0, self._waiting_sums(state))
+                done = cut.stop
+            like = site.arrays.result(site.arrays.empty((0,), "float32"))
+        self._state, self._like = state, like
+
+    def result(self) -> Any:
+        """XᵀWX of the rows so far: a new float64 array, of the kind of the last rows. More may be added after."""
+        state = self._state
+        sums = self._waiting_sums(state) if state.rows else np.zeros((self._columns, self._columns))
+        for level in sorted(state.totals):
+            sums = _added(state.totals[level], sums)
+        site = Site({"rows": self._like}, self._options)
+        with site:
+            result = site.arrays.empty(sums.shape, "float64")
+            site.arrays.write(result, sums)
+            return site.arrays.result(result)
+
+    def _waiting_sums(self, state: _State) -> NDArray[np.float64]:
+        weights = None
+        if any(piece is not None for piece in state.weights):
+            pieces = zip(state.rows, state.weights, strict=True)
+            weights = np.concatenate([np.ones(len(rows)) if given is None else given for rows, given in pieces])
+        _, mode, device, _, limit, *_ = self._options
+        sums: NDArray[np.float64] = gram(
+            np.concatenate(state.rows), weights=weights, mode=mode, device=device, memory_limit=limit
+        )
+        return sums
+
+    def __getstate__(self) -> dict[str, Any]:
+        device = self._options.device
+        keywords = {"mode": self._options.mode, "memory_limit": self._options.memory_limit}
+        keywords["device"] = device if isinstance(device, str) else None
+        return {
+            "format_version": _FORMAT_VERSION,
+            "n_columns": self._columns,
+            "keywords": keywords,
+        } | self._state._asdict()
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        if stored.get("format_version") != _FORMAT_VERSION:
+            raise ValueError(
+                f"This Gram was stored in format {stored.get('format_version')}. Upgrade sdgemm to read it."
+            )
+        Gram.__init__(self, stored["n_columns"], **stored["keywords"])
+        self._state = _State(*(stored[name] for name in _State._fields))
+
+
+Gram.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def _to_host(site: Site, view: View, dtype: str) -> NDArray[Any]:
+    copy = site.arrays.temporary(layout := row_major(dtype, view.layout.shape), layout.strides[0] * layout.shape[0])
+    site.convert(view, copy)
+    return site.arrays.read(copy)

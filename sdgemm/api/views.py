@@ -1,0 +1,42 @@
+"""Other views of the same memory. A routine builds its products out of these."""
+
+from ..arrays.base import View
+from ..core.problem import check_operand_type
+
+
+def restrided(view: View, shape: tuple[int, ...], strides: tuple[int, ...], shift: int = 0) -> View:
+    return view._replace(layout=view.layout._replace(shape=shape, strides=strides), offset=view.offset + shift)
+
+
+def transposed(view: View) -> View:
+    _, shape, strides, *_ = view.layout
+    return restrided(view, (*shape[:-2], *shape[-2:][::-1]), (*strides[:-2], *strides[-2:][::-1]))
+
+
+def part(view: View, *slices: slice) -> View:
+    """What indexing by these slices would give."""
+    _, shape, strides, *_ = view.layout
+    ranges = [range(length)[cut] for length, cut in zip(shape, (*slices, *[slice(None)] * len(shape)), strict=False)]
+    axes = list(zip(ranges, strides, strict=True))
+    shift = sum(indices.start * stride for indices, stride in axes)
+    return restrided(view, tuple(map(len, ranges)), tuple(indices.step * stride for indices, stride in axes), shift)
+
+
+def as_columns(vector: View, count: int) -> View:
+    """A matrix whose every column is the vector."""
+    return restrided(vector, (*vector.layout.shape, count), (*vector.layout.strides, 0))
+
+
+def as_rows(vector: View, count: int) -> View:
+    return transposed(as_columns(vector, count))
+
+
+def checked_shape(name: str, view: View, dimensions: int, real: bool = False) -> tuple[int, ...]:
+    """The shape of an operand that must be a matrix or a vector."""
+    check_operand_type(name, view.layout.dtype)
+    if real and view.layout.dtype == "complex64":
+        raise TypeError(f"{name} has dtype complex64. Pass real data, such as its real and imaginary parts as columns.")
+    if len(view.layout.shape) != dimensions:
+        wanted = "a vector, with one dimension" if dimensions == 1 else "a matrix, with two dimensions"
+        raise ValueError(f"{name} has shape {view.layout.shape}. Pass {wanted}.")
+    return view.layout.shape

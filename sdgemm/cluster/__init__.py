@@ -1,0 +1,9 @@
+"""Products of Dask arrays, with the bits of one machine. Imported only when a Dask array turns up.
+
+Dask schedules, spills and retries. This package decides where k is cut and in which order the pieces are joined.
+"""
+
+from .product import multiply
+from .statistics import cov, gram
+
+__all__ = ["cov", "gram", "multiply"]

@@ -1,0 +1,71 @@
+"""Kernels that treat each result on its own (kernels/each_result.cl), and the diagonal step of a solve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from ..core.arithmetic import DOUBLE_PRODUCT, ceil_div
+from ..core.device import Device
+from ..core.launch import PLAIN_FLOATS, Job, Launch
+from ..core.plan import Config
+from ..core.problem import K, M
+
+SOLVE_ROWS = 64
+
+
+def striding_groups(items: int, threads: int, device: Device) -> int:
+    """For kernels that stride over what the grid does not cover. PoCL would compile them again for a larger grid."""
+    most = (2**16 - 2) // threads if device.kind == "cpu" else 256 * device.compute_units
+    return min(most, ceil_div(items, threads))
+
+
+def each_result_launch(name: str, job: Job, device: Device) -> Launch:
+    threads, run = (1, 64) if device.kind == "cpu" else (min(128, device.max_threads), 1)
+    runs = job.tasks * job.shape[2] * ceil_div(job.shape[3] // job.parts, run)
+    return job.launch(job.kernel(("each_result", name), threads, {"RUN": run}), striding_groups(runs, threads, device))
+
+
+def fold_launch(job: Job, device: Device) -> Launch:
+    """Adds planes of partial sums. One kernel serves every mode and type."""
+    return each_result_launch("fold", job._replace(mode=DOUBLE_PRODUCT, types=PLAIN_FLOATS), device)
+
+
+@dataclass(frozen=True)
+class _Step(Config):
+    """A step of some routine that is not a product. It has no parameters, and sees all of k at once."""
+
+    uncut_axes: ClassVar[tuple[int, ...]] = (K,)
+
+    @classmethod
+    def search_space(cls, device: Device) -> Iterator[Self]:
+        return iter(())
+
+    def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
+        return iter(())
+
+    def slowness(self, device: Device) -> int:
+        return 16
+
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        return [each_result_launch(self.path, job, device)]
+
+
+@dataclass(frozen=True)
+class Convert(_Step):
+    path = "convert"
+
+
+@dataclass(frozen=True)
+class Distances(_Step):
+    path = "distances"
+
+
+@dataclass(frozen=True)
+class Solve(_Step):
+    path = "solve"
+    uncut_axes = (M, K)
+
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        threads, width = (1, 16 if job.parts == 1 else 1) if device.kind == "cpu" else (32, 1)
+        kernel = job.kernel(("solve",), threads, {"M": width, "MOST_ROWS": SOLVE_ROWS})
+        return [job.launch(kernel, striding_groups(ceil_div(job.shape[3] // job.parts, width), threads, device))]

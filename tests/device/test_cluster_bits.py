@@ -1,0 +1,157 @@
+"""Whatever their chunks, Dask arrays give the bits of one machine."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sdgemm
+from sdgemm import reference
+from sdgemm.core.arithmetic import GROUP, MODES, SEGMENT
+from tests.support.bits import assert_same_bits, rough
+from tests.support.strategies import cases
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+# What a task may hold. These give tiles of one element and of a few, and pieces of one segment and of 16.
+budgets = st.sampled_from(["40KiB", "100KiB", "4MiB", "128MiB"])
+DEPTHS = [0, 1, 17, SEGMENT, SEGMENT + 1, 3 * SEGMENT - 1, GROUP * SEGMENT + 1, (GROUP + 2) * SEGMENT + 17]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def budget_of(size):
+    return dask.config.set({"array.chunk-size": size})
+
+
+def chunked(data, x):
+    """Ragged chunks, of which some may be empty."""
+    cuts = [sorted(data.draw(st.lists(st.integers(0, length), max_size=3))) for length in x.shape]
+    chunks = [tuple(np.diff([0, *at, length]).tolist()) for at, length in zip(cuts, x.shape, strict=True)]
+    return da.from_array(x, tuple(chunks))
+
+
+def rough_complex(*shape, seed=0, dtype=np.float32):
+    return rough(*shape, 2, seed=seed, dtype=dtype).view(np.result_type(dtype, np.complex64))[..., 0]
+
+
+def assert_computes_to(lazy, expected):
+    assert isinstance(lazy, da.Array)
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    actual = lazy.compute()
+    assert actual.dtype == expected.dtype
+    assert_same_bits(actual.real, expected.real)
+    assert_same_bits(actual.imag, expected.imag)
+
+
+def assert_matches_reference(data, a, b, alpha, beta, cd, mode):
+    result = sdgemm.sdgemm(chunked(data, a), chunked(data, b), alpha, beta, chunked(data, cd), mode=mode)
+    for lazy, expected in zip(dask.persist(*result), reference.sdgemm(a, b, alpha, beta, cd, mode=mode), strict=True):
+        assert_computes_to(lazy, expected)
+
+
+@given(cases([0, 1, 2, 3], DEPTHS, [(), (), (2,)]), st.sampled_from(MODES), budgets, st.data())
+def test_any_chunks_give_the_reference_bits(case, mode, budget, data):
+    a, b, alpha, beta, cd = case.arguments()
+    with budget_of(budget):
+        assert_matches_reference(data, a.astype(np.float32), b.astype(np.float32), alpha, beta, cd, mode)
+
+
+@given(
+    st.sampled_from([0, 5, SEGMENT // 2 + 1, SEGMENT + 1, (GROUP + 1) * SEGMENT // 2 + 3]),
+    st.tuples(*[st.sampled_from([1, 0, 1 / 3 - 0.7j, 2j, -0.7])] * 2),
+    st.sampled_from(["both", "a", "b"]),
+    st.sampled_from([1.0, np.inf, 3e38]),
+    st.sampled_from(MODES),
+    budgets,
+    st.data(),
+)
+def test_complex_operands_give_the_reference_bits(k, scalars, which, extreme, mode, budget, data):
+    a = rough(2, k) if which == "b" else rough_complex(2, k)
+    b = rough(k, 3) if which == "a" else rough_complex(k, 3)
+    a[0, :1] = extreme
+    with budget_of(budget):
+        assert_matches_reference(data, a, b, *scalars, rough_complex(2, 3, dtype=np.float64), mode)
+
+
+@given(
+    st.sampled_from([((), ()), ((), (2,)), ((2,), ()), ((3, 1, 2), (2,)), ((), (3, 2)), ((2, 1, 2), (3, 1))]),
+    st.sampled_from([0, 3, SEGMENT + 1]),
+    st.sampled_from([np.float64, np.float32]),
+    budgets,
+    st.data(),
+)
+def test_matmul_takes_vectors_and_broadcasts(sides, k, dtype, budget, data):
+    left, right = sides
+    a, b = rough(*left, k), rough(*right[:-1], k, *right[-1:], seed=1)
+    with budget_of(budget):
+        lazy = sdgemm.matmul(chunked(data, a), chunked(data, b), dtype=dtype)
+    assert_computes_to(lazy, sdgemm.matmul(a, b, dtype=dtype))
+
+
+@pytest.mark.parametrize("budget", ["40KiB", "1MiB", "16MiB"])
+def test_three_levels_of_sums_are_joined_in_order(budget):
+    k = (GROUP * GROUP + GROUP + 1) * SEGMENT + 5
+    a, b = rough(1, k), rough(k, 1)
+    with budget_of(budget):
+        lazy = sdgemm.matmul(da.from_array(a, 100_003), da.from_array(b, 77_777))
+    assert_computes_to(lazy, reference.sdgemm(a, b, mode="double-product")[0])
+
+
+def test_large_tiles_are_joined_a_few_at_a_time_in_the_same_order():
+    from sdgemm.cluster.graph import SumGraph
+
+    terms = rough(GROUP + 7, 100, dtype=np.float64)
+    lazy = da.from_array(terms, (1, -1))
+    with budget_of(3 * terms[0].nbytes):
+        graph = SumGraph("test", [lazy], [(100,)], "float64", None)
+    graph.sum_tile((0,), [(np.ravel, (lazy.name, i, 0)) for i in range(len(terms))])
+    sums = graph.array()
+    assert max(map(len, sums.dask.get_all_dependencies().values())) == 3
+    assert_computes_to(sums, terms[:GROUP].cumsum(0)[-1] + terms[GROUP:].cumsum(0)[-1])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.float16, np.bool_])
+def test_narrow_types_in_chunks_of_one_element_are_taken(dtype):
+    a = np.arange(12).reshape(3, 4).astype(dtype)
+    assert_computes_to(sdgemm.matmul(da.from_array(a, 1), da.from_array(a.T, 1)), sdgemm.matmul(a, a.T))
+
+
+@given(
+    st.sampled_from(DEPTHS),
+    st.sampled_from([3, 1, 5, 0]),
+    st.sampled_from([*MODES, np.float32, np.float64]),
+    budgets,
+    st.data(),
+)
+def test_gram_has_the_bits_of_one_machine(n_rows, n_columns, mode_or_weights, budget, data):
+    x = rough(n_rows, n_columns)
+    if mode_or_weights in MODES:
+        ours = theirs = {"mode": mode_or_weights}
+    else:
+        weights = rough(n_rows, dtype=mode_or_weights)
+        ours, theirs = {"weights": chunked(data, weights)}, {"weights": weights}
+    with budget_of(budget):
+        lazy = sdgemm.gram(chunked(data, x), **ours)
+    assert_computes_to(lazy, sdgemm.gram(x, **theirs))
+
+
+@given(st.sampled_from(DEPTHS[2:]), st.sampled_from([3, 1, 5, 0]), st.integers(0, 2), budgets, st.data())
+def test_cov_has_the_bits_of_one_machine(n_rows, n_columns, ddof, budget, data):
+    x = rough(n_rows, n_columns) + np.float32(100)
+    with budget_of(budget):
+        lazy = sdgemm.cov(chunked(data, x), ddof=ddof)
+    assert_computes_to(lazy, sdgemm.cov(x, ddof=ddof))
+
+
+def test_calls_that_differ_only_in_an_option_keep_their_own_results():
+    a, b = rough(2, SEGMENT + 1), rough(SEGMENT + 1, 2)
+    calls = [(alpha, mode) for alpha in (1.0, 0.3) for mode in MODES]
+    lazy = [sdgemm.sdgemm(da.from_array(a), da.from_array(b), alpha, mode=mode).cd for alpha, mode in calls]
+    for actual, (alpha, mode) in zip(dask.compute(*lazy), calls, strict=True):
+        assert_same_bits(actual, reference.sdgemm(a, b, alpha, mode=mode)[0])

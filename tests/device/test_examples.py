@@ -1,0 +1,59 @@
+"""Each example runs as a user would run it, and shows float32 failing where sdgemm does not."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.processes import finish, start_python
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def output_of(example):
+    done = finish(start_python(EXAMPLES / f"{example}.py"))
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def figures(output, what, measure="error"):
+    """The measure on float32's line, and on sdgemm's."""
+    lines = (
+        re.search(rf"^{name} +{re.escape(what)} .* {measure} (\S+)", output, re.M) for name in ("float32", "sdgemm")
+    )
+    return [float(line[1]) for line in lines]
+
+
+def test_normal_equations_keep_seven_digits_where_float32_keeps_under_three():
+    theirs, ours = figures(output_of("least_squares"), "coefficients")
+    assert theirs > 1e-3
+    assert ours < 1e-7
+
+
+def test_an_offset_does_not_disturb_principal_components():
+    theirs, ours = figures(output_of("pca"), "spreads")
+    assert theirs > 0.1
+    assert ours < 1e-11
+
+
+def test_every_nearest_neighbour_is_found_where_float32_misses_many():
+    theirs, ours = figures(output_of("nearest_neighbours"), "neighbours", "wrong")
+    assert theirs > 50
+    assert ours == 0
+
+
+def test_refinement_passes_float32_accuracy_only_with_a_wide_residual():
+    theirs, ours = figures(output_of("iterative_refinement"), "x[0]")
+    assert theirs > 1e-5
+    assert ours < 1e-9
+
+
+def test_torch_products_and_gradients_survive_cancellation():
+    torch = pytest.importorskip("torch")
+    if torch.cuda.is_available():
+        pytest.importorskip("cuda.core")
+    output = output_of("torch_tensors")
+    assert "cd is torch.float64 and c is torch.float32" in output
+    for what, bound in (("product", 1e-10), ("gradient", 1e-7)):
+        theirs, ours = figures(output, what)
+        assert ours < bound < theirs

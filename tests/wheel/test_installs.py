@@ -1,0 +1,50 @@
+"""The package works once installed, with no checkout in reach: from a wheel built from the sdist, and from git."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, cwd, **environment):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def install_and_multiply(requirement, folder):
+    """Dependencies, the build backend among them, are those of this environment, so no network is needed."""
+    site = folder / "site"
+    install = "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site
+    run(sys.executable, *install, requirement, cwd=folder)
+    where = "from sdgemm.runtime.sources import kernel_folder; print(kernel_folder())"
+    installed = Path(run(sys.executable, "-c", where, cwd=folder, PYTHONPATH=str(site)))
+    assert installed == site / "sdgemm" / "kernels"
+    assert sorted(os.listdir(installed)) == sorted(os.listdir(ROOT / "kernels"))
+    (folder / "a.csv").write_text("1,2\n3,4\n")
+    run(site / "bin" / "sdgemm", "multiply", "a.csv", "a.csv", "--cd", "cd.csv", cwd=folder, PYTHONPATH=str(site))
+    assert [float(x) for x in (folder / "cd.csv").read_text().replace(",", " ").split()] == [7, 10, 15, 22]
+
+
+def test_a_wheel_built_from_the_sdist(tmp_path):
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    install_and_multiply(wheel, tmp_path)
+
+
+@pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="this is not a git checkout")
+def test_a_git_url(tmp_path):
+    repository = tmp_path / "repository"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, repository / name)
+    author = "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Copy the working tree"]):
+        run("git", *command, cwd=repository)
+    install_and_multiply(f"git+{repository.as_uri()}", tmp_path)
