@@ -1,7 +1,8 @@
-// The accumulator, doubleM, and MultiplyAdd in its three forms. No kernel multiplies or adds by other means,
-// except through a matrix instruction.
+// The accumulator, doubleM, and MultiplyAdd in its form for each mode. No product kernel multiplies or adds by
+// other means, except through a matrix instruction.
 //
-// The host defines MODE, and M: how many sums one doubleM carries side by side.
+// The host defines MODE, and M: how many sums one doubleM carries side by side. A sumM is a doubleM, but for
+// correctly-rounded, where it is two, and for int8.
 //
 // Every kernel takes its terms in blocks of BLOCK indices of k, in rising order:
 //
@@ -12,19 +13,28 @@
 #define FLOAT_PRODUCT 0
 #define DOUBLE_PRODUCT 1
 #define FLOAT_BLOCK 2
+#define CORRECTLY_ROUNDED 3
+#define INTEGER 4
 
 #define BLOCK 16
 
 #if M == 1
 typedef float floatM;
 typedef double doubleM;
+typedef unsigned unsignedM;
 #define WIDEN(x) ((double)(x))
 #define NARROW(x) ((float)(x))
+#define TO_UNSIGNED(x) ((unsigned)(int)(x))
+#define LANE_OF(x, lane) (x)
 #else
 typedef float floatM __attribute__((ext_vector_type(M)));
 typedef double doubleM __attribute__((ext_vector_type(M)));
+typedef int intM __attribute__((ext_vector_type(M)));
+typedef unsigned unsignedM __attribute__((ext_vector_type(M)));
 #define WIDEN(x) __builtin_convertvector(x, doubleM)
 #define NARROW(x) __builtin_convertvector(x, floatM)
+#define TO_UNSIGNED(x) __builtin_convertvector(__builtin_convertvector(x, intM), unsignedM)
+#define LANE_OF(x, lane) (x)[lane]
 #endif
 
 // Marks a function that works on doubleM: without it, LLVM splits 512-bit vectors in two.
@@ -53,25 +63,8 @@ FUNCTION doubleM MultiplyDoubles(doubleM x, doubleM y) { return x * y; }
 FUNCTION doubleM AddDoubles(doubleM x, doubleM y) { return x + y; }
 #endif
 
-#if MODE == FLOAT_PRODUCT
-
-typedef float factor;
-typedef floatM factorM;
-#define TO_FACTOR(x) (x)
-typedef doubleM runningM;
-FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
-  return AddDoubles(c, WIDEN(MultiplyFloats(a, b)));
-}
-
-#elif MODE == DOUBLE_PRODUCT
-
-typedef double factor;
-typedef doubleM factorM;
-#define TO_FACTOR(x) WIDEN(x)
-typedef doubleM runningM;
-// The product of two widened floats is exact, so fusing cannot change the result. With DOUBLE_FACTORS it can,
-// which is why the routines that have those do not promise the same bits on every device.
-FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
+// a * b + c, for a product that is exact, so that it does not matter whether the two are fused.
+FUNCTION doubleM AddProduct(doubleM c, doubleM a, doubleM b) {
 #if PTX_ARCH
   return fma(a, b, c);
 #else
@@ -80,20 +73,83 @@ FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
 #endif
 }
 
+#if MODE == DOUBLE_PRODUCT || MODE == CORRECTLY_ROUNDED
+typedef double factor;
+typedef doubleM factorM;
+#define TO_FACTOR(x) WIDEN(x)
 #else
-
 typedef float factor;
 typedef floatM factorM;
 #define TO_FACTOR(x) (x)
+#endif
+
+#if MODE == FLOAT_PRODUCT
+
+typedef doubleM sumM, runningM;
+FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
+  return AddDoubles(c, WIDEN(MultiplyFloats(a, b)));
+}
+
+#elif MODE == DOUBLE_PRODUCT
+
+// The product of two widened floats is exact. With DOUBLE_FACTORS it is not, which is why the routines that have
+// those do not promise the same bits on every device.
+typedef doubleM sumM, runningM;
+FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) { return AddProduct(c, a, b); }
+
+#elif MODE == FLOAT_BLOCK
+
+typedef doubleM sumM;
 typedef floatM runningM;
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) { return AddFloats(c, MultiplyFloats(a, b)); }
+FUNCTION sumM EndBlock(sumM sum, runningM running) { return AddDoubles(sum, WIDEN(running)); }
+
+#elif MODE == CORRECTLY_ROUNDED
+
+// `high` starts at an offset that outweighs all the terms (store_pairs.cl), so what each addition to it loses is
+// found exactly in two more operations. `low` collects that.
+typedef struct { doubleM high, low; } sumM;
+typedef sumM runningM;
+FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
+  const doubleM high = AddProduct(c.high, a, b);
+  const runningM next = {high, AddDoubles(c.low, AddProduct(c.high - high, a, b))};
+  return next;
+}
+
+#elif MODE == INTEGER
+
+// A float holds every sum of up to 1024 products of int8. Unsigned sums wrap as int32's are promised to.
+typedef unsignedM sumM;
+typedef floatM runningM;
+FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
+#if PTX_ARCH
+  return fma(a, b, c);
+#else
+#pragma OPENCL FP_CONTRACT ON
+  return a * b + c;
+#endif
+}
+FUNCTION sumM EndBlock(sumM sum, runningM running) { return sum + TO_UNSIGNED(running); }
 
 #endif
 
-#if MODE == FLOAT_BLOCK
-FUNCTION runningM BeginBlock(doubleM sum) { return (floatM)0.0f; }
-FUNCTION doubleM EndBlock(doubleM sum, runningM running) { return AddDoubles(sum, WIDEN(running)); }
+#if MODE == FLOAT_BLOCK || MODE == INTEGER
+FUNCTION runningM BeginBlock(sumM sum) { return (floatM)0.0f; }
 #else
-FUNCTION runningM BeginBlock(doubleM sum) { return sum; }
-FUNCTION doubleM EndBlock(doubleM sum, runningM running) { return running; }
+FUNCTION runningM BeginBlock(sumM sum) { return sum; }
+FUNCTION sumM EndBlock(sumM sum, runningM running) { return running; }
+#endif
+
+#if MODE == CORRECTLY_ROUNDED
+FUNCTION sumM StartSum(doubleM offset) {
+  const sumM sum = {offset, (doubleM)0.0};
+  return sum;
+}
+FUNCTION sumM SpreadLane(sumM sum, int lane) {
+  const sumM one = {(doubleM)LANE_OF(sum.high, lane), (doubleM)LANE_OF(sum.low, lane)};
+  return one;
+}
+#else
+FUNCTION sumM StartSum(doubleM offset) { return (sumM)0; }
+FUNCTION sumM SpreadLane(sumM sum, int lane) { return (sumM)LANE_OF(sum, lane); }
 #endif

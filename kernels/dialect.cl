@@ -10,6 +10,7 @@
 #ifdef __CUDACC__
 
 typedef long long Index;
+typedef unsigned long long Unsigned64;
 #define KERNEL extern "C" __global__ __launch_bounds__(THREADS, MAX(1, 65536 / (REGISTERS * THREADS)))
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
@@ -20,7 +21,12 @@ typedef long long Index;
 #define GROUP_ID ((unsigned)blockIdx.x)
 #define GROUP_COUNT ((unsigned)gridDim.x)
 #define BARRIER() __syncthreads()
+#define CONSTANT __constant__ const
+#define ATOMIC_INCREMENT(at) atomicAdd(at, 1u)
 #define FLOAT_FROM_BITS(bits) __uint_as_float(bits)
+#define BITS_OF_FLOAT(x) __float_as_uint(x)
+#define DOUBLE_FROM_BITS(bits) __longlong_as_double(bits)
+#define BITS_OF_DOUBLE(x) __double_as_longlong(x)
 
 #else
 
@@ -31,6 +37,7 @@ typedef long long Index;
 #endif
 
 typedef long Index;
+typedef unsigned long Unsigned64;
 #define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
@@ -41,12 +48,27 @@ typedef long Index;
 #define GROUP_ID ((unsigned)get_group_id(0))
 #define GROUP_COUNT ((unsigned)get_num_groups(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define FLOAT_FROM_BITS(bits) (((union { unsigned from; float to; }){bits}).to)
+#define CONSTANT __constant
+#define ATOMIC_INCREMENT(at) atomic_inc(at)
+#define SAME_BITS(from_type, to_type, x) (((union { from_type from; to_type to; }){x}).to)
+#define FLOAT_FROM_BITS(bits) SAME_BITS(unsigned, float, bits)
+#define BITS_OF_FLOAT(x) SAME_BITS(float, unsigned, x)
+#define DOUBLE_FROM_BITS(bits) SAME_BITS(Index, double, bits)
+#define BITS_OF_DOUBLE(x) SAME_BITS(double, Index, x)
 
 #endif
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+
+// From sm_80 on, copies to local memory can go by cp.async, and have then arrived only after AWAIT_COPIES.
+#if PTX_ARCH >= 80
+#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(groups_left) asm volatile("cp.async.wait_group %0;" ::"n"(groups_left) : "memory")
+#else
+#define COMMIT_COPIES()
+#define AWAIT_COPIES(groups_left)
+#endif
 
 // OpenCL's own prefetch() does nothing on PoCL.
 #if HOST_CPU
@@ -58,4 +80,5 @@ typedef long Index;
 // Macros, because PoCL calls its built-ins as functions.
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
+#define ABS(x) ((x) < 0 ? -(x) : (x))
 #define CEIL_DIV(x, y) (((x) + (y) - 1) / (y))

@@ -4,7 +4,8 @@
 //
 //   task = (outer * job.inner + inner) * job.slices + slice
 //
-// A slice is SLICE indices long: one segment, so that no product kernel knows how segments are joined.
+// A slice is SLICE indices long. Where there is an order it is one segment, so that no product kernel knows how
+// segments are joined.
 //
 // The host defines PARTS: 2 for a complex product, whose n and k here count real and imaginary parts.
 
@@ -16,6 +17,7 @@ typedef struct {
   struct { Index a, b, a2, b2, carry, cd_in, cd, c, scratch, table; } offset;  // in bytes, into each buffer
   Strides a, b, a2, b2, carry, cd_in, cd, c;
   Form a_form, b_form;
+  Index lines, pairs;    // for correctly-rounded: where these lie in the scratch buffer, in bytes
   Index triangle_least;  // result (i, j) is wanted if triangle_sign * (j - i) >= triangle_least
   int triangle_sign;
   int final;  // whether the results are the caller's

@@ -8,7 +8,7 @@
 #define EDGE 32
 
 FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
-  const bool along_k = MAX(source.k, -source.k) <= MAX(source.line, -source.line);
+  const bool along_k = ABS(source.k) <= ABS(source.line);
   for (int e = LOCAL_ID; e < EDGE * EDGE; e += THREADS) {
     const int line = along_k ? e / EDGE : e % EDGE, p = along_k ? e % EDGE : e / EDGE;
     square[p * (EDGE + 1) + line] = line < lines && p < depth ? ReadFactor(Advance(source, line, p), type) : 0;

@@ -18,30 +18,36 @@
 // to = from + (a panel of A) x (a panel of B). `depth` is a multiple of K_UNROLL, `from` is null for zeros,
 // and everything is padded: there is nothing to check.
 FULL_WIDTH FUNCTION void MultiplyTile(GLOBAL const factor* a, GLOBAL const factorM* b, int depth,
-                                      GLOBAL const doubleM* from, GLOBAL doubleM* to) {
-  doubleM sums[TILE_ROWS][VECTORS];
-  FOR_TILE sums[r][v] = 0.0;
+                                      GLOBAL const sumM* from, GLOBAL sumM* to) {
+  sumM sums[TILE_ROWS][VECTORS];
+  FOR_TILE sums[r][v] = StartSum((doubleM)0.0);
   if (from) {
     FOR_TILE sums[r][v] = from[r * VECTORS + v];
-    UNROLL for (int byte = 0; byte < TILE_VECTORS * sizeof(doubleM); byte += 64)
+    UNROLL for (int byte = 0; byte < TILE_VECTORS * sizeof(sumM); byte += 64)
       PREFETCH((GLOBAL const char*)(from + TILE_VECTORS) + byte);
   }
-  NO_UNROLL for (int p = 0; p < depth; p += K_UNROLL) {
+  const int block = MODE == INTEGER ? depth / K_UNROLL * K_UNROLL : K_UNROLL;  // A stretch of int8 is exact in float.
+  NO_UNROLL for (int p = 0; p < depth; p += block) {
     runningM running[TILE_ROWS][VECTORS];
     FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
-    _Pragma("unroll 4") for (int q = 0; q < K_UNROLL; q++, a += TILE_ROWS, b += VECTORS)
+    _Pragma("unroll 4") for (int q = 0; q < block; q++, a += TILE_ROWS, b += VECTORS)
       FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
     FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
   }
   FOR_TILE to[r * VECTORS + v] = sums[r][v];
 }
 
+FUNCTION void StartTile(const Job* job, const Target* target, int top, int left, GLOBAL sumM* sums) {
+  for (int r = 0; r < TILE_ROWS; r++)
+    for (int v = 0; v < VECTORS; v++) *sums++ = StartSum(Offset(job, target, top + r, left + v * M));
+}
+
 // Stores a finished strip row by row, which is how results usually lie in memory.
 FUNCTION void StoreStrip(const Job job, const Target target, int top, int left, int rows, int columns,
-                         GLOBAL const doubleM* strip) {
+                         GLOBAL const sumM* strip) {
   const int panel_pitch = CEIL_DIV(rows, TILE_ROWS) * TILE_VECTORS, whole = columns / TILE_COLUMNS;
   for (int i = 0; i < rows; i++) {
-    GLOBAL const doubleM* sums = strip + i * VECTORS;
+    GLOBAL const sumM* sums = strip + i * VECTORS;
     int j = left;
     for (int panel = 0; panel < whole; panel++, sums += panel_pitch)
       UNROLL for (int v = 0; v < VECTORS; v++, j += M) Store(&job, &target, top + i, j, sums[v], false);
@@ -54,13 +60,13 @@ FULL_WIDTH KERNEL void sdgemm_packed_cpu(PARAMETERS) {
   const int sum_rows = job.k > job.block_depth ? job.block_rows : strip_rows;
   const Index b_bytes = (Index)job.block_depth * job.block_columns * sizeof(factor);
   const Index a_bytes = (Index)job.block_depth * strip_rows * sizeof(factor);
-  const Index sum_bytes = (Index)sum_rows * job.block_columns * sizeof(double);
+  const Index sum_bytes = (Index)sum_rows * job.block_columns * (sizeof(sumM) / M);
   const Index bytes = b_bytes + CEIL_DIV(a_bytes, 128) * 128 + CEIL_DIV(sum_bytes, 128) * 128;
   GLOBAL unsigned* blocks_taken = (GLOBAL unsigned*)(scratch + job.offset.scratch);
   GLOBAL char* mine = scratch + job.offset.scratch + 128 + GROUP_ID * bytes;
   GLOBAL factor* b_panels = (GLOBAL factor*)mine;
   GLOBAL factor* a_panels = (GLOBAL factor*)(mine + b_bytes);
-  GLOBAL doubleM* block_sums = (GLOBAL doubleM*)(mine + b_bytes + CEIL_DIV(a_bytes, 128) * 128);
+  GLOBAL sumM* block_sums = (GLOBAL sumM*)(mine + b_bytes + CEIL_DIV(a_bytes, 128) * 128);
 
   const unsigned across = CEIL_DIV(job.n, job.block_columns), per_task = across * CEIL_DIV(job.m, job.block_rows);
   const Index blocks = (Index)per_task * job.tasks;
@@ -84,14 +90,16 @@ FULL_WIDTH KERNEL void sdgemm_packed_cpu(PARAMETERS) {
         const bool any_terms = HasTerms(from_a, height, depth, TYPE_A);
         if (any_terms) Pack(a_panels, from_a, height, depth, TILE_ROWS, TYPE_A);
 
-        GLOBAL doubleM* strip = block_sums + (operands.k > job.block_depth ? i * (job.block_columns / M) : 0);
-        GLOBAL doubleM* sums = strip;
+        GLOBAL sumM* strip = block_sums + (operands.k > job.block_depth ? i * (job.block_columns / M) : 0);
+        GLOBAL sumM* sums = strip;
         for (int j = 0; j < columns; j += TILE_COLUMNS) {
           const bool terms = any_terms && HasTerms(Advance(operands.b, left + j, p), TILE_COLUMNS, depth, TYPE_B);
-          for (int r = 0; r < height; r += TILE_ROWS, sums += TILE_VECTORS)
-            if ((terms || p == 0) && IsWanted(&job, top + i + r, left + j, TILE_ROWS, TILE_COLUMNS))
-              MultiplyTile(a_panels + r * rounded, (GLOBAL const factorM*)(b_panels + j * rounded), terms ? rounded : 0,
-                           p ? sums : 0, sums);
+          for (int r = 0; r < height; r += TILE_ROWS, sums += TILE_VECTORS) {
+            if ((p && !terms) || !IsWanted(&job, top + i + r, left + j, TILE_ROWS, TILE_COLUMNS)) continue;
+            if (MODE == CORRECTLY_ROUNDED && !p) StartTile(&job, &target, top + i + r, left + j, sums);
+            MultiplyTile(a_panels + r * rounded, (GLOBAL const factorM*)(b_panels + j * rounded), terms ? rounded : 0,
+                         MODE == CORRECTLY_ROUNDED || p ? sums : 0, sums);
+          }
         }
         if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);
       }

@@ -26,7 +26,7 @@ typedef float cell;
   (stage)[TILE_CELLS(TILE_ROWS, A_ALONG_K) + TILE_INDEX(TILE_COLUMNS, B_ALONG_K, line, p)]
 
 // Copies `width` (1 or 4) neighbouring elements, or writes zeros without reading if they are not `present`.
-// From sm_80 on, floats travel by cp.async, past the registers, and have arrived only after AWAIT_COPIES.
+// From sm_80 on, floats travel by cp.async, past the registers.
 FUNCTION void Copy(LOCAL cell* to, Source from, bool present, const int width, const int type) {
 #if PTX_ARCH >= 80 && !DOUBLE_FACTORS
 #define COPY_ASYNC(cache, bytes)                                                                 \
@@ -42,14 +42,6 @@ FUNCTION void Copy(LOCAL cell* to, Source from, bool present, const int width, c
   if (width == 1) *to = present ? ReadFactor(from, type) : 0;
   else UNROLL for (int e = 0; e < 4; e++) to[e] = present ? Read(from.at + 4 * e, FLOAT32) : 0.0f;
 }
-
-#if PTX_ARCH >= 80
-#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
-#define AWAIT_COPIES(stages_left) asm volatile("cp.async.wait_group %0;" ::"n"(stages_left) : "memory")
-#else
-#define COMMIT_COPIES()
-#define AWAIT_COPIES(stages_left)
-#endif
 
 // In memory and in local memory, a tile is runs of elements. Neighbouring threads copy neighbouring elements.
 #define RUNS(lines, along_k) ((along_k) ? (lines) : TILE_K)
@@ -91,8 +83,6 @@ FUNCTION void CopyPart(LOCAL cell* tile, Feed feed, const int part, const int pa
 }
 
 typedef struct {
-  unsigned task;
-  int top, left;  // of this work-group's tile
   int steps;      // stages to consume in all
   int unfilled;   // and to fill. Past the last, the checks give zeros; unchecked panels must stop there.
   bool wide;      // both operands are copied 16 bytes at a time
@@ -117,25 +107,10 @@ FUNCTION void Refill(Pipeline* pipeline, LOCAL cell* ring, const int part, const
   pipeline->to_refill = pipeline->to_refill < (STAGES - 1) * STAGE_CELLS ? pipeline->to_refill + STAGE_CELLS : 0;
 }
 
-// Tiles go down a band of this many tile rows before they move right. The work-groups that run together
-// then cover a near square, and share their operands in L2.
-#define BAND (2048 / MAX(TILE_ROWS, 128))
-
-FUNCTION Pipeline PlaceTile(const Job* job) {
-  const unsigned down = CEIL_DIV(job->m, TILE_ROWS), across = CEIL_DIV(job->n, TILE_COLUMNS);
-  const unsigned tile = GROUP_ID % (down * across), band_top = tile / (BAND * across) * BAND;
-  const unsigned height = MIN(BAND, down - band_top), in_band = tile - band_top * across;
-  Pipeline pipeline;
-  pipeline.task = GROUP_ID / (down * across);
-  pipeline.top = (band_top + in_band % height) * TILE_ROWS;
-  pipeline.left = in_band / height * TILE_COLUMNS;
-  return pipeline;
-}
-
-FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Operands from, LOCAL cell* ring) {
-  const int rows = job->m - pipeline->top, columns = job->n - pipeline->left;
-  from.a = Advance(from.a, pipeline->top, 0);
-  from.b = Advance(from.b, pipeline->left, 0);
+FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Operands from, LOCAL cell* ring) {
+  const int rows = job->m - tile.top, columns = job->n - tile.left;
+  from.a = Advance(from.a, tile.top, 0);
+  from.b = Advance(from.b, tile.left, 0);
   if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
   pipeline->steps = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
   pipeline->wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, TYPE_A) &&

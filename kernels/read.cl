@@ -12,6 +12,7 @@
 #define FLOAT64 8  // This and the next two are read by forms.cl.
 #define COMPLEX64 9
 #define COMPLEX128 10
+#define EXACT 11  // a sum as exact.cl holds it
 
 #define SIZE_OF(type) ((type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
 

@@ -1,52 +1,10 @@
-// The one way out of a kernel: the epilogue, then CD and C.
+// The one way to a float result: the epilogue, then CD and C.
 //
 //   sum = carry + sum                 where earlier segments have left a running total
 //   cd  = alpha * sum + beta * cd_in  three roundings
 //   c   = (float)cd
 //
 // A launch that does not end the sum stores to the workspace as its CD, with alpha = 1 and beta = 0.
-
-typedef struct {
-  double alpha, beta;
-  GLOBAL const char *carry, *cd_in;
-  GLOBAL char *cd, *c;
-} Target;
-
-FUNCTION Target FindTarget(const Job* job, GLOBAL const char* carry, GLOBAL const char* cd_in, GLOBAL char* cd,
-                           GLOBAL char* c, GLOBAL const char* table, unsigned task) {
-  const Place place = FindPlace(job, task);
-  Entry entry = {job->alpha, job->beta, 0, 0, 0, 0};
-  if (job->listed & LISTED_RESULTS) entry = *FindEntry(job, table, place);
-  Target target = {entry.alpha, entry.beta, carry, cd_in, cd, c};
-  if (carry) target.carry += job->offset.carry + Displacement(job->carry, place, place.slice);
-  if (cd_in) target.cd_in += job->offset.cd_in + Displacement(job->cd_in, place, place.slice) + entry.cd;
-  if (cd) target.cd += job->offset.cd + Displacement(job->cd, place, place.slice) + entry.cd;
-  if (c) target.c += job->offset.c + Displacement(job->c, place, place.slice) + entry.c;
-  return target;
-}
-#define FIND_TARGET(task) FindTarget(&job, carry, cd_in, cd, c, table, task)
-
-#define AT(base, strides, i, j) ((base) + (i) * (strides).row + (j) * (strides).column)
-
-// The first `lanes` lanes of a vector go to, or come from, elements that are `stride` bytes apart.
-#if M == 1
-#define WRITE_LANES(type, at, stride, lanes, value) (*(GLOBAL type*)(at) = (value))
-FUNCTION doubleM ReadLanes(GLOBAL const char* at, Index stride, int lanes) { return *(GLOBAL const double*)at; }
-#else
-typedef floatM unaligned_float __attribute__((aligned(4)));
-typedef doubleM unaligned_double __attribute__((aligned(8)));
-#define WRITE_LANES(type, at, stride, lanes, value)                                                  \
-  do {                                                                                               \
-    if ((lanes) == M && (stride) == sizeof(type)) *(GLOBAL unaligned_##type*)(at) = (value);         \
-    else for (int lane = 0; lane < (lanes); lane++) *(GLOBAL type*)((at) + lane * (stride)) = (value)[lane]; \
-  } while (0)
-FUNCTION doubleM ReadLanes(GLOBAL const char* at, Index stride, int lanes) {
-  if (lanes == M && stride == sizeof(double)) return *(GLOBAL const unaligned_double*)at;
-  doubleM value = 0.0;
-  for (int lane = 0; lane < lanes; lane++) value[lane] = *(GLOBAL const double*)(at + lane * stride);
-  return value;
-}
-#endif
 
 // The reading half of a store. A GPU kernel may do several before it writes, to have their loads in flight together.
 FUNCTION doubleM Epilogue(const Job* job, const Target* target, int i, int j, int lanes, doubleM sum) {
@@ -64,10 +22,7 @@ FUNCTION void Write(const Job* job, const Target* target, int i, int j, int lane
   if (target->c) WRITE_LANES(float, AT(target->c, job->c, i, j), job->c.column, lanes, rounded);
 }
 
-// Stores the sums of row i, columns j ... j + M - 1. `checked` is a constant: false where they are known to exist.
-FUNCTION void Store(const Job* job, const Target* target, int i, int j, doubleM sum, const bool checked) {
-  const int lanes = checked ? MIN(M, job->n - j) : M;
-  if (checked && (i >= job->m || lanes <= 0)) return;
+FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int lanes, sumM sum) {
   Write(job, target, i, j, lanes, Epilogue(job, target, i, j, lanes, sum));
 }
 
@@ -105,6 +60,23 @@ FUNCTION void WriteComplex(const Job* job, const Target* target, int i, int j, C
   if (imaginary.c) imaginary.c += sizeof(float);
   Write(job, target, i, j, 1, z.re);
   Write(job, &imaginary, i, j, 1, z.im);
+}
+
+#endif
+
+#if M == 1
+
+FUNCTION double ReadDouble(GLOBAL const char* at) { return *(GLOBAL const double*)at; }
+
+// Stores a result from its PARTS sums.
+FUNCTION void StoreResult(const Job* job, const Target* target, int i, int j, const double* sums) {
+#if PARTS == 2
+  if (job->final) {
+    WriteComplex(job, target, i, j, ComplexEpilogue(job, target, i, j, MakeComplex(sums[0], sums[1])));
+    return;
+  }
+#endif
+  UNROLL for (int part = 0; part < PARTS; part++) Store(job, target, i, j * PARTS + part, sums[part], false);
 }
 
 #endif

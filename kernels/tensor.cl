@@ -13,7 +13,7 @@
 #define STORES_AT_ONCE MIN(8, TILE_ROWS * TILE_COLUMNS / THREADS)
 
 // Neighbouring threads store neighbours in memory: along a row of the tile, or else down a column.
-FUNCTION void StoreTile(const Job* job, const Target* target, const Pipeline* pipeline, LOCAL const double* tile,
+FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL const double* sums,
                         const bool along_rows, const bool checked) {
   const int length = along_rows ? TILE_COLUMNS : TILE_ROWS;
   const int along = (unsigned)LOCAL_ID % length, step = THREADS / length;
@@ -23,10 +23,10 @@ FUNCTION void StoreTile(const Job* job, const Target* target, const Pipeline* pi
       UNROLL for (int s = 0; s < STORES_AT_ONCE; s++) {
         const int other = (unsigned)LOCAL_ID / length + (first + s) * step;
         const int r = along_rows ? other : along, v = along_rows ? along : other;
-        const int i = pipeline->top + r, j = pipeline->left + v;
+        const int i = tile.top + r, j = tile.left + v;
         if (checked && (i >= job->m || j >= job->n)) continue;
         if (writing) Write(job, target, i, j, 1, results[s]);
-        else results[s] = Epilogue(job, target, i, j, 1, tile[r * SUM_PITCH + v]);
+        else results[s] = Epilogue(job, target, i, j, 1, sums[r * SUM_PITCH + v]);
       }
   }
 }
@@ -74,9 +74,10 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL cell* ring, b
 KERNEL void sdgemm_tensor(PARAMETERS) {
   LOCAL_ARRAY(memory);
   LOCAL cell* ring = (LOCAL cell*)memory;
-  Pipeline pipeline = PlaceTile(&job);
-  if (!IsWanted(&job, pipeline.top, pipeline.left, TILE_ROWS, TILE_COLUMNS)) return;
-  StartPipeline(&pipeline, &job, FIND_OPERANDS(pipeline.task), ring);
+  const Tile tile = PlaceTile(job.m, job.n);
+  if (!IsWanted(&job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
+  Pipeline pipeline;
+  StartPipeline(&pipeline, &job, tile, FIND_OPERANDS(tile.task), ring);
   Sums sums = {{{{0}}}};
   // One loop for each width of copy keeps branches out of both.
   if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide);
@@ -85,24 +86,24 @@ KERNEL void sdgemm_tensor(PARAMETERS) {
 
   AWAIT_COPIES(0);
   BARRIER();
-  LOCAL double* tile = (LOCAL double*)ring;
+  LOCAL double* finished = (LOCAL double*)ring;
   FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++) {
     const int row = LINE(WARP_ROWS, A_ALONG_K, (i * MMA_M + C_ROW(0, e)) / 8, C_ROW(LANE, 0));
     const int column = LINE(WARP_COLUMNS, B_ALONG_K, j, C_COLUMN(LANE, e));
-    tile[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
+    finished[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
   }
   BARRIER();
 
-  const Target target = FIND_TARGET(pipeline.task);
+  const Target target = FIND_TARGET(tile.task);
   const Strides strides = cd ? job.cd : job.c;
-  const bool whole = pipeline.top + TILE_ROWS <= job.m && pipeline.left + TILE_COLUMNS <= job.n;
-  if (job.m > 1 && MAX(strides.row, -strides.row) < MAX(strides.column, -strides.column)) {
-    StoreTile(&job, &target, &pipeline, tile, false, true);
+  const bool whole = tile.top + TILE_ROWS <= job.m && tile.left + TILE_COLUMNS <= job.n;
+  if (job.m > 1 && ABS(strides.row) < ABS(strides.column)) {
+    StoreTile(&job, &target, tile, finished, false, true);
   } else if (whole && target.alpha == 1 && target.beta == 0) {
     // As constants, they save float64 operations, each of which would queue behind other warps' Mmas.
     const Target plain = {1.0, 0.0, target.carry, 0, target.cd, target.c};
-    StoreTile(&job, &plain, &pipeline, tile, true, false);
+    StoreTile(&job, &plain, tile, finished, true, false);
   } else {
-    StoreTile(&job, &target, &pipeline, tile, true, true);
+    StoreTile(&job, &target, tile, finished, true, true);
   }
 }

@@ -2,22 +2,17 @@
 // The M lanes of a work-item's doubleM are M unrelated sums, each with operands of its own.
 
 #define FOR_LANES UNROLL for (int s = 0; s < M; s++)
-#if M == 1
-#define LANE_OF(x) (x)
-#else
-#define LANE_OF(x) (x)[s]
-#endif
 
 // Adds terms `first` to `end` of every lane. If `checked`, a lane that has ended gets zeros.
-FUNCTION doubleM AddTerms(doubleM sum, const Operands* lanes, int first, int end, const bool checked) {
+FUNCTION sumM AddTerms(sumM sum, const Operands* lanes, int first, int end, const bool checked) {
   for (; first < end; first += BLOCK) {
     runningM running = BeginBlock(sum);
     for (int p = first; p < (checked ? MIN(first + BLOCK, end) : first + BLOCK); p++) {
       factorM x, y;
       FOR_LANES {
         const bool present = !checked || p < lanes[s].k;
-        LANE_OF(x) = present ? ReadFactor(Advance(lanes[s].a, 0, p), TYPE_A) : 0;
-        LANE_OF(y) = present ? ReadFactor(Advance(lanes[s].b, 0, p), TYPE_B) : 0;
+        LANE_OF(x, s) = present ? ReadFactor(Advance(lanes[s].a, 0, p), TYPE_A) : 0;
+        LANE_OF(y, s) = present ? ReadFactor(Advance(lanes[s].b, 0, p), TYPE_B) : 0;
       }
       running = MultiplyAdd(running, x, y);
     }
@@ -27,8 +22,7 @@ FUNCTION doubleM AddTerms(doubleM sum, const Operands* lanes, int first, int end
 }
 
 // The same from the start, for operands without gaps. `end` is a multiple of BLOCK.
-FUNCTION doubleM AddGaplessTerms(const Operands* lanes, int end) {
-  doubleM sum = 0.0;
+FUNCTION sumM AddGaplessTerms(sumM sum, const Operands* lanes, int end) {
 #if M == 4
   for (int first = 0; first < end; first += BLOCK) {
     FOR_LANES {
@@ -64,26 +58,32 @@ FULL_WIDTH KERNEL void sdgemm_thin(PARAMETERS) {
   const Index count = (Index)per_task * job.tasks, step = (Index)GROUP_COUNT * THREADS * M;
   for (Index first = ((Index)GROUP_ID * THREADS + LOCAL_ID) * M; first < count; first += step) {
     Operands lanes[M];
+    doubleM offsets;
     int shortest = SLICE, longest = 0;
     FOR_LANES {
       const unsigned index = MIN(first + s, count - 1), element = index % per_task;
+      const int i = element / (unsigned)job.n, j = element % (unsigned)job.n;
+      const Target target = FIND_TARGET(index / per_task);
+      const doubleM offset = Offset(&job, &target, i, j);
+      LANE_OF(offsets, s) = LANE_OF(offset, 0);
       lanes[s] = FIND_OPERANDS(index / per_task);
-      lanes[s].a = Advance(lanes[s].a, element / (unsigned)job.n, 0);
-      lanes[s].b = Advance(lanes[s].b, element % (unsigned)job.n, 0);
+      lanes[s].a = Advance(lanes[s].a, i, 0);
+      lanes[s].b = Advance(lanes[s].b, j, 0);
       shortest = MIN(shortest, lanes[s].k);
       longest = MAX(longest, lanes[s].k);
     }
 
     const int common = shortest / BLOCK * BLOCK;
     const bool gapless = !SHAPED && job.a.k == SIZE_OF(TYPE_A) && job.b.k == SIZE_OF(TYPE_B);
-    doubleM sum = gapless ? AddGaplessTerms(lanes, common) : AddTerms((doubleM)0.0, lanes, 0, common, false);
+    sumM sum = StartSum(offsets);
+    sum = gapless ? AddGaplessTerms(sum, lanes, common) : AddTerms(sum, lanes, 0, common, false);
     sum = AddTerms(sum, lanes, common, longest, true);
 
     for (int s = 0; s < M && first + s < count; s++) {
       const unsigned index = first + s, element = index % per_task;
       const int i = element / (unsigned)job.n, j = element % (unsigned)job.n;
       const Target target = FIND_TARGET(index / per_task);
-      Write(&job, &target, i, j, 1, Epilogue(&job, &target, i, j, 1, (doubleM)LANE_OF(sum)));
+      StoreLanes(&job, &target, i, j, 1, SpreadLane(sum, s));
     }
   }
 }

@@ -16,11 +16,16 @@
 KERNEL void sdgemm_tiled(PARAMETERS) {
   LOCAL_ARRAY(memory);
   LOCAL cell* ring = (LOCAL cell*)memory;
-  Pipeline pipeline = PlaceTile(&job);
-  if (!IsWanted(&job, pipeline.top, pipeline.left, TILE_ROWS, TILE_COLUMNS)) return;
-  StartPipeline(&pipeline, &job, FIND_OPERANDS(pipeline.task), ring);
-  doubleM sums[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
-  FOR_TILE sums[r][v] = 0.0;
+  const Tile tile = PlaceTile(job.m, job.n);
+  if (!IsWanted(&job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
+#if RESIDUES
+  if (!IsCrowded(&job, scratch + job.offset.scratch, tile.task, tile.top, tile.left)) return;
+#endif
+  Pipeline pipeline;
+  StartPipeline(&pipeline, &job, tile, FIND_OPERANDS(tile.task), ring);
+  const Target start = FIND_TARGET(tile.task);
+  sumM sums[ROWS_PER_THREAD][COLUMNS_PER_THREAD];
+  FOR_TILE sums[r][v] = StartSum(Offset(&job, &start, tile.top + ROW(r), tile.left + COLUMN(v)));
 
   for (int step = 0; step < pipeline.steps; step++) {
     LOCAL const cell* stage = NextStage(&pipeline, ring);
@@ -36,6 +41,6 @@ KERNEL void sdgemm_tiled(PARAMETERS) {
   }
 
   AWAIT_COPIES(0);
-  const Target target = FIND_TARGET(pipeline.task);
-  FOR_TILE Store(&job, &target, pipeline.top + ROW(r), pipeline.left + COLUMN(v), sums[r][v], true);
+  const Target target = FIND_TARGET(tile.task);
+  FOR_TILE Store(&job, &target, tile.top + ROW(r), tile.left + COLUMN(v), sums[r][v], true);
 }

@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 from .api.distances import sqdist
+from .api.integers import int8_gemm
 from .api.product import Result, explain, matmul, sdgemm
 from .api.running_gram import Gram
 from .api.statistics import cov, gram
@@ -14,7 +15,19 @@ from .core.errors import DeviceError
 from .runtime.discovery import devices
 
 __version__ = "0.1.0"
-__all__ = ["DeviceError", "Gram", "Result", "cov", "devices", "explain", "gram", "matmul", "sdgemm", "sqdist"]
+__all__ = [
+    "DeviceError",
+    "Gram",
+    "Result",
+    "cov",
+    "devices",
+    "explain",
+    "gram",
+    "int8_gemm",
+    "matmul",
+    "sdgemm",
+    "sqdist",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

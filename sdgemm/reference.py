@@ -3,15 +3,16 @@
 It is slow, and the library never answers a call through it.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .core.arithmetic import BLOCK, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, GROUP, MODES, SEGMENT
+from .core.arithmetic import BLOCK, CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, GROUP, MODES, SEGMENT
 from .core.errors import check_choice
 
-__all__ = ["sdgemm"]
+__all__ = ["int8_gemm", "sdgemm"]
 
 
 def sdgemm(
@@ -46,6 +47,12 @@ def sdgemm(
         return result, result.astype(narrow)
 
 
+def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
+    """What `sdgemm.int8_gemm` must give, for matrices or batches of them."""
+    sums: NDArray[np.int64] = np.einsum("...ik,...kj->...ij", np.asarray(a, np.int64), np.asarray(b, np.int64))
+    return sums.astype(np.int32)
+
+
 def _complex(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:
     return np.stack([real, imaginary], axis=-1).view(np.complex128)[..., 0]
 
@@ -64,7 +71,13 @@ def _dot(x: NDArray[Any], y: NDArray[Any], mode: str) -> NDArray[Any]:
 
         real = _dot(in_turns(x.real, -x.imag), in_turns(y.real, y.imag), mode)
         return _complex(real, _dot(in_turns(x.real, x.imag), in_turns(y.imag, y.real), mode))
-    terms = x.astype(np.float64) * y if mode == DOUBLE_PRODUCT else x * y
+    terms = x.astype(np.float64) * y if mode in (DOUBLE_PRODUCT, CORRECTLY_ROUNDED) else x * y
+    if mode == CORRECTLY_ROUNDED:
+        # fsum rounds the exact sum once. With Inf or NaN among the terms, every order of adding agrees.
+        exact = [
+            math.fsum(x.data) + 0.0 if np.isfinite(x).all() else x.sum() for x in terms.reshape(-1, terms.shape[-1])
+        ]
+        return np.reshape(exact, terms.shape[:-1])
     if mode == FLOAT_BLOCK:
         terms = _add_runs(terms, BLOCK)
     sums = _add_runs(terms.astype(np.float64), SEGMENT // BLOCK if mode == FLOAT_BLOCK else SEGMENT)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..api.product import explain, matmul
-from ..core.arithmetic import DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
+from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
 from .modes import MODE_FACTS
 
 Doubles = NDArray[np.float64]
@@ -67,6 +67,8 @@ def largest_products(a: NDArray[np.float32], b: NDArray[np.float32]) -> Doubles:
 
 def sum_bound(mode: str, k: int, magnitude: Doubles, largest_product: Doubles) -> Doubles:
     """The bound on the sum, which is CD where alpha = 1 and beta = 0."""
+    if mode == CORRECTLY_ROUNDED:
+        return rounding_bound(k, 0, int(k > 1), magnitude, largest_product)
     run = min(k, MODE_FACTS[mode].float_run)
     tree = sum(min(count, GROUP) - 1 for count in sums_per_level(k))
     depth = ceil_div(min(k, SEGMENT), max(1, run)) - 1 + tree

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, MODES
+from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_PRODUCT, MODES, ORDERED_MODES
 from .cases import CONDITIONED, NEIGHBOURS, SQUARED_DISTANCE, TIMED
 from .inputs import FAMILIES
 from .methods import DGEMM, NUMPY_FLOAT32, cd_of
@@ -31,7 +31,14 @@ _COMPARED = [*map(cd_of, MODES), NUMPY_FLOAT32, DGEMM]
 
 
 def conclusions(survey: Survey) -> list[str]:
-    return [verdict_on_bounds(survey), _best(survey), _growth(survey), _float_product(survey), _limit(survey)]
+    return [
+        verdict_on_bounds(survey),
+        _best(survey),
+        _rounded(survey),
+        _growth(survey),
+        _float_product(survey),
+        _limit(survey),
+    ]
 
 
 def page(survey: Survey) -> str:
@@ -109,9 +116,9 @@ def _overview(survey: Survey) -> str:
 def _best(survey: Survey) -> str:
     (timed,) = survey.of(TIMED)
     errors = {method: _scaled_error(survey, method, *FAMILIES, CONDITIONED) for method in _COMPARED}
-    closest = min(MODES, key=lambda mode: errors[cd_of(mode)])
+    closest = min(ORDERED_MODES, key=lambda mode: errors[cd_of(mode)])
     fastest = max(MODES, key=lambda mode: timed.gflops(cd_of(mode)))
-    claim = "the most accurate mode, and here also the fastest" if closest == fastest else "the most accurate mode"
+    claim = "the most accurate mode that rounds as it adds" + ", and here the fastest of all" * (closest == fastest)
     ratios = [
         case.methods[cd_of(closest)].worst_scaled_error / theirs
         for case in survey.of(*FAMILIES, CONDITIONED)
@@ -129,6 +136,15 @@ def _best(survey: Survey) -> str:
     return (
         f"{text} The fastest mode here is {fastest}, by a factor of {gain:.2f}, with errors of up to "
         f"{number(_scaled_error(survey, cd_of(fastest), *_IN_RANGE))} where nothing underflows."
+    )
+
+
+def _rounded(survey: Survey) -> str:
+    (timed,), name = survey.of(TIMED), cd_of(CORRECTLY_ROUNDED)
+    right = sum(round(case.methods[name].correctly_rounded * case.checked) for case in survey.cases)
+    return (
+        f"**{CORRECTLY_ROUNDED} gave the float64 nearest to the exact result in {right:,} of "
+        f"{sum(case.checked for case in survey.cases):,} elements**, at {number(timed.gflops(name))} GFLOP/s."
     )
 
 
@@ -155,5 +171,5 @@ def _float_product(survey: Survey) -> str:
 
 
 def _limit(survey: Survey) -> str:
-    reaches = listed(f"{number(_reach(survey, cd_of(mode)))} with {mode}" for mode in MODES)
-    return f"**Cancellation costs digits.** Every result keeps {_DIGITS} up to a condition number of {reaches}."
+    reaches = listed(f"{number(_reach(survey, cd_of(mode)))} with {mode}" for mode in ORDERED_MODES)
+    return f"**Cancellation costs the other modes digits.** Every result keeps {_DIGITS} up to a condition number of {reaches}."

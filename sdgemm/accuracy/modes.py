@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..core.arithmetic import BLOCK, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT
+from ..core.arithmetic import BLOCK, CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT
 
 
 class ModeFacts(NamedTuple):
@@ -14,4 +14,5 @@ MODE_FACTS = {
     FLOAT_PRODUCT: ModeFacts(1, "rounds each product to float, and sums in float64"),
     DOUBLE_PRODUCT: ModeFacts(0, "takes each product exactly, and sums in float64"),
     FLOAT_BLOCK: ModeFacts(BLOCK, f"sums {BLOCK} float products at a time in float, and those sums in float64"),
+    CORRECTLY_ROUNDED: ModeFacts(0, "takes the exact sum, and rounds it once"),
 }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..arrays.base import View
 from ..arrays.overlap import overlap, overlaps_itself
 from ..core.plan import Plan
-from ..core.problem import Request, make_problem, result_types
+from ..core.problem import Request, make_problem
 from ..core.structure import EVERYTHING, Structure, Triangle
 from .arguments import check_real, number
 from .site import Factor, Options, Site
@@ -40,7 +40,7 @@ class Call(Site):
             raise ValueError(f"beta is {beta}, so CD is read, but cd is None. Pass cd, or beta=0.")
         if options.outputs == "cd" and c is not None:
             raise ValueError("c is given, but outputs='cd' would not write it. Leave one of them out.")
-        cd_name, c_name = ("out", "out") if options.vectors else ("cd", "c")
+        cd_name, c_name = ("out", "out") if options.vectors else ("c" if options.integers else "cd", "c")
         given = dict(inputs)
         if cd is not None:
             given[cd_name] = cd
@@ -72,7 +72,7 @@ class Call(Site):
         else:
             self._operands = self.views["a"], self.views["b"], None, None
         self.request = Request(
-            options.mode,
+            options.arithmetic,
             self._operands[0].layout,
             self._operands[1].layout,
             self.cd and self.cd.layout,
@@ -113,7 +113,7 @@ class Call(Site):
 
     def results(self) -> tuple[View | None, View | None]:
         """The arrays to write: the caller's, or new ones."""
-        request, (wide, narrow) = self.request, result_types(self.problem.parts)
+        request, (wide, narrow) = self.request, self.problem.result_types
         cd = c = None
         if request.writes_cd:
             cd = self.arrays.empty(self.shape, wide) if request.new_cd else self.cd

@@ -64,7 +64,8 @@ def sdgemm(
     "double-product" is more accurate on all hardware and faster on CPUs and data-centre GPUs: pick it unless
     you must match the arithmetic ``c += (double)(a*b)``, which is the default, "float-product". That removes
     the error that grows with k, but cancellation, underflow and overflow hurt it as they hurt float32.
-    "float-block" sums 16 products at a time in float, for GPUs with slow float64.
+    "float-block" sums 16 products at a time in float, for GPUs with slow float64. "correctly-rounded" rounds the
+    exact sum once, whatever cancels.
 
     Args:
         a, b: Arrays of two or more dimensions; leading ones broadcast. Any strides. float32, or a type that it
@@ -73,7 +74,7 @@ def sdgemm(
         alpha, beta: Numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
         cd, c: A float64 and a float32 array to write into; otherwise they are made. beta != 0 needs cd.
         outputs: "both", or "cd" or "c" to compute only that one. With "c", cd is only read.
-        mode: "float-product", "double-product" or "float-block".
+        mode: "float-product", "double-product", "float-block" or "correctly-rounded".
         device: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
             the arrays are, else SDGEMM_DEVICE, else the fastest.
         path: Forces a kernel family, for tests and benchmarks. The names may change.

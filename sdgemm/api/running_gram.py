@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.base import View
-from ..core.arithmetic import GROUP, MODES, SEGMENT
+from ..core.arithmetic import CORRECTLY_ROUNDED, GROUP, ORDERED_MODES, SEGMENT
 from ..core.errors import check_choice
 from ..core.layout import row_major
 from .arguments import byte_limit, count
@@ -54,7 +54,9 @@ class Gram:
     def __init__(
         self, n_columns: int, *, mode: str = "double-product", device: Any = None, memory_limit: int | None = None
     ) -> None:
-        check_choice("mode", mode, MODES)
+        if isinstance(mode, str) and mode == CORRECTLY_ROUNDED:
+            raise ValueError(f"Gram keeps float64 partial sums, so it cannot be {mode}. Use gram, which can stream.")
+        check_choice("mode", mode, ORDERED_MODES)
         self._columns = count("n_columns", n_columns)
         self._options = Options("cd", mode, device, None, byte_limit(memory_limit))
         self._state = _State(0, {}, (), ())

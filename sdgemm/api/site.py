@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..arrays import open_arrays
 from ..arrays.base import View
-from ..core.arithmetic import DOUBLE_FACTOR, MODES
+from ..core.arithmetic import DOUBLE_FACTOR, INTEGER, MODES
 from ..core.device import Device
 from ..core.errors import check_choice, format_bytes
 from ..core.layout import row_major
@@ -32,6 +32,11 @@ class Options(NamedTuple):
     memory_limit: Any = None
     progress: bool = False
     vectors: bool = False  # it is a call of matmul
+    integers: bool = False  # or of int8_gemm
+
+    @property
+    def arithmetic(self) -> str:
+        return INTEGER if self.integers else self.mode
 
 
 class Factor(NamedTuple):

@@ -9,7 +9,6 @@ from typing import Any
 from ..arrays.base import View
 from ..core.arithmetic import DOUBLE_FACTOR, round_up
 from ..core.layout import ITEM_SIZES
-from ..core.problem import result_types
 from ..core.structure import AFTER, BEFORE, PLAIN, UNIT_AFTER, UNIT_BEFORE
 from ..execution.progress import tracked
 from ..paths.elementwise import SOLVE_ROWS, Solve
@@ -40,7 +39,7 @@ def solve(
         size, count = columns(known).layout.shape
         step, room = max(1, count), None
         if cd is None:
-            wide = result_types(call.problem.parts)[0]
+            wide = call.problem.result_types[0]
             budget = _MOST_UNKNOWN_BYTES if call.memory_limit is None else call.memory_limit // 2
             step = max(1, min(count, budget // (ITEM_SIZES[wide] * max(1, size))))
             room = call.temporary((size, step), wide)

@@ -11,7 +11,7 @@ import torch
 from ..arrays.torch import cuda_empty, current_streams
 from ..core.layout import ITEM_SIZES, extent
 from ..core.plan import Plan
-from ..core.problem import CD, K, result_types
+from ..core.problem import CD, K
 from ..execution.resident import NO_ADDRESS, run_resident
 from ..runtime.base import Memory
 from ..runtime.fork import check_not_forked
@@ -82,7 +82,7 @@ def _repeat(
     results = [None, None]
     a, b, cd_in, c_given = [(Memory(start), 0) for start in starts]
     addresses = [*((b, a) if plan.transposed else (a, b)), NO_ADDRESS, NO_ADDRESS, cd_in, *[NO_ADDRESS] * 3]
-    wide, narrow = result_types(plan.problem.parts)
+    wide, narrow = plan.problem.result_types
     for index, given, dtype, left_out in ((0, cd_in, wide, "c"), (1, c_given, narrow, "cd")):
         if outputs == left_out:
             continue

@@ -23,7 +23,7 @@ class HostArrays(Arrays):
 
     def view(self, array: Any, name: str) -> View:
         if not isinstance(array, np.ndarray):
-            array = _from_lists(array, name)
+            array = array_from_lists(array, name)
         dtype, flags = array.dtype, array.flags
         layout = Layout(dtype_name(dtype), array.shape, array.strides, not dtype.isnative, flags.aligned)
         return View(layout, None, array.ctypes.data, array, flags.writeable)
@@ -75,7 +75,7 @@ def _holds_mask(lists: Any) -> bool:
     return any("Masked" in kind.__name__ for kind in kinds) or any(map(_holds_mask, nested))
 
 
-def _from_lists(lists: Any, name: str) -> Any:
+def array_from_lists(lists: Any, name: str) -> Any:
     if name in ("cd", "c", "out"):
         raise TypeError(f"{name} is a {type(lists).__name__}, which cannot be written into. Pass a numpy array.")
     if _holds_mask(lists):

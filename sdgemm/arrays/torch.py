@@ -11,7 +11,7 @@ from ..runtime.discovery import cuda_device
 from .base import Arrays, View, check_one_place, check_same_device, too_large
 from .host import HostArrays
 
-_DTYPES = {name: getattr(torch, name) for name in ("float64", "float32", "complex128", "complex64")}
+_DTYPES = {name: getattr(torch, name) for name in ("float64", "float32", "complex128", "complex64", "int32")}
 
 
 def open_torch(arrays: dict[str, Any], device: object) -> Arrays:

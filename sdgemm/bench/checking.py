@@ -30,7 +30,7 @@ class Sample:
         return [float(reference.sdgemm(x[None], y[:, None], mode=mode)[0][0, 0]) for x, y in self._lines]
 
     def _exact(self) -> list[tuple[Any, float]]:
-        return [(exact_dot(x, y), float(np.abs(x * y).sum(dtype=np.float64))) for x, y in self._lines]
+        return [(exact_dot(x, y), float(np.abs(x.astype(np.float64) * y).sum()) or 1.0) for x, y in self._lines]
 
     def checked_values(self, contender: Contender) -> list[float]:
         """Runs the contender. Ours must have the reference's bits, in both results."""

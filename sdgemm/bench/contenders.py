@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..api.product import explain, sdgemm
+from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.device import Device
 from ..core.errors import DeviceError
 from .cases import Case
@@ -26,6 +27,7 @@ class Contender:
     call: Callable[[], tuple[Any, ...]]  # gives the results, the most accurate first
     mode: str | None = None  # None for a peer
     working_bytes: int | None = None  # what it says that it takes, for places that cannot see
+    is_baseline: bool = False
 
 
 def ours(case: Case, place: Place, mode: str, path: Any = None) -> Contender:
@@ -42,8 +44,9 @@ def numpy_peers(case: Case, host: Host) -> Iterator[Contender]:
     def rounded(cd: Any) -> tuple[Any, Any]:
         return cd, cd.astype(np.float32)
 
-    yield Contender(BASELINE, host, lambda: rounded(a.astype(np.float64) @ b.astype(np.float64)))
-    yield Contender("the same, in chunks", host, lambda: _in_chunks(a, b))
+    yield Contender(BASELINE, host, lambda: rounded(a.astype(np.float64) @ b.astype(np.float64)), is_baseline=True)
+    if DOUBLE_PRODUCT in case.modes:
+        yield Contender("the same, in chunks", host, lambda: _in_chunks(a, b))
     if case.all_peers:
         wide = a.astype(np.float64), b.astype(np.float64)
         yield Contender("DGEMM alone", host, lambda: (wide[0] @ wide[1],))
@@ -89,7 +92,7 @@ def _numkong(a: Any, b: Any, host: Host) -> Contender:
 
 def torch_peers(case: Case, place: Torch) -> Iterator[Contender]:
     a, b = place.operands(case)
-    yield Contender(BASELINE, place, lambda: ((cd := a.double() @ b.double()), cd.float()))
+    yield Contender(BASELINE, place, lambda: ((cd := a.double() @ b.double()), cd.float()), is_baseline=True)
     if case.all_peers:
         wide = a.double(), b.double()
         yield Contender("DGEMM alone", place, lambda: (wide[0] @ wide[1],))
@@ -105,7 +108,7 @@ def torch_round_trip(case: Case, host: Host, gpu: Torch) -> Contender:
         cd = torch.from_numpy(a).to(gpu.place).double() @ torch.from_numpy(b).to(gpu.place).double()
         return cd.cpu().numpy(), cd.float().cpu().numpy()
 
-    return Contender(BASELINE, host, call)
+    return Contender(BASELINE, host, call, is_baseline=True)
 
 
 def clblast_peers(case: Case, host: Host, device: Device) -> Iterator[Contender]:
@@ -118,7 +121,7 @@ def clblast_peers(case: Case, host: Host, device: Device) -> Iterator[Contender]
         return
     import pyopencl.array
 
-    place = OpenCL(host.pool[:1], device)
+    place = OpenCL(Host(host.pool[:1], device), device)
     a, b = (pyopencl.array.to_device(place.queue, np.array(x, np.float64, order="C")) for x in host.operands(case))
     cd = pyopencl.array.to_device(place.queue, np.zeros((case.m, case.n)))
     size, handle, real = ctypes.c_size_t, ctypes.c_void_p, ctypes.c_double

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arithmetic import BLOCK, DOUBLE_PRODUCT, FLOAT_BLOCK, MODES
+from ..core.arithmetic import BLOCK, DOUBLE_PRODUCT, FLOAT_BLOCK, ORDERED_MODES
 from ..core.device import Device
 from ..core.launch import CALL_FIELDS, Job
 from ..paths.tensor import uses_twin
@@ -18,8 +18,10 @@ class Limits:
     flops: dict[str, float]  # a second, in each mode
     bytes: float  # a second, read from main memory
 
-    def floor(self, case: Case, mode: str) -> tuple[float, str]:
+    def floor(self, case: Case, mode: str | None) -> tuple[float, str] | None:
         """The least time that the case could take, and which limit sets it."""
+        if mode not in self.flops:
+            return None
         return max((case.flops / self.flops[mode], "arithmetic"), (case.least_bytes / self.bytes, "bandwidth"))
 
 
@@ -57,4 +59,4 @@ def measure_limits(device: Device) -> Limits:
 
     step = groups * 8 * threads * 8 * device.vector_width
     reading = seconds(DOUBLE_PRODUCT, size // step, (), LIMIT=0, M=device.vector_width)
-    return Limits({mode: flops(mode) for mode in MODES}, size // step * step / reading)
+    return Limits({mode: flops(mode) for mode in ORDERED_MODES}, size // step * step / reading)

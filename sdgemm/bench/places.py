@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +39,14 @@ def random_pool(cases: list[Case]) -> NDArray[np.float32]:
 
 class Place(ABC):
     name: str
+    host: "Host"
     call_device: Device | None = None  # what to pass as `device=`
 
     def operands(self, case: Case) -> tuple[Any, Any]:
+        if case.reshape:
+            a, b = _reshaped(case, self.host)
+            return self.put(a), self.put(b)
+
         def cut(start: int, rows: int, columns: int, transposed: bool) -> Any:
             shape, steps = (rows, columns), (1, rows) if transposed else (columns, 1)
             if case.batch > 1:
@@ -51,6 +58,10 @@ class Place(ABC):
 
     @abstractmethod
     def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any: ...
+
+    @abstractmethod
+    def put(self, array: NDArray[Any]) -> Any:
+        """A row- or column-major matrix, here, in the same layout."""
 
     @abstractmethod
     def wait(self) -> None: ...
@@ -67,7 +78,10 @@ class Host(Place):
     name = "numpy"
 
     def __init__(self, pool: NDArray[np.float32], device: Device) -> None:
-        self.pool, self.call_device = pool, device
+        self.pool, self.call_device, self.host = pool, device, self
+
+    def put(self, array: NDArray[Any]) -> Any:
+        return array
 
     def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
         return np.ndarray(shape, np.float32, self.pool, 4 * start, [4 * step for step in steps])
@@ -96,23 +110,32 @@ class Host(Place):
         return None
 
 
+@lru_cache(maxsize=1)
+def _reshaped(case: Case, host: Host) -> tuple[Any, Any]:
+    assert case.reshape
+    return case.reshape(*host.operands(replace(case, reshape=None)))
+
+
 class OpenCL(Place):
     name = "pyopencl"
 
-    def __init__(self, pool: NDArray[np.float32], device: Device) -> None:
+    def __init__(self, host: Host, device: Device) -> None:
         import pyopencl.array
         import pyopencl.tools
 
         from ..runtime.opencl import open_stream
 
-        self._cl, self.queue = pyopencl, open_stream(device).queue
-        self._pool = pyopencl.array.to_device(self.queue, pool)
+        self._cl, self.queue, self.host = pyopencl, open_stream(device).queue, host
+        self._pool = pyopencl.array.to_device(self.queue, host.pool)
         # Results come from the operands' allocator. A pool is what torch gives its own.
         self._allocator = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(self.queue))
 
     def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
         where = {"data": self._pool.base_data, "offset": 4 * start, "strides": tuple(4 * step for step in steps)}
         return self._cl.array.Array(self.queue, shape, np.float32, allocator=self._allocator, **where)
+
+    def put(self, array: NDArray[Any]) -> Any:
+        return self._cl.array.to_device(self.queue, array, allocator=self._allocator)
 
     def wait(self) -> None:
         self.queue.finish()
@@ -124,11 +147,15 @@ class OpenCL(Place):
 class Torch(Place):
     name = "torch"
 
-    def __init__(self, pool: NDArray[np.float32], ordinal: int) -> None:
+    def __init__(self, host: Host, ordinal: int) -> None:
         import torch
 
         self._cuda, self.place = torch.cuda, torch.device("cuda", ordinal)
-        self._pool = torch.from_numpy(pool).to(self.place)
+        self._from_numpy, self.host = torch.from_numpy, host
+        self._pool = self.put(host.pool)
+
+    def put(self, array: NDArray[Any]) -> Any:
+        return self._from_numpy(array).to(self.place)
 
     def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
         return self._pool.as_strided(shape, steps, start)
@@ -146,26 +173,26 @@ class Torch(Place):
         return int(self._cuda.max_memory_allocated(self.place) - before)
 
 
-def torch_place(pool: NDArray[np.float32], device: Device) -> Torch | None:
+def torch_place(host: Host, device: Device) -> Torch | None:
     """The same GPU through torch, if torch is installed and sees it."""
     with suppress(ImportError):
         import torch
 
         for ordinal in range(torch.cuda.device_count()):
             if torch.cuda.get_device_name(ordinal) == device.name and device.id.split(":")[0] != "cuda":
-                return Torch(pool, ordinal)
+                return Torch(host, ordinal)
             if device.id == f"cuda:{ordinal}":
-                return Torch(pool, ordinal)
+                return Torch(host, ordinal)
     return None
 
 
-def home_of(pool: NDArray[np.float32], device: Device) -> Place:
+def home_of(host: Host, device: Device) -> Place:
     """Where the device's own users keep their data."""
     if device.kind == "cpu":
-        return Host(pool, device)
+        return host
     if device.id.startswith("opencl:"):
-        return OpenCL(pool, device)
-    if place := torch_place(pool, device):
+        return OpenCL(host, device)
+    if place := torch_place(host, device):
         return place
     raise DeviceError(
         f"Measuring {device.id} takes torch with CUDA, to hold the data. Install it, or name an OpenCL id."

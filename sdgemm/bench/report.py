@@ -21,7 +21,7 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
         for index, row in enumerate(case["rows"]):
             ratio, target = row["times_baseline"], row["target"]
             yield {
-                "m x n x k": "" if index else case["name"],
+                "Case": "" if index else case["name"],
                 "Method": row["name"],
                 "Arrays": row["arrays"] if report["device"]["kind"] == "gpu" else "",
                 "Time": _time(row["seconds"]),
@@ -30,7 +30,7 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
                 "x baseline": f"{ratio:.2f}" if ratio else "",
                 "Target": f"{target:g}{', missed' * (ratio < target)}" if target and ratio else "",
                 "Share of limit": f"{row['share_of_limit']:.0%} {row['limit']}" if row["limit"] else "",
-                "Error": f"{row['error']:.0e}",
+                "Error": "" if row["error"] is None else f"{row['error']:.0e}",
                 "Extra memory": "" if row["extra_bytes"] is None else format_bytes(row["extra_bytes"]),
             }
 

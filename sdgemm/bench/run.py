@@ -4,19 +4,19 @@ import datetime
 import os
 import platform
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from .. import __version__
-from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.device import Device
 from ..runtime.discovery import has_cuda_extra
 from .cases import Case
 from .checking import Sample
-from .contenders import BASELINE, Contender, clblast_peers, numpy_peers, ours, torch_peers, torch_round_trip
-from .limits import Limits, measure_limits
+from .contenders import Contender, clblast_peers, numpy_peers, ours, torch_peers, torch_round_trip
+from .limits import measure_limits
 from .places import Host, Torch, home_of, random_pool, torch_place
+from .routines import Routine
 from .timing import host_seconds, time_in_turns
 
 FORMAT_VERSION = 1
@@ -24,34 +24,46 @@ _CPU_REST = 0.25  # OpenBLAS's threads spin for about a tenth of a second after 
 _ROUND_TRIP_TARGET = 2.0
 
 
-def run_cases(device: Device, cases: list[Case], rounds: int, on_case: Callable[[], None]) -> dict[str, Any]:
-    pool = random_pool(cases)
-    host, home = Host(pool, device), home_of(pool, device)
-    torch = home if isinstance(home, Torch) else torch_place(pool, device) if device.kind == "gpu" else None
+def run_cases(
+    device: Device, cases: list[Case], routines: list[Routine], rounds: int, on_case: Callable[[], None]
+) -> dict[str, Any]:
+    host = Host(random_pool(cases + [routine.case for routine in routines]), device)
+    home, on_cpu = home_of(host, device), device.kind == "cpu"
+    torch = home if isinstance(home, Torch) else None if on_cpu else torch_place(host, device)
+    places = [home, torch] if torch and torch is not home and has_cuda_extra() and device.ptx_arch else [home]
     limits = measure_limits(device)
 
-    def groups(case: Case) -> Iterator[tuple[str, float | None, list[Contender]]]:
-        contenders = [ours(case, home, mode) for mode in case.modes]
-        if device.kind == "cpu":
-            yield case.name, case.target, [*contenders, *numpy_peers(case, host), *clblast_peers(case, host, device)]
-            return
-        if torch and torch is not home and has_cuda_extra() and device.ptx_arch:
-            contenders += [ours(case, torch, mode) for mode in case.modes]
-        peers = torch_peers(case, torch) if torch else ()
-        yield case.name, case.target, [*contenders, *peers, *clblast_peers(case, host, device)]
-        if case.all_peers:
+    def groups(case: Case) -> Iterator[tuple[Case, list[Contender]]]:
+        peers = numpy_peers(case, host) if on_cpu else torch_peers(case, torch) if torch else ()
+        contenders = [ours(case, place, mode) for place in places for mode in case.modes]
+        yield case, [*contenders, *peers, *clblast_peers(case, host, device)]
+        if case.all_peers and not on_cpu:
             round_trip = [torch_round_trip(case, host, torch)] if torch else []
+            remark = f"{case.remark}, numpy in and out".removeprefix(", ")
             target = case.target and _ROUND_TRIP_TARGET
-            yield f"{case.name}, numpy in and out", target, [ours(case, host, case.modes[0]), *round_trip]
+            yield replace(case, remark=remark, target=target), [ours(case, host, case.modes[0]), *round_trip]
 
-    measured = []
-    for case in cases:
-        sample = Sample(case, host)
-        for name, target, contenders in groups(case):
-            rows = _measure(case, contenders, sample, limits, rounds, _CPU_REST if device.kind == "cpu" else 0.01)
-            for row in rows:
-                row["target"] = target if row["mode"] == DOUBLE_PRODUCT else None
-            measured.append({"name": name, "batch": case.batch, "m": case.m, "n": case.n, "k": case.k, "rows": rows})
+    measured: list[dict[str, Any]] = []
+    for whole in cases:
+        sample = Sample(whole, host)
+        for case, contenders in groups(whole):
+            errors = [sample.error(contender) for contender in contenders]
+            rows = _measure(case.flops, contenders, rounds, on_cpu)
+            for row, error in zip(rows, errors, strict=True):
+                row |= {"error": error, "target": case.target_for(row["mode"])}
+                if floor := limits.floor(case, row["mode"]):
+                    row |= {"share_of_limit": floor[0] / row["seconds"], "limit": floor[1]}
+            measured.append(
+                {"name": case.name, "batch": case.batch, "m": case.m, "n": case.n, "k": case.k, "rows": rows}
+            )
+        on_case()
+    for routine in routines:
+        contenders = routine.contenders(places, host if on_cpu else torch)
+        routine.check(contenders)
+        rows = _measure(routine.case.flops * routine.share, contenders, rounds, on_cpu)
+        for row in rows[: len(places)]:
+            row["target"] = routine.target
+        measured.append({"name": routine.name, "rows": rows})
         on_case()
     return {
         "format_version": FORMAT_VERSION,
@@ -64,18 +76,12 @@ def run_cases(device: Device, cases: list[Case], rounds: int, on_case: Callable[
     }
 
 
-def _measure(
-    case: Case, contenders: list[Contender], sample: Sample, limits: Limits, rounds: int, rest: float
-) -> list[dict[str, Any]]:
-    errors = [sample.error(contender) for contender in contenders]
-    turns = time_in_turns(contenders, rounds, rest)
-    baseline = next(
-        (min(x) for x, contender in zip(turns, contenders, strict=True) if contender.name == BASELINE), None
-    )
+def _measure(flops: float, contenders: list[Contender], rounds: int, on_cpu: bool) -> list[dict[str, Any]]:
+    turns = time_in_turns(contenders, rounds, _CPU_REST if on_cpu else 0.01)
+    baseline = next((min(x) for x, contender in zip(turns, contenders, strict=True) if contender.is_baseline), None)
     rows = []
-    for contender, error, taken in zip(contenders, errors, turns, strict=True):
+    for contender, taken in zip(contenders, turns, strict=True):
         seconds, place = min(taken), contender.place
-        floor, limit = limits.floor(case, contender.mode) if contender.mode else (None, None)
         rows.append(
             {
                 "name": contender.name,
@@ -84,12 +90,10 @@ def _measure(
                 "seconds": seconds,
                 "seconds_each_round": taken,
                 "host_seconds": host_seconds(contender) if contender.mode and not isinstance(place, Host) else None,
-                "flops_per_second": case.flops / seconds,
+                "flops_per_second": flops / seconds,
                 "times_baseline": baseline and baseline / seconds,
-                "share_of_limit": floor and floor / seconds,
-                "limit": limit,
-                "error": error,
                 "extra_bytes": _extra_bytes(contender),
+                **dict.fromkeys(("target", "share_of_limit", "limit", "error")),
             }
         )
     return rows
@@ -104,7 +108,7 @@ def _extra_bytes(contender: Contender) -> int | None:
 
 
 def _versions() -> Iterator[tuple[str, str]]:
-    for name in ("numpy", "pyopencl", "torch", "numkong"):
+    for name in ("numpy", "pyopencl", "torch", "scipy", "scikit-learn", "numkong"):
         try:
             yield name, version(name)
         except PackageNotFoundError:

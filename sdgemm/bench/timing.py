@@ -45,8 +45,10 @@ def time_in_turns(contenders: Sequence[Timed], rounds: int, rest: float) -> list
 
 def host_seconds(contender: Timed) -> float:
     """How long an asynchronous call keeps the host, at the median of a short burst."""
-    taken = []
+    taken, deadline = [], time.perf_counter() + 0.5
     for _ in range(21):
+        if time.perf_counter() > deadline:
+            break
         start = time.perf_counter()
         contender.call()
         taken.append(time.perf_counter() - start)

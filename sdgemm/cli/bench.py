@@ -9,15 +9,20 @@ from pathlib import Path
 import click
 
 from ..bench import report
-from ..bench.cases import SUITES, parse_case, suite
+from ..bench.cases import SUITES, own_case, parse_case, suite
+from ..bench.routines import routines
 from ..bench.run import run_cases
 from ..core.arithmetic import MODES
 from ..execution.progress import progress_bar
 from ..runtime.discovery import chosen_device, default_devices
-from .common import device_option, note
+from .common import device_option, note, read_operands, trans_a_option, trans_b_option
 
 
 @click.command("bench")
+@click.argument("a", required=False)
+@click.argument("b", required=False)
+@trans_a_option
+@trans_b_option
 @device_option
 @click.option(
     "--suite",
@@ -25,7 +30,8 @@ from .common import device_option, note
     type=click.Choice(SUITES),
     multiple=True,
     help="main: one large product, every mode and peer. shapes: thin, long, small and batched ones. "
-    "cliffs: odd sizes and transposes.  [default: all three]",
+    "cliffs: odd sizes and transposes. rounded: correctly-rounded, on easy and hard inputs. "
+    "routines: gram, cov, sqdist, int8_gemm and the BLAS.  [default: all]",
 )
 @click.option("--shape", "shapes", metavar="[BATCHx]MxNxK", multiple=True, help="Measure this, in place of the suites.")
 @click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, help="Measure these modes in every case.")
@@ -33,6 +39,10 @@ from .common import device_option, note
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the ratios, as .png or .svg.")
 def command(
+    a: str | None,
+    b: str | None,
+    trans_a: bool,
+    trans_b: bool,
     device: str | None,
     suites: tuple[str, ...],
     shapes: tuple[str, ...],
@@ -44,18 +54,25 @@ def command(
     """Measure time, error and memory beside each peer that is installed.
 
     The baseline is what users do without sdgemm: convert both inputs to float64, call DGEMM, and round.
+    With A and B, in any format that multiply reads, it measures their product in place of the suites.
     """
     if plot and (plot.suffix not in (".png", ".svg") or not plot.parent.is_dir()):
         raise ValueError(f"--plot is {plot}. Name a .png or .svg file in a folder that exists.")
     cases = [parse_case(shape) for shape in shapes]
+    if a is not None and b is not None:
+        cases.append(own_case(*read_operands(a, b, trans_a, trans_b), Path(a).name))
+    elif a is not None or trans_a or trans_b:
+        raise ValueError("To measure your own matrices, name two files, A and B.")
     chosen = chosen_device(device) or default_devices()[0]
-    cases += [case for name in suites or (() if shapes else SUITES) for case in suite(name, chosen.kind)]
+    suites = suites or (() if cases else SUITES)
+    cases += [case for name in suites for case in suite(name, chosen.kind)]
+    others = routines(chosen.kind) if "routines" in suites else []
     if modes:
         cases = [replace(case, modes=modes) for case in cases]
     if "OPENBLAS_CORETYPE" in os.environ:
         note("OPENBLAS_CORETYPE is set, which may slow the baseline. Unset it, and OPENBLAS_L2_SIZE, to be fair.")
-    with progress_bar(len(cases), "Measuring", sys.stderr.isatty()) as advance:
-        figures = run_cases(chosen, cases, rounds, advance)
+    with progress_bar(len(cases) + len(others), "Measuring", sys.stderr.isatty()) as advance:
+        figures = run_cases(chosen, cases, others, rounds, advance)
     click.echo(json.dumps(figures, indent=1) if as_json else report.table(figures))
     if plot:
         report.plot(figures, plot)

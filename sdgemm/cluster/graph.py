@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,8 +13,10 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import parse_bytes
 
-from ..core.arithmetic import GROUP
+from ..core.arithmetic import CORRECTLY_ROUNDED, GROUP
+from ..core.layout import ITEM_SIZES
 from .cuts import Chunks
+from .tasks import round_once
 
 Key = tuple[Any, ...]  # a name, and the indices of a block
 Task = tuple[Any, ...]  # a function, and the keys of its arguments
@@ -22,6 +25,16 @@ Task = tuple[Any, ...]  # a function, and the keys of its arguments
 def task_budget() -> int:
     """The bytes that a task may hold, in inputs and sums."""
     return int(parse_bytes(dask.config.get("array.chunk-size")))
+
+
+def sum_bytes(options: Any) -> int:
+    """Of one real partial sum."""
+    return ITEM_SIZES["exact" if options.mode == CORRECTLY_ROUNDED else "float64"]
+
+
+def sums_stay_exact(options: Any, pieces: int) -> bool:
+    """Whether the pieces must give their sums with no rounding."""
+    return options.mode == CORRECTLY_ROUNDED and pieces > 1
 
 
 def recut(array: Any, chunks: Sequence[Chunks]) -> Any:
@@ -49,7 +62,8 @@ class SumGraph:
 
     def __init__(self, label: str, inputs: Sequence[Any], chunks: Sequence[Chunks], dtype: str, options: Any) -> None:
         self._inputs, self._chunks, self._dtype = inputs, tuple(chunks), np.dtype(dtype)
-        tile_bytes = self._dtype.itemsize * prod(map(max, chunks))
+        self._options = options
+        tile_bytes = sum_bytes(options) * self._dtype.itemsize // 8 * prod(map(max, chunks))
         self._sums_per_task = max(2, task_budget() // tile_bytes)
         self._label = f"sdgemm-{label}"
         self._token = tokenize([x.name for x in inputs], self._chunks, options, self._sums_per_task)
@@ -61,12 +75,14 @@ class SumGraph:
     def set_tile(self, tile: Sequence[int], task: Task) -> None:
         self._tasks[self.key(tile)] = task
 
-    def sum_tile(self, tile: Sequence[int], pieces: Sequence[Task]) -> None:
-        """Joins the pieces' results 16 at a time, level by level."""
+    def sum_tile(self, tile: Sequence[int], pieces: Sequence[Task], exact: bool = False) -> None:
+        """Joins the pieces' results 16 at a time, level by level. `exact` ones are rounded after that."""
         sums = [self._add("piece", piece) for piece in pieces]
         while len(sums) > 1:
             sums = [self._join(sums[start : start + GROUP]) for start in range(0, len(sums), GROUP)]
-        self.set_tile(tile, self._tasks.pop(sums[0]))
+        self.set_tile(
+            tile, (partial(round_once, self._options, self._dtype), sums[0]) if exact else self._tasks.pop(sums[0])
+        )
 
     def array(self) -> Any:
         name = self.key(())[0]

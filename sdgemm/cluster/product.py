@@ -14,12 +14,12 @@ from ..core.problem import result_types
 from . import epilogue, tasks
 from .checks import check_product
 from .cuts import Chunks, choose_sizes, pieces_of, tiles_along
-from .graph import SumGraph, map_tiles, recut, task_budget
+from .graph import SumGraph, map_tiles, recut, sum_bytes, sums_stay_exact, task_budget
 
 
 def multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Options) -> tuple[Any, Any]:
     alpha, beta, shape = check_product(a, b, alpha, beta, cd, c, options)
-    wide, narrow = result_types(2 if "c" in (a.dtype.kind, b.dtype.kind) else 1)
+    wide, narrow = result_types(2 if "c" in (a.dtype.kind, b.dtype.kind) else 1, options.mode)
 
     if not prod(shape):
         result = da.zeros(shape, dtype=wide, chunks=-1)
@@ -45,26 +45,27 @@ def _sums(a: Any, b: Any, dtype: str, options: Options) -> Any:
     a, b = (x[(None,) * (rank - x.ndim)] for x in (a, b))
 
     is_complex = dtype == "complex128"
-    (*batch, rows, columns), pieces = _cuts(a, b, is_complex)
+    (*batch, rows, columns), pieces = _cuts(a, b, is_complex, options)
     a, b = recut(a, (*_own_batch(a, batch), rows, pieces)), recut(b, (*_own_batch(b, batch), pieces, columns))
 
     graph = SumGraph("product", [a, b], (*batch, rows, columns), dtype, options)
-    piece_sums = partial(tasks.complex_sums if is_complex else tasks.real_sums, options)
+    exact = sums_stay_exact(options, len(pieces))
+    piece_sums = partial(tasks.complex_sums if is_complex else tasks.real_sums, options, exact=exact)
     for *member, i, j in np.ndindex(*map(len, batch), len(rows), len(columns)):
         # An operand has one chunk along each axis on which it is broadcast.
         in_a, in_b = ((x.name, *map(int.__mod__, member, x.numblocks)) for x in (a, b))
-        graph.sum_tile((*member, i, j), [(piece_sums, (*in_a, i, p), (*in_b, p, j)) for p in range(len(pieces))])
+        graph.sum_tile((*member, i, j), [(piece_sums, (*in_a, i, p), (*in_b, p, j)) for p in range(len(pieces))], exact)
     return graph.array()
 
 
-def _cuts(a: Any, b: Any, is_complex: bool) -> tuple[list[Chunks], Chunks]:
+def _cuts(a: Any, b: Any, is_complex: bool, options: Options) -> tuple[list[Chunks], Chunks]:
     """The tiles along each axis of the result, and the pieces of k."""
     parts = 2 if is_complex else 1  # A complex index is two terms, and takes twice the room.
 
     def task_bytes(tile: Sequence[int], length: int) -> int:
         *batch, m, n = tile
         in_a, in_b = (prod(map(min, batch, x.shape)) for x in (a, b))
-        return parts * (4 * length * (in_a * m + in_b * n) + 8 * prod(tile))
+        return parts * (4 * length * (in_a * m + in_b * n) + sum_bytes(options) * prod(tile))
 
     given = [(b if a.shape[axis] == 1 else a).chunks[axis] for axis in range(a.ndim - 2)]
     given += [a.chunks[-2], b.chunks[-1]]

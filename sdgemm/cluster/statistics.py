@@ -13,7 +13,7 @@ from ..core.arithmetic import SEGMENT
 from . import epilogue, tasks
 from .checks import check_cov, check_gram
 from .cuts import choose_sizes, pieces_of, tiles_along
-from .graph import SumGraph, map_tiles, recut, task_budget
+from .graph import SumGraph, map_tiles, recut, sum_bytes, sums_stay_exact, task_budget
 from .reread import reread_after
 
 
@@ -21,9 +21,10 @@ def gram(x: Any, weights: Any, options: Options) -> Any:
     check_gram(x, weights, options)
     if not x.size:
         return _zeros(x)
-    x = _cut(x)
+    x = _cut(x, options)
     if weights is None:
-        return _symmetric(tasks.plain_gram, [x], lambda piece, columns: [], options)
+        function = tasks.exact_gram if sums_stay_exact(options, x.numblocks[0]) else tasks.plain_gram
+        return _symmetric(function, [x], lambda piece, columns: [], options)
     weights = recut(weights, x.chunks[:1])
     return _symmetric(tasks.weighted_gram, [x, weights], lambda piece, columns: [(weights.name, piece)], options)
 
@@ -32,7 +33,7 @@ def cov(x: Any, ddof: Any, options: Options) -> Any:
     divisor = check_cov(x, ddof, options)
     if not x.size:
         return _zeros(x)
-    x = _cut(x)
+    x = _cut(x, options)
     mean = map_tiles(epilogue.scale, [_column_sums(x, options)], "float64", factor=1 / len(x))
     # If the passes shared their chunks, Dask would keep all of x until the mean was known.
     inputs = [reread_after(x, mean), mean]
@@ -44,13 +45,13 @@ def _zeros(x: Any) -> Any:
     return da.zeros((x.shape[1],) * 2, chunks="auto" if x.shape[1] else -1)
 
 
-def _cut(x: Any) -> Any:
+def _cut(x: Any, options: Options) -> Any:
     n_rows, n_columns = x.shape
 
     def task_bytes(tile: Sequence[int], length: int) -> int:
         (width,) = tile
         blocks = 1 if width == n_columns else 2
-        return 4 * length * width * blocks + 8 * width * width
+        return 4 * length * width * blocks + sum_bytes(options) * width * width
 
     (width,), piece = choose_sizes([n_columns], n_rows, SEGMENT, task_bytes, task_budget())
     return recut(x, (pieces_of(n_rows, piece), tiles_along(x.chunks[1], width)))
@@ -80,7 +81,7 @@ def _symmetric(
             (piece_sums, [(x.name, piece, column) for column in columns], *other_arguments(piece, columns))
             for piece in range(x.numblocks[0])
         ]
-        graph.sum_tile((i, j), pieces)
+        graph.sum_tile((i, j), pieces, sums_stay_exact(options, len(pieces)))
         if i != j:
             graph.set_tile((j, i), (np.transpose, graph.key((i, j))))
     return graph.array()

@@ -3,15 +3,19 @@
 FLOAT_PRODUCT = "float-product"
 DOUBLE_PRODUCT = "double-product"
 FLOAT_BLOCK = "float-block"
-MODES = (FLOAT_PRODUCT, DOUBLE_PRODUCT, FLOAT_BLOCK)
+CORRECTLY_ROUNDED = "correctly-rounded"
+ORDERED_MODES = (FLOAT_PRODUCT, DOUBLE_PRODUCT, FLOAT_BLOCK)  # whose sums depend on the order
+MODES = (*ORDERED_MODES, CORRECTLY_ROUNDED)
 
-# Not a mode that users can ask for: double-product, where a factor is a float64 and so products are not exact.
-DOUBLE_FACTOR = "double-factor"
+# Not modes that users can ask for.
+DOUBLE_FACTOR = "double-factor"  # double-product, where a factor is a float64 and so products are not exact
+INTEGER = "integer"  # int8_gemm's
 DOUBLE_MODES = (DOUBLE_PRODUCT, DOUBLE_FACTOR)
 
 BLOCK = 16  # products that float-block sums in float
 SEGMENT = 4096  # indices of k that are summed left to right
 GROUP = 16  # sums that are joined into one, level by level
+LONG_SLICE = 16384  # stands in for SEGMENT in int8 products, where it affects no bit
 
 
 def ceil_div(x: int, y: int) -> int:
@@ -22,9 +26,9 @@ def round_up(x: int, multiple: int) -> int:
     return ceil_div(x, multiple) * multiple
 
 
-def sums_per_level(k: int) -> list[int]:
+def sums_per_level(k: int, segment: int = SEGMENT) -> list[int]:
     """How many sums there are after each round of the order: the segments first, and 1 last."""
-    counts = [max(1, ceil_div(k, SEGMENT))]
+    counts = [max(1, ceil_div(k, segment))]
     while counts[-1] > 1:
         counts.append(ceil_div(counts[-1], GROUP))
     return counts

@@ -20,6 +20,7 @@ class Device:
     vector_width: int = field(default=1, repr=False)  # doubles in a vector register
     ptx_arch: int = field(default=0, repr=False)  # 90 for sm_90; 0 where inline PTX does not compile
     shares_host_memory: bool = field(default=False, repr=False)  # kernels may work on host arrays in place
+    target: str = field(default="", repr=False)  # "sm_90a" or "gfx90a", where kernels get one chip's own instructions
 
     def __hash__(self) -> int:
         return hash(self.id)

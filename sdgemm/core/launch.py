@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from math import prod
 from typing import NamedTuple
 
-from .arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT, SEGMENT, ceil_div
+from .arithmetic import CORRECTLY_ROUNDED, DOUBLE_FACTOR, DOUBLE_PRODUCT, INTEGER, SEGMENT, ceil_div
 from .problem import TABLE
 from .structure import EVERYTHING, Triangle
 
@@ -14,10 +14,12 @@ WORKSPACE, NOWHERE = TABLE + 1, TABLE + 2
 
 BUFFER_COUNT = 10  # every kernel's parameters are a Job and this many buffers
 CALL_FIELDS = struct.Struct(f"4d{BUFFER_COUNT}q")  # alpha, beta and the offsets, which change from call to call
-_FIXED_FIELDS = struct.Struct("45q12i")
+_FIXED_FIELDS = struct.Struct("47q12i")
 _LISTED_OPERANDS, _LISTED_RESULTS = 1, 2
 
 PLAIN_FLOATS = ("FLOAT32", "FLOAT32")
+WHOLE_K = 1 << 30  # as a slice's length
+_STORES = {CORRECTLY_ROUNDED: "store_pairs", INTEGER: "store_int32"}
 
 
 class Kernel(NamedTuple):
@@ -59,6 +61,8 @@ class Job(NamedTuple):
     forms: tuple[int, ...] = (0, 0, 0, 0)  # the diagonal and the flags of A, and then of B
     triangle: Triangle = EVERYTHING
     lopsided: bool = False  # a triangle, of an operand or of the results, leaves some tiles with less to do
+    residues: bool = False  # a correctly-rounded product goes through int8 ones
+    regions: tuple[int, int] = (0, 0)  # where its lines and pairs lie in the scratch
     a: Binding = Binding()
     b: Binding = Binding()
     a2: Binding = Binding()
@@ -79,7 +83,18 @@ class Job(NamedTuple):
     def tasks(self) -> int:
         return prod(self.shape[:2]) * self.slices
 
-    def kernel(self, files: tuple[str, ...], threads: int, defines: Mapping[str, int], local_bytes: int = 0) -> Kernel:
+    @property
+    def along_k(self) -> tuple[bool, bool]:
+        """For A and for B, whether neighbours in memory are neighbours along k."""
+
+        def along(line: int, k: int) -> bool:
+            return line == 0 or 0 < abs(k) <= abs(line)
+
+        return along(self.a.strides[2], self.a.strides[4]), along(self.b.strides[3], self.b.strides[4])
+
+    def kernel(
+        self, files: tuple[str, ...], threads: int, defines: Mapping[str, int | str], local_bytes: int = 0
+    ) -> Kernel:
         common: dict[str, int | str] = {
             "MODE": (DOUBLE_PRODUCT if self.mode == DOUBLE_FACTOR else self.mode).upper().replace("-", "_"),
             "DOUBLE_FACTORS": self.mode == DOUBLE_FACTOR,
@@ -88,8 +103,10 @@ class Job(NamedTuple):
             "SHAPED": any(name.startswith("READING") for name in self.types),
             "PARTS": self.parts,
             "SLICE": self.slice_length,
+            "RESIDUES": self.residues,
             "M": 1,
         }
+        files = (_STORES.get(self.mode, "store"), *("lines",) * self.residues, *files)
         return Kernel(files, threads, local_bytes, tuple({**common, **defines}.items()))
 
     def launch(self, kernel: Kernel, groups: int, blocks: tuple[int, int, int] = (0, 0, 0)) -> Launch:
@@ -100,6 +117,7 @@ class Job(NamedTuple):
         fields = _FIXED_FIELDS.pack(
             *(stride for x in strided for stride in (*x.strides[2:], x.strides[1], x.strides[0])),
             *self.forms,
+            *self.regions,
             self.triangle.least,
             self.triangle.sign,
             self.final,

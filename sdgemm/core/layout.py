@@ -16,7 +16,7 @@ OPERAND_TYPES = {
     "bool": 1,
     "complex64": 8,
 }
-ITEM_SIZES = {**OPERAND_TYPES, "float64": 8, "complex128": 16}
+ITEM_SIZES = {**OPERAND_TYPES, "float64": 8, "complex128": 16, "int32": 4, "exact": 160}  # kernels/exact.cl
 
 
 class Layout(NamedTuple):

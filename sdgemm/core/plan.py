@@ -41,6 +41,15 @@ class Config(ABC):
         """The scratch that suffices for a Job of this shape, and for every smaller one."""
         return 0
 
+    @property
+    def instruction(self) -> str | None:
+        """The matrix instruction that it uses, which is checked on each device before it is trusted."""
+        return None
+
+    def is_twin(self, device: Device) -> bool:
+        """Whether the device lacks that instruction, so that its portable twin would run, which is for tests."""
+        return False
+
     def slowness(self, device: Device) -> int:
         """Roughly how many times slower than the device's best this is. It keeps each launch short."""
         return 1

@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from .arithmetic import DOUBLE_FACTOR, SEGMENT
+from .arithmetic import DOUBLE_FACTOR, INTEGER, LONG_SLICE, SEGMENT
 from .layout import ITEM_SIZES, OPERAND_TYPES, Layout, row_major
 from .structure import EVERYTHING, PLAIN, TRIANGULAR, Reading, Structure, Triangle
 
@@ -46,7 +46,15 @@ class Problem(NamedTuple):
     @property
     def segment(self) -> int:
         """In indices of k, each of which gives a complex sum two terms."""
-        return SEGMENT // self.parts
+        return LONG_SLICE if self.mode == INTEGER else SEGMENT // self.parts
+
+    @property
+    def result_types(self) -> tuple[str, str]:
+        return result_types(self.parts, self.mode)
+
+    @property
+    def sum_type(self) -> str:
+        return result_types(1, self.mode)[0]
 
     @property
     def has_triangular_operand(self) -> bool:
@@ -89,7 +97,9 @@ class Request(NamedTuple):
     structure: Structure | None = None
 
 
-def result_types(parts: int) -> tuple[str, str]:
+def result_types(parts: int, mode: str) -> tuple[str, str]:
+    if mode == INTEGER:
+        return "int32", "int32"
     return ("float64", "float32") if parts == 1 else ("complex128", "complex64")
 
 
@@ -98,12 +108,14 @@ def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
     """Checks a request, and returns its Problem and the shape of its results."""
     a, b = request.a, request.b
     for name, operand in (("a", a), ("b", b)):
+        if request.mode == INTEGER and operand.dtype != "int8":
+            raise TypeError(f"{name} has dtype {operand.dtype}. Pass int8, or use matmul, whose sums are float64.")
         if request.mode != DOUBLE_FACTOR:
             check_operand_type(name, operand.dtype)
         _check_dimensions(name, operand, request.vectors)
     structure = request.structure or Structure()
     parts = 1 + any(x and x.dtype.startswith("complex") for x in (a, b, structure.a.second, structure.b.second))
-    wide, narrow = result_types(parts)
+    wide, narrow = result_types(parts, request.mode)
     has_rows, has_columns = len(a.shape) > 1, len(b.shape) > 1
     m, k = a.shape[-2:] if has_rows else (1, *a.shape)
     k_of_b, n = b.shape[-2:] if has_columns else (*b.shape, 1)
@@ -116,7 +128,8 @@ def make_problem(request: Request) -> tuple[Problem, tuple[int, ...]]:
     shape = batch + (m,) * has_rows + (n,) * has_columns
     for name, dtype, given in (("cd", wide, request.cd), ("c", narrow, request.c)):
         if given:
-            _check_result("out" if request.vectors and not request.structure else name, given, dtype, shape)
+            is_matmul = request.vectors and not request.structure
+            _check_result("c" if request.mode == INTEGER else "out" if is_matmul else name, given, dtype, shape)
 
     def spread(layout: Layout, *depends: bool) -> Operand:
         """Gives the layout's last axes to those of m, n and k on which it depends."""
@@ -204,7 +217,7 @@ def _check_dimensions(name: str, layout: Layout, vectors: bool) -> None:
 
 def _check_result(name: str, layout: Layout, dtype: str, shape: tuple[int, ...]) -> None:
     if layout.dtype != dtype:
-        raise TypeError(f"{name} has dtype {layout.dtype}. Pass a {dtype} array, or none to have one made.")
+        raise TypeError(f"{name} has dtype {layout.dtype}. Pass an array of {dtype}, or none to have one made.")
     if layout.shape != shape:
         raise ValueError(f"{name} has shape {layout.shape}. Pass an array of the result's shape, {shape}.")
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.layout import compact, extent
+from ..core.layout import ITEM_SIZES, compact, extent
 from ..core.memory import host_bytes_at
 from ..core.problem import Operand
 from ..runtime.base import HostBytes
 
+_BITS = {"complex64": "c8", "complex128": "c16", "exact": f"V{ITEM_SIZES['exact']}"}  # The rest are integers.
 _BYTES_PER_THREAD = 1 << 20
 _THREADS = min(12, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
@@ -22,7 +23,7 @@ def block_views(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """A block as it lies in the caller's memory, and as it lies in a staging area. Both are of raw bits."""
     lengths = [length if stride else 1 for length, stride in zip(shape, array.strides, strict=True)]
-    bits = np.dtype(array.dtype if array.dtype.startswith("complex") else f"u{array.item_size}")
+    bits = np.dtype(_BITS.get(array.dtype) or f"u{array.item_size}")
     low, _ = extent(shape, array.strides, array.item_size)
     theirs = bits.newbyteorder() if array.swapped else bits
     return (

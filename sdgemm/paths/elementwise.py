@@ -1,10 +1,10 @@
 """Kernels that treat each result on its own (kernels/each_result.cl), and the diagonal step of a solve."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from ..core.arithmetic import DOUBLE_PRODUCT, ceil_div
+from ..core.arithmetic import DOUBLE_PRODUCT, INTEGER, ceil_div
 from ..core.device import Device
 from ..core.launch import PLAIN_FLOATS, Job, Launch
 from ..core.plan import Config
@@ -19,15 +19,25 @@ def striding_groups(items: int, threads: int, device: Device) -> int:
     return min(most, ceil_div(items, threads))
 
 
-def each_result_launch(name: str, job: Job, device: Device) -> Launch:
-    threads, run = (1, 64) if device.kind == "cpu" else (min(128, device.max_threads), 1)
-    runs = job.tasks * job.shape[2] * ceil_div(job.shape[3] // job.parts, run)
-    return job.launch(job.kernel(("each_result", name), threads, {"RUN": run}), striding_groups(runs, threads, device))
+def each_result_launch(
+    files: tuple[str, ...],
+    job: Job,
+    device: Device,
+    defines: Mapping[str, int | str] | None = None,
+    blocks: tuple[int, int, int] = (0, 0, 0),
+    gpu_run: int = 1,  # More saves index arithmetic, but wastes threads on narrow results.
+) -> Launch:
+    threads, run = (1, 64) if device.kind == "cpu" else (min(128, device.max_threads), gpu_run)
+    spread = 32 if device.kind == "gpu" and run > 1 else 1
+    runs = job.tasks * job.shape[2] * ceil_div(job.shape[3] // job.parts, run * spread) * spread
+    kernel = job.kernel(("each_result", *files), threads, {"RUN": run, "SPREAD": spread, **(defines or {})})
+    return job.launch(kernel, striding_groups(runs, threads, device), blocks)
 
 
 def fold_launch(job: Job, device: Device) -> Launch:
-    """Adds planes of partial sums. One kernel serves every mode and type."""
-    return each_result_launch("fold", job._replace(mode=DOUBLE_PRODUCT, types=PLAIN_FLOATS), device)
+    """Adds planes of partial sums. One kernel serves every float mode and type."""
+    name, mode = ("fold_int32", INTEGER) if job.mode == INTEGER else ("fold", DOUBLE_PRODUCT)
+    return each_result_launch((name,), job._replace(mode=mode, types=PLAIN_FLOATS), device)
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class _Step(Config):
     """A step of some routine that is not a product. It has no parameters, and sees all of k at once."""
 
     uncut_axes: ClassVar[tuple[int, ...]] = (K,)
+    needs: ClassVar[tuple[str, ...]] = ()  # kernel files
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
@@ -47,12 +58,13 @@ class _Step(Config):
         return 16
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
-        return [each_result_launch(self.path, job, device)]
+        return [each_result_launch((*self.needs, self.path), job, device)]
 
 
 @dataclass(frozen=True)
 class Convert(_Step):
     path = "convert"
+    needs = ("exact",)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from typing import Self
 
-from ..core.arithmetic import BLOCK, DOUBLE_MODES, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, round_up
+from ..core.arithmetic import BLOCK, CORRECTLY_ROUNDED, DOUBLE_MODES, GROUP, INTEGER, SEGMENT, ceil_div, round_up
 from ..core.device import Device
 from ..core.launch import Job, Launch
 from ..core.plan import Config
@@ -36,7 +36,15 @@ class PackedCpu(Config):
         if device.kind != "cpu":
             return
         width = max(2, device.vector_width)
-        tiles = [(width, 6, 2), (width, 4, 3), (width, 4, 2), (2 * width, 4, 1), (2 * width, 6, 1), (2 * width, 6, 2)]
+        tiles = [
+            (width, 6, 2),
+            (width, 4, 3),
+            (width, 4, 2),
+            (width, 6, 1),
+            (2 * width, 4, 1),
+            (2 * width, 6, 1),
+            (2 * width, 6, 2),
+        ]
         tiles += [(width, 8, 3), (width, 12, 2)] * (width >= 8)
         for (lanes, rows, vectors), strip, depth in product(tiles, (48, 96, 192), (128, 256, 384, 512)):
             yield cls(lanes, rows, lanes * vectors, strip, 1056, 1056, depth)
@@ -53,13 +61,14 @@ class PackedCpu(Config):
         yield self.block_columns % self.tile_columns == 0, "tile_columns divides block_columns"
         whole_blocks = self.block_depth % BLOCK == 0 and self.block_depth <= SEGMENT
         yield whole_blocks, f"block_depth is a multiple of {BLOCK}, up to {SEGMENT}"
+        yield mode != INTEGER or self.block_depth <= 1024, "block_depth is at most 1024, so that float sums are exact"
 
     @property
     def wants_few_rows(self) -> bool:
         return self.tile_rows <= 2
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
-        rows, columns = self._largest_block(shape, device)
+        rows, columns = self._largest_block(shape, device, mode)
         return _COUNTER_BYTES + _workers(shape, device) * self._bytes_per_worker(rows, columns, shape[4], mode)
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
@@ -77,14 +86,14 @@ class PackedCpu(Config):
         return min(self.block_depth, round_up(k, BLOCK))
 
     def _bytes_per_worker(self, rows: int, columns: int, k: int, mode: str) -> int:
-        line = self._depth(k) * (8 if mode in DOUBLE_MODES else 4)
+        line = self._depth(k) * (8 if mode in (*DOUBLE_MODES, CORRECTLY_ROUNDED) else 4)
         strip = min(rows, self.strip_rows)
-        sums = 8 * columns * (rows if k > self.block_depth else strip)
+        sums = {CORRECTLY_ROUNDED: 16, INTEGER: 4}.get(mode, 8) * columns * (rows if k > self.block_depth else strip)
         return line * columns + round_up(line * strip, 128) + round_up(sums, 128)
 
-    def _largest_block(self, shape: tuple[int, ...], device: Device) -> tuple[int, int]:
+    def _largest_block(self, shape: tuple[int, ...], device: Device, mode: str) -> tuple[int, int]:
         rows, columns = self.block_rows, self.block_columns
-        while device.compute_units * self._bytes_per_worker(rows, columns, SEGMENT, DOUBLE_PRODUCT) > _MOST_SCRATCH:
+        while device.compute_units * self._bytes_per_worker(rows, columns, SEGMENT, mode) > _MOST_SCRATCH:
             smaller = round_up(rows // 2 + 1, self.tile_rows), round_up(columns // 2 + 1, self.tile_columns)
             if smaller == (rows, columns):
                 break
@@ -94,7 +103,7 @@ class PackedCpu(Config):
     def _share_out(self, job: Job, device: Device, workers: int) -> tuple[int, int]:
         """The block that lets the busiest worker finish soonest. Smaller blocks share better, and pack more."""
         _, _, m, n, _ = job.shape
-        most_rows, most_columns = self._largest_block(job.shape, device)
+        most_rows, most_columns = self._largest_block(job.shape, device, job.mode)
 
         def sides(length: int, most: int, multiple: int) -> set[int]:
             fewest = ceil_div(length, most)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..core.arithmetic import BLOCK, DOUBLE_FACTOR, ceil_div
 from ..core.device import Device
-from ..core.launch import Binding, Job, Launch
+from ..core.launch import Job, Launch
 from ..core.plan import Config
 
 
@@ -51,14 +51,11 @@ class Pipelined(Config):
     def launch_tiles(
         self, job: Job, device: Device, files: tuple[str, ...], defines: dict[str, int], packed: bool = False
     ) -> Launch:
-        along_k = (False, False) if packed else (_along_k(job.a, 2), _along_k(job.b, 3))
+        along_k = (False, False) if packed else job.along_k
         defines = defines | self.tile_defines()
         defines |= {"STAGES": self.stages, "PACKED": packed, "A_ALONG_K": along_k[0], "B_ALONG_K": along_k[1]}
-        kernel = job.kernel(("pipeline", *files), self.threads, defines, self.local_bytes(device, job.mode, along_k))
+        kernel = job.kernel(
+            ("tiles", "pipeline", *files), self.threads, defines, self.local_bytes(device, job.mode, along_k)
+        )
         tiles = ceil_div(job.shape[2], self.tile_rows) * ceil_div(job.shape[3], self.tile_columns)
         return job.launch(kernel, tiles * job.tasks)
-
-
-def _along_k(operand: Binding, line_axis: int) -> bool:
-    line, k = abs(operand.strides[line_axis]), abs(operand.strides[4])
-    return line == 0 or 0 < k <= line

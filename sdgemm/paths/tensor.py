@@ -45,6 +45,13 @@ class Tensor(Pipelined):
             registers = 255 if warp_rows * warp_columns > 1024 else 168
             yield cls(rows, columns, tile_k, stages, warp_rows, warp_columns, *mma, registers)
 
+    @property
+    def instruction(self) -> str:
+        return f"mma.sync.aligned.m{self.mma_m}n8k{self.mma_k}.row.col.f64.f64.f64.f64"
+
+    def is_twin(self, device: Device) -> bool:
+        return uses_twin(device)
+
     def slowness(self, device: Device) -> int:
         return 256 if uses_twin(device) else 1
 

@@ -6,7 +6,6 @@ from ..core.device import Device
 from ..core.errors import DeviceError
 from ..core.plan import Config
 from ..core.problem import Problem
-from ..paths.tensor import Tensor, uses_twin
 from .shapes import classify
 from .shipped import FALLBACKS, SHIPPED
 from .tuned import load_tuning, tuning_file
@@ -16,10 +15,10 @@ Choice = tuple[Config, str]  # and where it came from
 
 def choose(problem: Problem, device: Device, path: str | Config | None, set_aside: frozenset[str]) -> Choice:
     """A legal configuration. `path` may force a family, or one configuration."""
+    if (name := path.path if isinstance(path, Config) else path) in set_aside:
+        raise DeviceError(f"path is {name!r}, which failed its check on {device.name}. Leave path out.")
     if isinstance(path, Config):
         return _first_legal([(path, "given")], device, problem.mode)
-    if path in set_aside:
-        raise DeviceError(f"path is {path!r}, which failed its check on {device.name}. Leave path out.")
     shape = classify(problem, device)
     choices = list(_shipped(device, problem.mode, shape))
     if tuned := load_tuning(device).get((problem.mode, shape)):
@@ -44,7 +43,7 @@ def _shipped(device: Device, mode: str, shape: str) -> Iterator[Choice]:
 
 def _worthwhile(choices: Iterable[Choice], device: Device, set_aside: frozenset[str] = frozenset()) -> Iterator[Choice]:
     for config, origin in choices:
-        if config.path not in set_aside and not (isinstance(config, Tensor) and uses_twin(device)):
+        if config.path not in set_aside and not config.is_twin(device):
             yield config, origin
 
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import prod
 
-from ..core.arithmetic import FLOAT_PRODUCT
+from ..core.arithmetic import CORRECTLY_ROUNDED, FLOAT_PRODUCT
 from ..core.device import Device
 from ..core.layout import compact
 from ..core.problem import Problem
@@ -20,6 +20,6 @@ def faster_device(problem: Problem, best: Device, cpu: Device | None) -> Device:
     if cpu is None or best.kind == "cpu":
         return best
     size = sum(compact(problem.shape, x.strides, x.item_size)[1] for x in problem.arrays if x)
-    flops = 2 * prod(problem.in_parts(problem.shape)) * (2 if problem.mode == FLOAT_PRODUCT else 1)
+    flops = 2 * prod(problem.in_parts(problem.shape)) * (2 if problem.mode in (FLOAT_PRODUCT, CORRECTLY_ROUNDED) else 1)
     on_cpu = (flops / (_LANE_FLOPS * cpu.vector_width) + size / _CORE_BYTES_PER_SECOND) / cpu.compute_units
     return cpu if on_cpu < _GPU_EXTRA_SECONDS + size / _BUS_BYTES_PER_SECOND else best

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import prod
 
-from ..core.arithmetic import ceil_div, round_up
+from ..core.arithmetic import CORRECTLY_ROUNDED, ceil_div, round_up
 from ..core.device import Device
 from ..core.errors import format_bytes
 from ..core.layout import compact, extent
@@ -17,6 +17,8 @@ _MOST_SUMS = 1 << 29  # in one launch, and along any axis: kernels count them in
 _SUMS_PER_UNIT = 100_000  # Segments run side by side until each compute unit has this many sums to work on.
 _WORK_PER_UNIT = 12e9  # in one step, in flops: under a second, so that Ctrl-C and progress are prompt
 _FLOPS_PER_BYTE = 40  # what a byte of a host array counts for, since it may have to come from disk
+_EXACT_SLOWNESS = 16  # on a CPU, where sums that must be taken again exactly would make a step last too long
+_LEAST_EXACT_SIDE = 256  # Down to this, correctly-rounded cuts m and n rather than k, which needs exact totals.
 
 
 @lru_cache(maxsize=1024)
@@ -33,7 +35,7 @@ def make_plan(
     transposed = _should_transpose(problem, config)
     if transposed:
         problem = problem.transposed()
-    limit = _default_limit(device, on_host) if memory_limit is None else memory_limit
+    limit = _default_limit(device, on_host, problem.mode) if memory_limit is None else memory_limit
 
     block = _largest_block(problem, config, device)
     while True:
@@ -44,7 +46,7 @@ def make_plan(
         if on_host and not device.shares_host_memory:
             memory = lane_count(problem, block, device) * (memory + staging)  # Staging has a pinned twin.
         fits = memory <= limit and workspace + staging <= device.max_allocation
-        smaller = _halve(block, problem.segment, config.uncut_axes)
+        smaller = _halve(block, problem, config.uncut_axes)
         if fits and (smaller == block or _is_short(problem, block, config, device, on_host)):
             return Plan(problem, transposed, device, config, origin, block, staged, workspace, memory)
         if smaller == block:
@@ -71,17 +73,17 @@ def _should_transpose(problem: Problem, config: Config) -> bool:
     return min(m, n) > 1 and abs(result.strides[M]) < abs(result.strides[N])  # Kernels store along rows.
 
 
-def _default_limit(device: Device, on_host: bool) -> int:
+def _default_limit(device: Device, on_host: bool, mode: str) -> int:
     if device.kind == "cpu":
         return max(1 << 20, min(192 << 20, free_host_memory() // 4))
-    limit = min(1 << 30, device.memory // 16)
+    limit = min(2 << 30 if mode == CORRECTLY_ROUNDED else 1 << 30, device.memory // 16)
     return max(1 << 20, min(limit // 2, free_host_memory() // 4)) if on_host else limit
 
 
 def _largest_block(problem: Problem, config: Config, device: Device) -> tuple[int, ...]:
     *results, k = (min(max(1, length), _MOST_SUMS) for length in problem.shape)
     results[:-4] = [1] * len(results[:-4])  # A launch has two batch axes.
-    depth = k if config.uncut_axes else problem.segment
+    depth = k if config.uncut_axes or problem.mode == CORRECTLY_ROUNDED else problem.segment
     while (
         depth < k and prod(results) * problem.parts * (depth // problem.segment) < _SUMS_PER_UNIT * device.compute_units
     ):
@@ -105,19 +107,22 @@ def _staged(problem: Problem, block: tuple[int, ...], device: Device, on_host: b
 
 def _is_short(problem: Problem, block: tuple[int, ...], config: Config, device: Device, on_host: bool) -> bool:
     work = 2 * prod(problem.in_parts(block)) * config.slowness(device)
+    if problem.mode == CORRECTLY_ROUNDED and device.kind == "cpu":
+        work *= _EXACT_SLOWNESS
     if on_host:
         work += _FLOPS_PER_BYTE * sum(compact(block, x.strides, x.item_size)[1] for x in problem.arrays if x)
     sums = prod(block[:K]) * problem.parts * ceil_div(block[K], problem.segment)
     return sums <= _MOST_SUMS and work <= _WORK_PER_UNIT * device.compute_units
 
 
-def _halve(block: tuple[int, ...], segment: int, uncut_axes: tuple[int, ...]) -> tuple[int, ...]:
+def _halve(block: tuple[int, ...], problem: Problem, uncut_axes: tuple[int, ...]) -> tuple[int, ...]:
     """Cuts the batch first, then k, then the result's longer side: the order in which a cut costs least."""
-    smaller = list(block)
+    smaller, segment = list(block), problem.segment
+    keeps_k = K in uncut_axes or (problem.mode == CORRECTLY_ROUNDED and max(block[M:K]) > _LEAST_EXACT_SIDE)
     axis = next((axis for axis, length in enumerate(block[:M]) if length > 1), None)
     if axis is not None:
         smaller[axis] = ceil_div(block[axis], 2)
-    elif block[K] > segment and K not in uncut_axes:
+    elif block[K] > segment and not keeps_k:
         # A power of two segments, so that a step never straddles a group of the order.
         smaller[K] = segment << (ceil_div(block[K], segment) - 1).bit_length() - 1
     else:

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..core.arithmetic import DOUBLE_FACTOR, GROUP, SEGMENT
-from ..core.launch import WORKSPACE, Binding, Job, Launch
+from ..core.arithmetic import DOUBLE_FACTOR, GROUP
+from ..core.launch import WHOLE_K, WORKSPACE, Binding, Job, Launch
 from ..core.layout import compact, extent, row_major
 from ..core.plan import Plan
 from ..core.problem import A2, B2, CD, CD_IN, TABLE, A, B, C, K, M, N, Problem
 from ..core.structure import BEFORE, JOINED, PLAIN, TRIANGULAR, UNIT_AFTER, UNIT_BEFORE
 from ..paths.elementwise import each_result_launch, fold_launch
-from .workspace import Workspace, lay_out_workspace
+from .exact import exact_launches
+from .workspace import ExactWorkspace, Workspace, lay_out_workspace
 
 
 class Step(NamedTuple):
@@ -79,7 +80,7 @@ def _reading(problem: Problem, index: int) -> str:
 
 
 def _launches(
-    plan: Plan, workspace: Workspace, start: tuple[int, ...], shape: tuple[int, ...], last: bool
+    plan: Plan, workspace: Workspace | ExactWorkspace, start: tuple[int, ...], shape: tuple[int, ...], last: bool
 ) -> Iterator[Launch]:
     """The launches that compute a step's segments, and carry their sums up as far as they go."""
     problem, device, config = plan.problem, plan.device, plan.config
@@ -93,7 +94,7 @@ def _launches(
         return Binding(index, 0, strides[-5:])
 
     def planes(offset: int) -> Binding:
-        between, *within = row_major("float64", (1, *sums[:K])).strides
+        between, *within = row_major(problem.sum_type, (1, *sums[:K])).strides
         return Binding(WORKSPACE, offset, (*within, between))
 
     triangle = problem.triangle.seen_from(start[M], start[N])
@@ -101,7 +102,7 @@ def _launches(
     if problem.arrays[A]:
         job = fold._replace(
             types=(_reading(problem, A), _reading(problem, B)),
-            slice_length=1 << 30 if config.uncut_axes else SEGMENT,
+            slice_length=WHOLE_K if config.uncut_axes else problem.segment * problem.parts,
             forms=(*_form(problem, A, start), *_form(problem, B, start)),
             lopsided=bool(triangle.sign) or problem.has_triangular_operand,
             a=bind(A),
@@ -111,16 +112,21 @@ def _launches(
             scratch=Binding(WORKSPACE),
         )
 
+    results: dict[str, Any] = {"cd_in": bind(CD_IN), "cd": bind(CD), "c": bind(C)}
+    if isinstance(workspace, ExactWorkspace):
+        yield from exact_launches(plan, workspace, job, results, start[K] == 0, last)
+        return
+
     def run(job: Job) -> Iterator[Launch]:
         if job.slice_length == GROUP:
             yield fold_launch(job, device)
             return
         yield from config.launches(job, device)
         if problem.has_triangular_operand and not config.uncut_axes:
-            yield each_result_launch("repair", job, device)
+            yield each_result_launch(("repair",), job, device)
 
     # At each level, `job` computes that level's sums from number `first` on, and has yet to be launched.
-    first = start[K] * problem.parts // SEGMENT
+    first = start[K] // problem.segment
     for level, level_count in enumerate(workspace.sums_per_level):
         count, continues_group = job.slices, first % GROUP != 0
         # A lone segment goes straight onto the running total. Anything else must be summed apart first.
@@ -134,4 +140,4 @@ def _launches(
             yield from run(job._replace(cd=planes(workspace.totals[level])))
             return
         first //= GROUP
-    yield from run(job._replace(cd_in=bind(CD_IN), cd=bind(CD), c=bind(C), final=True))
+    yield from run(job._replace(**results, final=True))

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from ..core.arithmetic import SEGMENT, ceil_div
+from ..core.arithmetic import CORRECTLY_ROUNDED, INTEGER, SEGMENT, ceil_div
 from ..core.device import Device
 from ..core.problem import A, B, K, M, N, Problem
 
@@ -36,6 +36,8 @@ def classify(problem: Problem, device: Device) -> str:
         return "small"
     if short <= 16:
         return "thin"
+    if device.kind == "gpu" and problem.mode in (CORRECTLY_ROUNDED, INTEGER):  # whether large int8 tiles repay packing
+        return "large" if min(short, k) >= 128 and prod(problem.shape) >= 1 << 27 else "medium"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
     if short <= 64 or k <= 256 or not fills_device:
         return "medium"

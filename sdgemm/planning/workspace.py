@@ -3,11 +3,12 @@
 from math import prod
 from typing import NamedTuple
 
-from ..core.arithmetic import GROUP, SEGMENT, ceil_div, round_up, sums_per_level
+from ..core.arithmetic import CORRECTLY_ROUNDED, GROUP, LONG_SLICE, SEGMENT, ceil_div, round_up, sums_per_level
 from ..core.device import Device
-from ..core.layout import compact
+from ..core.layout import ITEM_SIZES, compact
 from ..core.plan import Config
-from ..core.problem import K, Problem
+from ..core.problem import K, M, N, Problem
+from ..paths import Int8Tiles
 
 ALIGNMENT = 256
 
@@ -24,16 +25,32 @@ class Workspace(NamedTuple):
     size: int
 
 
-def lay_out_workspace(problem: Problem, block: tuple[int, ...], config: Config, device: Device) -> Workspace:
+class ExactWorkspace(NamedTuple):
+    """The same for correctly-rounded."""
+
+    slice_length: int
+    line_bytes: int  # of a Line of kernels/lines.cl
+    lines: int
+    pairs: int  # the two planes of each slice's compensated sums
+    totals: int  # exact running totals, if k takes several steps
+    size: int
+
+
+def lay_out_workspace(
+    problem: Problem, block: tuple[int, ...], config: Config, device: Device
+) -> Workspace | ExactWorkspace:
     if problem.shape[K] == 0 or config.uncut_axes:
         return Workspace((), (), (), 0)
-    block, counts = problem.in_parts(block), sums_per_level(problem.shape[K] * problem.parts)[:-1]
+    block, k, segment = problem.in_parts(block), problem.shape[K] * problem.parts, problem.segment * problem.parts
+    size = round_up(config.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
+    if problem.mode == CORRECTLY_ROUNDED:
+        return _lay_out_exact(block, k, config, size)
+    counts = sums_per_level(k, segment)[:-1]
     if problem.ends_in_fold and not counts:
         counts = [1]
-    size = round_up(config.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
-    plane = 8 * prod(block[:K])
+    plane = ITEM_SIZES[problem.sum_type] * prod(block[:K])
     planes, totals = [], []
-    at_once = ceil_div(block[K], SEGMENT)
+    at_once = ceil_div(block[K], segment)
     for level, count in enumerate(counts):
         planes.append(size)
         size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0 or problem.ends_in_fold)
@@ -41,6 +58,15 @@ def lay_out_workspace(problem: Problem, block: tuple[int, ...], config: Config, 
         size += round_up(plane, ALIGNMENT) * (at_once < min(count, GROUP))
         at_once = ceil_div(at_once, GROUP)
     return Workspace(tuple(counts), tuple(planes), tuple(totals), size)
+
+
+def _lay_out_exact(block: tuple[int, ...], k: int, config: Config, lines: int) -> ExactWorkspace:
+    slice_length, line_bytes = (LONG_SLICE, 128) if isinstance(config, Int8Tiles) else (SEGMENT, 16)
+    tasks = prod(block[:M]) * ceil_div(block[K], slice_length)
+    pairs = lines + round_up(tasks * (block[M] + block[N]) * line_bytes, ALIGNMENT)
+    totals = pairs + round_up(tasks * block[M] * block[N] * 16, ALIGNMENT)
+    size = totals + round_up(prod(block[:K]) * ITEM_SIZES["exact"], ALIGNMENT) * (block[K] < k)
+    return ExactWorkspace(slice_length, line_bytes, lines, pairs, totals, size)
 
 
 def lay_out_staging(problem: Problem, block: tuple[int, ...], staged: tuple[bool, ...]) -> list[int]:

@@ -39,6 +39,7 @@ def _describe(ordinal: int) -> Device:
 
     version = checked(driver.cuDriverGetVersion())
     memory = checked(driver.cuDeviceTotalMem(handle))
+    ptx_arch = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
     return Device(
         id=f"cuda:{ordinal}",
         name=checked(driver.cuDeviceGetName(256, handle)).split(b"\0")[0].decode(),
@@ -50,5 +51,6 @@ def _describe(ordinal: int) -> Device:
         max_allocation=memory,
         max_threads=attribute("MAX_THREADS_PER_BLOCK"),
         local_memory=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
-        ptx_arch=10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
+        ptx_arch=ptx_arch,
+        target="sm_90a" if ptx_arch == 90 else "",
     )

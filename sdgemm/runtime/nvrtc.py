@@ -15,7 +15,8 @@ def compile_cubin(kernel: Kernel, device: Device) -> bytes:
     except Exception as error:  # What a missing library raises differs between releases.
         raise DeviceError("NVRTC, the CUDA compiler, was not found: pip install 'sdgemm[cuda]'.") from error
     source = kernel_source(kernel, device)
-    options = [f"--gpu-architecture=sm_{device.ptx_arch}".encode(), b"--fmad=false", b"--ftz=false", b"-w"]
+    target = device.target or f"sm_{device.ptx_arch}"
+    options = [f"--gpu-architecture={target}".encode(), b"--fmad=false", b"--ftz=false", b"-w"]
 
     def build() -> bytes:
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"sdgemm.cu", 0, [], [])

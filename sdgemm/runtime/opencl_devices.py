@@ -98,6 +98,7 @@ def _register(handle: Any) -> Device:
         vector_width=handle.native_vector_width_double if is_cpu else 1,
         ptx_arch=ptx_arch,
         shares_host_memory=is_pocl and is_cpu,
+        target=name.partition(":")[0] if name.startswith("gfx") else "",  # AMD's driver names a GPU by its target.
     )
     _described[handle.int_ptr], _handles[device.id] = device, handle
     return device

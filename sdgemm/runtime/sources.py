@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core.device import Device
 from ..core.launch import Kernel
 
-_COMMON = ("dialect", "arithmetic", "job", "read", "forms", "store")
+_COMMON = ("dialect", "arithmetic", "job", "read", "forms", "target")
 
 
 @cache

@@ -43,8 +43,8 @@ def clear_speedup(incumbent: list[float], candidate: list[float]) -> float | Non
 
 @lru_cache(maxsize=1)
 def _places(device: Device) -> tuple[Host, Place]:
-    pool = random_pool(list(representatives(device).values()))
-    return Host(pool, device), home_of(pool, device)
+    host = Host(random_pool(list(representatives(device).values())), device)
+    return host, home_of(host, device)
 
 
 @lru_cache(maxsize=16)

@@ -251,7 +251,11 @@ def test_complex_beside_real_and_in_any_layout(device):
         (TypeError, "x has dtype float64", lambda x: blas.trsv(x, np.ones(3))),
         (TypeError, "no keyword 'mode'", lambda x: blas.trsm(x, x, mode=MODE)),
         (TypeError, "alpha is a complex number", lambda x: blas.syrk(x, 1j)),
-        (TypeError, "cd has dtype float64. Pass a complex128", lambda x: blas.syrk(x * 1j, cd=np.ones((3, 3)))),
+        (
+            TypeError,
+            "cd has dtype float64. Pass an array of complex128",
+            lambda x: blas.syrk(x * 1j, cd=np.ones((3, 3))),
+        ),
     ],
 )
 def test_refusals(error, message, call):

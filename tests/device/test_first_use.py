@@ -6,7 +6,6 @@ import pytest
 
 from sdgemm import DeviceError, explain, matmul
 from sdgemm.paths import Tensor
-from sdgemm.planning import choose
 from sdgemm.planning.shipped import SHIPPED, Row
 from sdgemm.runtime import sources
 from tests.support.bits import assert_matches_reference, rough
@@ -18,7 +17,7 @@ def test_an_instruction_that_adds_in_another_order_is_set_aside(cpu, monkeypatch
     forwards, backwards = "int p = 0; p < MMA_K; p++", "int p = MMA_K - 1; p >= 0; p--"
     assert forwards in read("mma_f64")
     monkeypatch.setattr(sources, "read_kernel_file", lambda name: read(name).replace(forwards, backwards))
-    monkeypatch.setattr(choose, "uses_twin", lambda device: False)
+    monkeypatch.setattr(Tensor, "is_twin", lambda self, device: False)
     monkeypatch.setitem(SHIPPED, "Faulty", [Row(Tensor(16, 16, 16, 5, 16, 16, 16, 8))])
     a, b = rough(40, 50), rough(50, 60)
 

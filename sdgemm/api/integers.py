@@ -1,0 +1,44 @@
+"""int8_gemm."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays.host import array_from_lists
+from .call import Call, Product
+from .site import Factor, Options
+
+
+def int8_gemm(
+    a: Any,
+    b: Any,
+    c: Any = None,
+    *,
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """``a @ b`` for int8 arrays, as int32, by numpy.matmul's shape rules. With `c`, it is added into that.
+
+    The result is exact modulo 2³²: it wraps past 2³¹, which a product with k up to 131,071 cannot reach.
+    A JAX `c` is only read, and a new array returned. The keywords are `sdgemm`'s.
+    """
+    options = Options("cd", device=device, path=path, memory_limit=memory_limit, progress=progress, integers=True)
+    inputs = {"a": _from_lists("a", a), "b": _from_lists("b", b)}
+    call = Call(
+        inputs, 1.0, float(c is not None), c, None, options, lambda a, b: Product(Factor(a), Factor(b), vectors=True)
+    )
+    result = call.run()[0]
+    return result[()] if c is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def _from_lists(name: str, operand: Any) -> Any:
+    if not isinstance(operand, list | tuple):
+        return operand
+    values = array_from_lists(operand, name)
+    with np.errstate(invalid="ignore"):
+        narrow = values.real.astype(np.int8)
+    if not np.array_equal(narrow, values):
+        raise ValueError(f"{name} holds a number that is not an int8. Pass integers from -128 to 127.")
+    return narrow

@@ -1,0 +1,40 @@
+"""Inputs that are not plain draws from the pool."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pair = tuple[NDArray[Any], NDArray[Any]]
+Reshaper = Callable[[NDArray[Any], NDArray[Any]], Pair]  # makes other operands out of normally distributed ones
+
+
+def with_tiny_outliers(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    a, b = a.copy(), b.copy()
+    a[1, 2] = b[3, 4] = 1e-40
+    return a, b
+
+
+def with_wide_exponents(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    random = np.random.default_rng(0)
+    a, b = (np.ldexp(x, random.integers(-40, 41, x.shape, np.int8)) for x in (a, b))
+    return a, b
+
+
+def cancelling_wholly(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    """The worst for correctly-rounded: too wide for residues, and no sum's rounding can be told from an estimate."""
+    a, b = with_wide_exponents(a, b)
+    half = len(b) // 2
+    a[:, half : 2 * half], b[half : 2 * half] = a[:, :half], -b[:half]
+    return a, b
+
+
+def as_int8(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    """A row-major and B column-major, which is the layout that cuBLAS does best."""
+    return a.view(np.int8)[:, 1::4].copy(), b.view(np.int8)[:, 1::4].copy().T
+
+
+def well_conditioned(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    """Column-major, so that the peers' conversions need not transpose."""
+    return (a / len(a) + np.eye(len(a), dtype=a.dtype)).T, b.T
