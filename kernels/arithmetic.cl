@@ -112,7 +112,11 @@ typedef struct { doubleM high, low; } sumM;
 typedef sumM runningM;
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
   const doubleM high = AddProduct(c.high, a, b);
-  const runningM next = {high, AddDoubles(c.low, AddProduct(c.high - high, a, b))};
+  doubleM low = AddDoubles(c.low, AddProduct(c.high - high, a, b));
+#if HOST_CPU && defined(__x86_64__) && M == VECTOR_WIDTH
+  __asm__ volatile("" : "+v"(low));  // Or LLVM would put these additions off, and spill their terms to memory.
+#endif
+  const runningM next = {high, low};
   return next;
 }
 

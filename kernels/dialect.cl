@@ -5,6 +5,7 @@
 //   LOCAL_BYTES  the size of the kernel's one local array
 //   REGISTERS    the most that a thread may have; OpenCL is told by a build option
 //   HOST_CPU     whether the kernel becomes machine code for the host's own processor
+//   VECTOR_WIDTH how many doubles a vector register holds
 //   PTX_ARCH     the compute capability (90 for sm_90) where inline PTX compiles, else 0
 
 #ifdef __CUDACC__
@@ -22,7 +23,7 @@ typedef unsigned long long Unsigned64;
 #define GROUP_COUNT ((unsigned)gridDim.x)
 #define BARRIER() __syncthreads()
 #define CONSTANT __constant__ const
-#define ATOMIC_INCREMENT(at) atomicAdd(at, 1u)
+#define ATOMIC_ADD(at, x) atomicAdd(at, (unsigned)(x))
 #define FLOAT_FROM_BITS(bits) __uint_as_float(bits)
 #define BITS_OF_FLOAT(x) __float_as_uint(x)
 #define DOUBLE_FROM_BITS(bits) __longlong_as_double(bits)
@@ -49,7 +50,7 @@ typedef unsigned long Unsigned64;
 #define GROUP_COUNT ((unsigned)get_num_groups(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define CONSTANT __constant
-#define ATOMIC_INCREMENT(at) atomic_inc(at)
+#define ATOMIC_ADD(at, x) atomic_add(at, (unsigned)(x))
 #define SAME_BITS(from_type, to_type, x) (((union { from_type from; to_type to; }){x}).to)
 #define FLOAT_FROM_BITS(bits) SAME_BITS(unsigned, float, bits)
 #define BITS_OF_FLOAT(x) SAME_BITS(float, unsigned, x)

@@ -67,7 +67,7 @@ FUNCTION factor ReadSecond(Source source, const int type) {
 }
 
 FUNCTION factor ReadFactor(Source source, const int type) {
-  if (IS_PLAIN(type)) return Read(source.at, type);
+  if (type <= FLOAT64) return ReadPart(source.at, 0, type);
   const int form = FORM_OF(type);
   const int k_part = source.p & (PARTS - 1), line_part = source.i & (PARTS - 1) * IS_B(type), part = k_part ^ line_part;
   const Index d = OffDiagonal(source, type);

@@ -15,7 +15,7 @@
 #define LINE(warp_lines, along_k, f, g) \
   ((along_k) ? 8 * (f) + (g) : ((f) / AT_ONCE(warp_lines) * 8 + (g)) * AT_ONCE(warp_lines) + (f) % AT_ONCE(warp_lines))
 
-#define USES_LDMATRIX(warp_lines, along_k) (!TWIN && !DOUBLE_FACTORS && (along_k) && AT_ONCE(warp_lines) > 1)
+#define USES_LDMATRIX(warp_lines, along_k) (!TWIN && !DOUBLE_CELLS && (along_k) && AT_ONCE(warp_lines) > 1)
 
 // Where in a tile this lane starts to read, for a warp whose first line is `first`.
 FUNCTION int LaneStart(int first, const int lines, const int warp_lines, const bool along_k) {
@@ -30,7 +30,7 @@ FUNCTION void ReadFragments(double* to, LOCAL const cell* start, const int p, co
   UNROLL for (int f = 0; f < warp_lines / 8; f += count) {
     LOCAL const cell* at = start + TILE_INDEX(lines, along_k, 8 * f, p);
     cell x[4];
-#if DOUBLE_FACTORS
+#if DOUBLE_CELLS
     UNROLL for (int e = 0; e < count; e++) x[e] = at[along_k ? TILE_INDEX(lines, true, 8 * e, 0) : e];
 #else
     if (USES_LDMATRIX(warp_lines, along_k)) {
@@ -55,4 +55,34 @@ FUNCTION void ReadFragments(double* to, LOCAL const cell* start, const int p, co
 #endif
     UNROLL for (int e = 0; e < count; e++) to[f + e] = x[e];
   }
+}
+
+// With LATE_FORMS, means and weights are applied here, so that the data can reach the registers as floats.
+typedef struct {
+  Source source;
+  double means[MAX(WARP_ROWS, WARP_COLUMNS) / 8];  // of this lane's line in each fragment
+} LateForm;
+
+FUNCTION LateForm StartLateForm(Source source, int first, int lines, const int warp_lines, const bool along_k,
+                                const int type) {
+  LateForm form = {source, {0}};
+#if LATE_FORMS
+  UNROLL for (int f = 0; f < warp_lines / 8; f++) {
+    const int line = first + LINE(warp_lines, along_k, f, LANE / 4);
+    if (FORM_OF(type) == CENTRED && line < lines) form.means[f] = ReadSecond(Advance(source, line, 0), type);
+  }
+#endif
+  return form;
+}
+
+// For the 4 steps from p, of the slice's k. Past the end, A's factors must stay 0; B's then do not matter.
+FUNCTION void ApplyLateForm(double* to, const LateForm* form, int p, int k, const int warp_lines, const int type) {
+#if LATE_FORMS
+  const bool present = p + LANE % 4 < k;
+  const double weight = FORM_OF(type) == WEIGHTED && present ? ReadSecond(Advance(form->source, 0, p + LANE % 4), type) : 0;
+  UNROLL for (int f = 0; f < warp_lines / 8; f++) {
+    if (FORM_OF(type) == CENTRED) to[f] = present || IS_B(type) ? to[f] - form->means[f] : 0;
+    if (FORM_OF(type) == WEIGHTED) to[f] = MultiplyDoubles(to[f], weight);
+  }
+#endif
 }

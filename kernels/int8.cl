@@ -12,14 +12,15 @@
 
 #if RESIDUES
 
-FUNCTION void StoreResidues(const Job* job, GLOBAL char* plane, Tile tile, LOCAL const int* sums) {
-  const Modulus modulus = moduli[tile.task % MOST_MODULI];
-  GLOBAL char* to = plane + PanelBytes(job) + (Index)tile.top * job->block_columns + tile.left;
+FUNCTION void StoreResidues(const Job* job, GLOBAL char* scratch, Tile tile, LOCAL const int* sums) {
+  const unsigned task = tile.task / MOST_MODULI, which = tile.task % MOST_MODULI;
+  const Modulus modulus = moduli[which];
   FOR_FOURS(i, j) {
     const Chunk x = FOUR_AT(sums, i, j);
     int residues[4];  // No sum of a slice is below -2²⁸, so a multiple of the modulus makes it positive.
     UNROLL for (int e = 0; e < 4; e++) residues[e] = Reduce(x.word[e] + (modulus.value << 21), modulus);
-    *(GLOBAL unsigned*)(to + (Index)i * job->block_columns + j) = PackFour(residues[0], residues[1], residues[2], residues[3]);
+    GLOBAL char* to = FindResidue(job, scratch, task, tile.top + i, tile.left + j) + which * RESIDUE_RUN;
+    *(GLOBAL unsigned*)to = PackFour(residues[0], residues[1], residues[2], residues[3]);
   }
 }
 
@@ -55,7 +56,7 @@ KERNEL void IN_CLUSTERS sdgemm_int8(PARAMETERS) {
   if (!IsWanted(&job, tile.top & -(CLUSTER * TILE_ROWS), tile.left, CLUSTER * TILE_ROWS, TILE_COLUMNS)) return;
   if (RESIDUES && tile.task % MOST_MODULI >= ((GLOBAL const Scheme*)(scratch + job.offset.scratch))->moduli) return;
 
-  GLOBAL char* plane = FindPlane(&job, scratch + job.offset.scratch, tile.task);
+  GLOBAL char* plane = FindPlane(&job, scratch + job.offset.scratch, task, tile.task % PLANES_PER_TASK);
   const Panels panels = {plane + (Index)tile.top * STEP, plane + (Index)(job.block_rows + tile.left) * STEP,
                          StepBytes(&job), CEIL_DIV(FIND_OPERANDS(task).k, STEP)};
   Sums sums = {{{{0}}}};
@@ -69,7 +70,7 @@ KERNEL void IN_CLUSTERS sdgemm_int8(PARAMETERS) {
   }
   BARRIER();
 #if RESIDUES
-  StoreResidues(&job, plane, tile, finished);
+  StoreResidues(&job, scratch + job.offset.scratch, tile, finished);
 #else
   StoreSums(&job, FIND_TARGET(task), tile, finished);
 #endif

@@ -16,7 +16,7 @@ FUNCTION int Reduce(unsigned x, Modulus modulus) {
   return x - (unsigned)((Unsigned64)(x + modulus.value / 2) * modulus.inverse >> 39) * modulus.value;
 }
 
-FUNCTION int UnitExponent(GLOBAL const Line* line, int bits) { return MAX(Exponent(line->norm) - bits, -149); }
+FUNCTION int UnitExponent(double norm, int bits) { return MAX(Exponent(norm) - bits, -149); }
 
 // Whether an element, times the inverse of its line's unit, is an integer. Inf and NaN are not.
 FUNCTION bool IsInteger(double scaled) { return ABS(scaled) < 0x1p62 && (double)(Index)scaled == scaled; }

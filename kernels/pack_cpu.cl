@@ -26,8 +26,9 @@ FUNCTION void PackAcross(GLOBAL factor* restrict panels, Source source, int coun
         GLOBAL factor* to = panels + panel * pitch + p * width;
         UNROLL for (int byte = 0; byte < width * size; byte += 64) PREFETCH(from + 2 * rows_at_once * source.k + byte);
         UNROLL for (int line = 0; line + 4 <= width; line += 4)
-          *(GLOBAL factor4*)(to + line) = FACTORS(ReadFour(from + line * size, type));
-        UNROLL for (int line = width / 4 * 4; line < width; line++) to[line] = Read(from + line * size, type);
+          *(GLOBAL factor4*)(to + line) = type == FLOAT64 ? *(GLOBAL const factor4*)(from + line * size)
+                                                          : FACTORS(ReadFour(from + line * size, type));
+        UNROLL for (int line = width / 4 * 4; line < width; line++) to[line] = ReadPart(from + line * size, 0, type);
       }
 }
 
@@ -60,13 +61,13 @@ FUNCTION void PackAsRead(GLOBAL factor* restrict panels, Source source, int line
                          const int type) {
   const int rounded = ROUND_DEPTH(depth), pitch = rounded * width, whole = lines / width;
   int done = 0;  // steps of k that a fast form has packed, in every whole panel
-  if (!IS_PLAIN(type))
+  if (source.line == SIZE_OF(type) && width > 1 && type <= FLOAT64)
+    PackAcross(panels, source, whole, done = depth, pitch, width, type);
+  else if (!IS_PLAIN(type))
     done = 0;
   else if (width == 1 && source.k == SIZE_OF(type) && lines == 1)
     for (; done + 4 <= depth; done += 4)
       *(GLOBAL factor4*)(panels + done) = FACTORS(ReadFour(source.at + done * SIZE_OF(type), type));
-  else if (source.line == SIZE_OF(type) && width > 1)
-    PackAcross(panels, source, whole, done = depth, pitch, width, type);
   else if (source.k == SIZE_OF(type) && width % 2 == 0)
     PackAlong(panels, source, whole, done = depth / 4 * 4, pitch, width, type);
 
@@ -100,5 +101,22 @@ FUNCTION void Pack(GLOBAL factor* restrict panels, Source source, int lines, int
     return;
   }
 #endif
+#if SHAPED && PARTS == 1
+  // Away from its diagonal, a structured operand is one of its arrays as it stands, which a fast form can pack.
+  const int form = FORM_OF(type), at_once = form == PLAIN ? lines : 8 * width;
+  const bool has_second = (form == SYMMETRIC || form == JOINED) && SECOND_OF(type) == ELEMENT_OF(type);
+  for (int first = 0; first < lines; first += at_once, panels += at_once * ROUND_DEPTH(depth)) {
+    Source part = Advance(source, first, 0);
+    const int count = MIN(at_once, lines - first);
+    const bool after = OffDiagonal(Advance(part, count - 1, 0), type) >= (form == TRIANGULAR);
+    const bool before = OffDiagonal(Advance(part, 0, depth - 1), type) < 0;
+    const bool is_first = form == PLAIN || (form != ONES && (part.flags & BEFORE ? before : after));
+    if (has_second && before) part.at = FindSecond(part, type), part.line = part.second_line, part.k = part.second_k;
+    if (is_first || (has_second && before)) PackAsRead(panels, part, count, depth, width, ELEMENT_OF(type));
+    else if (HasTerms(part, count, depth, type)) PackAsRead(panels, part, count, depth, width, type);
+    else for (int e = 0; e < CEIL_DIV(count, width) * width * ROUND_DEPTH(depth); e++) panels[e] = 0;
+  }
+#else
   PackAsRead(panels, source, lines, depth, width, type);
+#endif
 }

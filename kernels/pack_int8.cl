@@ -26,6 +26,6 @@ KERNEL void sdgemm_pack_int8(PARAMETERS) {
       chunks[line].word[word] = PackFour(x[0], x[1], x[2], x[3]);
     }
   }
-  GLOBAL char* plane = FindPlane(&job, scratch + job.offset.scratch, share.task);
+  GLOBAL char* plane = FindPlane(&job, scratch + job.offset.scratch, share.task, 0);
   UNROLL for (int line = 0; line < 4; line++) *FindChunk(plane, share, share.line + line) = chunks[line];
 }

@@ -1,7 +1,8 @@
 // How int8 operands lie in the scratch buffer for a matrix instruction. sdgemm/paths/int8.py sizes it alike.
 //
-//   scratch:  [ Scheme | plane | plane | ... ]     a plane for each task or, with RESIDUES, MOST_MODULI of them
-//   plane:    [ step | step | ... | with RESIDUES, a byte for each result ]
+//   scratch:  [ Scheme | task | task | ... ]
+//   task:     [ plane ] or, with RESIDUES, [ a plane for each modulus | the residues of the results ]
+//   plane:    [ step | step | ... ]
 //   step:     [ job.block_rows lines of A | job.block_columns lines of B ], each with STEP indices of k, zero past the end
 //   line:     8 chunks of 16 bytes. Chunk c of line i is at place c ^ i % 8, which spreads a column over all banks.
 //
@@ -20,11 +21,18 @@ typedef struct __attribute__((aligned(16))) { unsigned word[4]; } Chunk;
 #define IN_STEP(line, p) ((line) * STEP + ((p) ^ ((line) & 7) * 16))
 
 FUNCTION Index StepBytes(const Job* job) { return (Index)(job->block_rows + job->block_columns) * STEP; }
-FUNCTION Index PanelBytes(const Job* job) { return StepBytes(job) * job->block_depth; }
-FUNCTION Index PlaneBytes(const Job* job) { return PanelBytes(job) + RESIDUES * (Index)job->block_rows * job->block_columns; }
+FUNCTION Index PlaneBytes(const Job* job) { return StepBytes(job) * job->block_depth; }
 
-FUNCTION GLOBAL char* FindPlane(const Job* job, GLOBAL char* scratch, unsigned plane) {
-  return scratch + SCHEME_BYTES + plane * PlaneBytes(job);
+FUNCTION GLOBAL char* FindPlane(const Job* job, GLOBAL char* scratch, unsigned task, int plane) {
+  const Index task_bytes = PLANES_PER_TASK * (PlaneBytes(job) + RESIDUES * (Index)job->block_rows * job->block_columns);
+  return scratch + SCHEME_BYTES + task * task_bytes + plane * PlaneBytes(job);
+}
+
+// The first residue of result (i, j). The moduli take turns, RESIDUE_RUN results each, so the next is that far on.
+#define RESIDUE_RUN 128
+FUNCTION GLOBAL char* FindResidue(const Job* job, GLOBAL char* scratch, unsigned task, int i, int j) {
+  const Unsigned64 index = (Unsigned64)(unsigned)i * (unsigned)job->block_columns + (unsigned)j;
+  return FindPlane(job, scratch, task, MOST_MODULI) + index / RESIDUE_RUN * (RESIDUE_RUN * MOST_MODULI) + index % RESIDUE_RUN;
 }
 
 // Four int8 in one word: the lowest k in the lowest byte, and no sign spilt over the bytes above it.

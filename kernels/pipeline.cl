@@ -9,8 +9,10 @@
 // The padding spreads the 8 lines x 4 steps of k that a warp reads together over all 32 banks.
 // With PACKED, the operands are pack_gpu.cl's panels, and nothing is checked.
 
-// Factors that are not float32 values have to be held as doubles.
-#if DOUBLE_FACTORS
+// Factors that are not float32 values are held as doubles, unless the kernel applies the form itself (LATE_FORMS).
+#define DOUBLE_CELLS (DOUBLE_FACTORS && !LATE_FORMS)
+#define COPIED(type) (LATE_FORMS ? ELEMENT_OF(type) : (type))
+#if DOUBLE_CELLS
 typedef double cell;
 #else
 typedef float cell;
@@ -28,7 +30,7 @@ typedef float cell;
 // Copies `width` (1 or 4) neighbouring elements, or writes zeros without reading if they are not `present`.
 // From sm_80 on, floats travel by cp.async, past the registers.
 FUNCTION void Copy(LOCAL cell* to, Source from, bool present, const int width, const int type) {
-#if PTX_ARCH >= 80 && !DOUBLE_FACTORS
+#if PTX_ARCH >= 80 && !DOUBLE_CELLS
 #define COPY_ASYNC(cache, bytes)                                                                 \
   asm volatile("{ .reg .pred absent; setp.eq.b32 absent, %2, 0;"                                 \
                "  cp.async." cache ".shared.global.L2::128B [%0], [%1], " bytes ", absent; }"    \
@@ -40,7 +42,7 @@ FUNCTION void Copy(LOCAL cell* to, Source from, bool present, const int width, c
   }
 #endif
   if (width == 1) *to = present ? ReadFactor(from, type) : 0;
-  else UNROLL for (int e = 0; e < 4; e++) to[e] = present ? Read(from.at + 4 * e, FLOAT32) : 0.0f;
+  else UNROLL for (int e = 0; e < 4; e++) to[e] = !present ? 0.0f : FORM_OF(type) == ONES ? 1.0f : Read(from.at + 4 * e, FLOAT32);
 }
 
 // In memory and in local memory, a tile is runs of elements. Neighbouring threads copy neighbouring elements.
@@ -57,7 +59,8 @@ typedef struct {
 // Whether an operand can be copied 16 bytes at a time.
 FUNCTION bool IsWide(Source source, int lines_present, int k, const int lines, const bool along_k, const int type) {
   const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
-  return type == FLOAT32 && !DOUBLE_FACTORS && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == 4 &&
+  if (FORM_OF(type) == ONES) return along_k && k % 4 == 0;
+  return type == FLOAT32 && !DOUBLE_CELLS && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == 4 &&
          (along_k ? k : MIN(lines_present, lines)) % 4 == 0 && ((size_t)source.at | (size_t)run_stride) % 16 == 0;
 }
 
@@ -94,8 +97,8 @@ typedef struct {
 FUNCTION void Refill(Pipeline* pipeline, LOCAL cell* ring, const int part, const int parts, bool wide) {
   LOCAL cell* stage = ring + pipeline->to_refill;
 #define COPY_PARTS(width)                                                                               \
-  CopyPart(&TILE_A(stage, 0, 0), pipeline->a, part, parts, TILE_ROWS, A_ALONG_K, TYPE_A, width),        \
-  CopyPart(&TILE_B(stage, 0, 0), pipeline->b, part, parts, TILE_COLUMNS, B_ALONG_K, TYPE_B, width)
+  CopyPart(&TILE_A(stage, 0, 0), pipeline->a, part, parts, TILE_ROWS, A_ALONG_K, COPIED(TYPE_A), width), \
+  CopyPart(&TILE_B(stage, 0, 0), pipeline->b, part, parts, TILE_COLUMNS, B_ALONG_K, COPIED(TYPE_B), width)
   if (!PACKED || pipeline->unfilled > 0) wide ? (COPY_PARTS(4)) : (COPY_PARTS(1));
   if (part < parts - 1) return;
   COMMIT_COPIES();
@@ -113,8 +116,8 @@ FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Opera
   from.b = Advance(from.b, tile.left, 0);
   if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
   pipeline->steps = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
-  pipeline->wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, TYPE_A) &&
-                              IsWide(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, TYPE_B));
+  pipeline->wide = PACKED || (IsWide(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, COPIED(TYPE_A)) &&
+                              IsWide(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, COPIED(TYPE_B)));
   pipeline->a = StartFeed(from.a, rows, from.k, TILE_ROWS, A_ALONG_K, pipeline->wide);
   pipeline->b = StartFeed(from.b, columns, from.k, TILE_COLUMNS, B_ALONG_K, pipeline->wide);
   pipeline->to_consume = pipeline->to_refill = 0;

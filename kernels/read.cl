@@ -14,7 +14,7 @@
 #define COMPLEX128 10
 #define EXACT 11  // a sum as exact.cl holds it
 
-#define SIZE_OF(type) ((type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
+#define SIZE_OF(type) ((type) == FLOAT64 ? 8 : (type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
 
 FUNCTION float FromHalf(unsigned bits) {
   const unsigned magnitude = bits & 0x7fffu;

@@ -1,13 +1,13 @@
 // Writes the residues of both operands into the planes of panels.cl, one plane for each modulus.
 // An element that is no multiple of its line's unit is listed as an outlier, and has residues of 0.
 
-FUNCTION void ListOutliers(GLOBAL Line* lines, Share share, unsigned which) {
+FUNCTION void ListOutliers(GLOBAL Line* lines, GLOBAL Outliers* lists, Share share, unsigned which) {
   for (int p = share.p; which; which >>= 1, p++) {
     if (!(which & 1)) continue;
-    const unsigned place = ATOMIC_INCREMENT(&lines[share.line].outliers);
-    if (place == MOST_OUTLIERS) ATOMIC_INCREMENT(&lines[share.line & -CROWD].crowded);
+    const unsigned place = ATOMIC_ADD(&lines[share.line].outliers, 1) % CROWDED;
+    if (place == MOST_OUTLIERS) ATOMIC_ADD(&lines[share.line & -CROWD].outliers, CROWDED);
     if (place >= MOST_OUTLIERS) return;
-    lines[share.line].outlier[place] = p;
+    lists[share.line].place[place] = p;
   }
 }
 
@@ -34,7 +34,7 @@ KERNEL void sdgemm_residues(PARAMETERS) {
   // Each integer, plus 2⁶² so that it is positive, is cut into three parts of 21 bits.
   GLOBAL const Scheme* scheme = (GLOBAL const Scheme*)scratch;
   GLOBAL Line* lines = FindLines(&job, scratch, share.task, share.of_b);
-  const double scale = PowerOfTwo(-UnitExponent(lines + share.line, scheme->bits[share.of_b]));
+  const double scale = PowerOfTwo(-UnitExponent(lines[share.line].norm, scheme->bits[share.of_b]));
   unsigned parts[16][3], outliers = 0;
   UNROLL for (int e = 0; e < 16; e++) {
     const double scaled = x[e] * scale;
@@ -42,10 +42,10 @@ KERNEL void sdgemm_residues(PARAMETERS) {
     outliers |= !IsInteger(scaled) << e;
     UNROLL for (int part = 0; part < 3; part++) parts[e][part] = (unsigned)(integer >> 21 * part) & 0x1fffff;
   }
-  ListOutliers(lines, share, outliers);
+  ListOutliers(lines, FindOutliers(&job, scratch, share.task, share.of_b), share, outliers);
 
   const int count = scheme->moduli;
-  GLOBAL char* plane = FindPlane(&job, scratch, share.task * MOST_MODULI);
+  GLOBAL char* plane = FindPlane(&job, scratch, share.task, 0);
   NO_UNROLL for (int which = 0; which < count; which++, plane += PlaneBytes(&job)) {
     const Modulus modulus = moduli[which];
     Chunk chunk;

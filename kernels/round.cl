@@ -41,17 +41,18 @@ CONSTANT double weights[MOST_MODULI][MOST_MODULI + 2][3] = {WEIGHTS};
 FUNCTION void TakeResidues(Estimate* estimate, Exact* exact, const Job* job, GLOBAL char* scratch, unsigned task, int i,
                            int j, Source x, Source y) {
   const Scheme scheme = *(GLOBAL const Scheme*)scratch;
-  GLOBAL const signed char* at = (GLOBAL const signed char*)FindPlane(job, scratch, task * MOST_MODULI) +
-                                 PanelBytes(job) + (Index)i * job->block_columns + j;
-  int residues[MOST_MODULI];
-  UNROLL for (int which = 0; which < MOST_MODULI; which++) residues[which] = which < scheme.moduli ? at[which * PlaneBytes(job)] : 0;
-  GLOBAL const Line *row = FindLines(job, scratch, task, false) + i, *column = FindLines(job, scratch, task, true) + j;
-  const int row_unit = UnitExponent(row, scheme.bits[0]), column_unit = UnitExponent(column, scheme.bits[1]);
-  const int in_row = row->outliers, in_column = column->outliers;
+  const Line row = FindLines(job, scratch, task, false)[i], column = FindLines(job, scratch, task, true)[j];
+  const int row_unit = UnitExponent(row.norm, scheme.bits[0]), column_unit = UnitExponent(column.norm, scheme.bits[1]);
 
+  // Four moduli at a time. One that is not in use has a weight of 0, so whatever stands for its residue does no harm.
+  GLOBAL const signed char* at = (GLOBAL const signed char*)FindResidue(job, scratch, task, i, j);
+  int residues[MOST_MODULI];
+  UNROLL for (int which = 0; which < MOST_MODULI; which++)
+    residues[which] = which / 4 * 4 < scheme.moduli ? at[which * RESIDUE_RUN] : 0;
   double limbs[3] = {0, 0, 0};
-  UNROLL for (int which = 0; which < MOST_MODULI; which++) if (which < scheme.moduli)
-    UNROLL for (int l = 0; l < 3; l++) limbs[l] = AddProduct(limbs[l], residues[which], weights[scheme.moduli - 1][which][l]);
+  UNROLL for (int first = 0; first < MOST_MODULI; first += 4) if (first < scheme.moduli)
+    UNROLL for (int which = first; which < first + 4; which++) UNROLL for (int l = 0; l < 3; l++)
+      limbs[l] = AddProduct(limbs[l], residues[which], weights[scheme.moduli - 1][which][l]);
   const double ratio = MultiplyDoubles(limbs[0] + limbs[1] + limbs[2], weights[scheme.moduli - 1][MOST_MODULI + 1][0]);
   const double turns = AddDoubles(ratio, 0x1.8p52) - 0x1.8p52;
   UNROLL for (int l = 2; l >= 0; l--) {
@@ -59,9 +60,10 @@ FUNCTION void TakeResidues(Estimate* estimate, Exact* exact, const Job* job, GLO
     Take(estimate, exact, MultiplyDoubles(limb, PowerOfTwo(row_unit + column_unit)));
   }
 
-  NO_UNROLL for (int e = 0; e < in_row; e++) Take(estimate, exact, Term(x, y, row->outlier[e]));
-  NO_UNROLL for (int e = 0; e < in_column; e++) {
-    const int p = column->outlier[e];
+  NO_UNROLL for (int e = 0; e < row.outliers; e++)
+    Take(estimate, exact, Term(x, y, FindOutliers(job, scratch, task, false)[i].place[e]));
+  NO_UNROLL for (int e = 0; e < column.outliers; e++) {
+    const int p = FindOutliers(job, scratch, task, true)[j].place[e];
     if (IsInteger(ReadFactor(Advance(x, 0, p), TYPE_A) * PowerOfTwo(-row_unit))) Take(estimate, exact, Term(x, y, p));
   }
 }
@@ -75,7 +77,7 @@ FUNCTION void TakePair(Estimate* estimate, Exact* exact, const Job* job, GLOBAL 
   const double offset = MultiplyDoubles(row->norm, column->norm), high = pair[0] - offset;
   // The low part is at most 2⁵³ of these. It was summed exactly if its terms are all multiples of one that large.
   const double rounding = k * 0x1p-106 * offset;
-  const bool finite = high - high == 0, is_exact = rounding <= (double)row->grid * column->grid;
+  const bool finite = high - high == 0, is_exact = rounding <= PowerOfTwo(row->grid + column->grid);
   // An Inf or NaN is the true one, unless it came from the zeros that stand in for a missing triangle.
   const bool has_triangle = FORM_OF(TYPE_A) == TRIANGULAR || FORM_OF(TYPE_B) == TRIANGULAR;
   if (exact && (finite ? !is_exact : has_triangle)) {

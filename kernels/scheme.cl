@@ -4,11 +4,11 @@ KERNEL void sdgemm_scheme(PARAMETERS) {
   LOCAL_ARRAY(memory);
   LOCAL int* needs = (LOCAL int*)memory;
   scratch += job.offset.scratch;
-  GLOBAL const Line* lines = FindLines(&job, scratch, 0, false);
   const unsigned per_task = job.m + job.n;
   int a_bits = 0, b_bits = 0;
   _Pragma("unroll 8") for (unsigned line = LOCAL_ID; line < per_task * job.tasks; line += THREADS) {
-    const int bits = Exponent(lines[line].norm) - Exponent(lines[line].coarse_grid);
+    const Line facts = FindLines(&job, scratch, line / per_task, false)[line % per_task];
+    const int bits = Exponent(facts.norm) - facts.coarse_grid;
     if (line % per_task < job.m) a_bits = MAX(a_bits, bits);
     else b_bits = MAX(b_bits, bits);
   }

@@ -76,11 +76,9 @@ FUNCTION void Survey(GLOBAL Line* to, Source source, int lines, int k, LOCAL Tal
       UNROLL for (int rank = 0; rank < RANKS; rank++) Rank(&tallies, 0, all[cell / PER_THREAD].finest[rank][cell % PER_THREAD]);
     }
     to[line].norm = PowerOfTwo(MAX(-149, (Exponent(2.25 * tallies.squares[0]) + 2) >> 1));
-    to[line].grid = FLOAT_FROM_BITS(tallies.finest[0][0] + 1);
-    to[line].coarse_grid = FLOAT_FROM_BITS(tallies.finest[RANKS - 1][0] + 1);
-#if RESIDUES
-    to[line].outliers = to[line].crowded = 0;
-#endif
+    to[line].grid = MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[0][0] + 1)));
+    to[line].coarse_grid = MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[RANKS - 1][0] + 1)));
+    to[line].outliers = 0;
   }
   MEET();
 }

@@ -50,7 +50,7 @@ FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL cell* ri
 
 // Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
 // The copies for a later stage go between the instructions, where they cost least.
-FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL cell* ring, bool wide) {
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL cell* ring, const LateForm* forms, int k, bool wide) {
   const int a_start = LaneStart(WARP_TOP, TILE_ROWS, WARP_ROWS, A_ALONG_K);
   const int b_start = LaneStart(WARP_LEFT, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
   Factors in_hand = {{{0}}, {{0}}};
@@ -62,6 +62,8 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL cell* ring, b
       UNROLL for (int q = 0; q < MMA_K / 4; q++) {
         ReadFragments(next.a[q], a, part * MMA_K + 4 * q, TILE_ROWS, WARP_ROWS, A_ALONG_K);
         ReadFragments(next.b[q], b, part * MMA_K + 4 * q, TILE_COLUMNS, WARP_COLUMNS, B_ALONG_K);
+        ApplyLateForm(next.a[q], forms, step * TILE_K + part * MMA_K + 4 * q, k, WARP_ROWS, TYPE_A);
+        ApplyLateForm(next.b[q], forms + 1, step * TILE_K + part * MMA_K + 4 * q, k, WARP_COLUMNS, TYPE_B);
       }
       Refill(pipeline, ring, part, TILE_K / MMA_K, wide);
       MultiplyFactors(sums, &in_hand, ring);
@@ -77,12 +79,15 @@ KERNEL void sdgemm_tensor(PARAMETERS) {
   const Tile tile = PlaceTile(job.m, job.n);
   if (!IsWanted(&job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
   Pipeline pipeline;
-  StartPipeline(&pipeline, &job, tile, FIND_OPERANDS(tile.task), ring);
+  const Operands from = FIND_OPERANDS(tile.task);
+  StartPipeline(&pipeline, &job, tile, from, ring);
+  const LateForm forms[2] = {StartLateForm(from.a, tile.top + WARP_TOP, job.m, WARP_ROWS, A_ALONG_K, TYPE_A),
+                             StartLateForm(from.b, tile.left + WARP_LEFT, job.n, WARP_COLUMNS, B_ALONG_K, TYPE_B)};
   Sums sums = {{{{0}}}};
   // One loop for each width of copy keeps branches out of both.
-  if (TWIN) MultiplyStages(&sums, &pipeline, ring, pipeline.wide);
-  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, true);
-  else MultiplyStages(&sums, &pipeline, ring, false);
+  if (TWIN) MultiplyStages(&sums, &pipeline, ring, forms, from.k, pipeline.wide);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, forms, from.k, true);
+  else MultiplyStages(&sums, &pipeline, ring, forms, from.k, false);
 
   AWAIT_COPIES(0);
   BARRIER();

@@ -172,4 +172,7 @@ def _float_product(survey: Survey) -> str:
 
 def _limit(survey: Survey) -> str:
     reaches = listed(f"{number(_reach(survey, cd_of(mode)))} with {mode}" for mode in ORDERED_MODES)
-    return f"**Cancellation costs the other modes digits.** Every result keeps {_DIGITS} up to a condition number of {reaches}."
+    return (
+        f"**Cancellation costs the other modes digits.** Every result keeps {_DIGITS} up to a condition number of "
+        f"{reaches}."
+    )

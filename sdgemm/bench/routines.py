@@ -80,7 +80,8 @@ def routines(kind: str) -> list[Routine]:
             "sdgemm's matmul(x.T, x)", lambda x, _: matmul(x.T, x, device="cpu" if on_cpu else None), 1.67, share=2048,
         ),
         Routine(
-            f"int8_gemm, {size}³", Case(size, size, size, reshape=as_int8), lambda a, b, device: int8_gemm(a, b, device=device),
+            f"int8_gemm, {size}³", Case(size, size, size, reshape=as_int8),
+            lambda a, b, device: int8_gemm(a, b, device=device),
             "convert, DGEMM, convert" if on_cpu else "torch._int_mm",
             lambda a, b: (wide(a) @ wide(b)).astype(np.int32) if on_cpu else torch()._int_mm(a, b),
             1.5 if on_cpu else 0.9, tolerance=0,

@@ -25,13 +25,13 @@ def each_result_launch(
     device: Device,
     defines: Mapping[str, int | str] | None = None,
     blocks: tuple[int, int, int] = (0, 0, 0),
-    gpu_run: int = 1,  # More saves index arithmetic, but wastes threads on narrow results.
 ) -> Launch:
+    gpu_run = 8 if job.shape[3] >= 1024 else 1  # A run saves index arithmetic, but leaves fewer threads.
     threads, run = (1, 64) if device.kind == "cpu" else (min(128, device.max_threads), gpu_run)
     spread = 32 if device.kind == "gpu" and run > 1 else 1
     runs = job.tasks * job.shape[2] * ceil_div(job.shape[3] // job.parts, run * spread) * spread
     kernel = job.kernel(("each_result", *files), threads, {"RUN": run, "SPREAD": spread, **(defines or {})})
-    return job.launch(kernel, striding_groups(runs, threads, device), blocks)
+    return job.launch(kernel._replace(registers=80), striding_groups(runs, threads, device), blocks)
 
 
 def fold_launch(job: Job, device: Device) -> Launch:

@@ -93,7 +93,8 @@ class Int8Tiles(Config):
         def packing(name: str, lines_per_group: int) -> Launch:
             groups = job.tasks * steps * sum(ceil_div(lines, lines_per_group) for lines in job.shape[2:4])
             as_floats = job._replace(mode=FLOAT_PRODUCT)
-            return job.launch(as_floats.kernel((*shared, name), _PACKING_THREADS, tables), groups, padded)
+            kernel = as_floats.kernel((*shared, name), _PACKING_THREADS, tables)
+            return job.launch(kernel._replace(registers=80), groups, padded)
 
         defines = {"TILE_ROWS": self.tile_rows, "TILE_COLUMNS": self.tile_columns, "STAGES": self.stages}
         defines |= {"TEAM_ROWS": self.team_rows, "TEAM_COLUMNS": self.team_columns, "CLUSTER": self.cluster}
@@ -119,7 +120,7 @@ class Int8Tiles(Config):
         """kernels/round.cl, for sums that are residues."""
         defines = moduli.tables() | {"DEPTH": LONG_SLICE}
         files = ("exact", "panels", "moduli", "round")
-        return each_result_launch(files, job._replace(mode=DOUBLE_PRODUCT), device, defines, self._padded(job.shape), 8)
+        return each_result_launch(files, job._replace(mode=DOUBLE_PRODUCT), device, defines, self._padded(job.shape))
 
 
 @dataclass(frozen=True)

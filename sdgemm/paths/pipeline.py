@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..core.arithmetic import BLOCK, DOUBLE_FACTOR, ceil_div
+from ..core.arithmetic import BLOCK, DOUBLE_FACTOR, DOUBLE_PRODUCT, ceil_div
 from ..core.device import Device
 from ..core.launch import Job, Launch
 from ..core.plan import Config
@@ -52,10 +52,11 @@ class Pipelined(Config):
         self, job: Job, device: Device, files: tuple[str, ...], defines: dict[str, int], packed: bool = False
     ) -> Launch:
         along_k = (False, False) if packed else job.along_k
-        defines = defines | self.tile_defines()
+        defines = {"LATE_FORMS": 0} | defines | self.tile_defines()
         defines |= {"STAGES": self.stages, "PACKED": packed, "A_ALONG_K": along_k[0], "B_ALONG_K": along_k[1]}
+        cells = DOUBLE_PRODUCT if defines["LATE_FORMS"] else job.mode
         kernel = job.kernel(
-            ("tiles", "pipeline", *files), self.threads, defines, self.local_bytes(device, job.mode, along_k)
+            ("tiles", "pipeline", *files), self.threads, defines, self.local_bytes(device, cells, along_k)
         )
         tiles = ceil_div(job.shape[2], self.tile_rows) * ceil_div(job.shape[3], self.tile_columns)
         return job.launch(kernel, tiles * job.tasks)

@@ -8,6 +8,7 @@ from typing import Self
 from ..core.arithmetic import DOUBLE_MODES, DOUBLE_PRODUCT
 from ..core.device import Device
 from ..core.launch import Job, Launch
+from ..core.structure import CENTRED, WEIGHTED
 from .pipeline import Pipelined
 
 # Each instruction's m and k (n is 8), and the compute capability that brought it.
@@ -75,5 +76,6 @@ class Tensor(Pipelined):
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
         defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "TWIN": uses_twin(device)}
+        defines["LATE_FORMS"] = any(form.upper() in "".join(job.types) for form in (CENTRED, WEIGHTED))
         launch = self.launch_tiles(job, device, ("mma_f64", "fragments", "tensor"), defines)
         return [launch._replace(kernel=launch.kernel._replace(registers=self.registers))]

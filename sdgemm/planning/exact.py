@@ -32,12 +32,12 @@ def exact_launches(
     def for_each_task(offset: int, size: int, row: int, column: int) -> Binding:
         return Binding(WORKSPACE, offset, (inner * job.slices * size, job.slices * size, row, column, size))
 
-    line = workspace.line_bytes
+    lines = (m + n) * workspace.line_bytes
     yield _survey_launch(job, device)
     yield from config.launches(
         job._replace(
-            carry=for_each_task(workspace.lines, (m + n) * line, line, 0),
-            cd_in=for_each_task(workspace.lines + m * line, (m + n) * line, 0, line),
+            carry=for_each_task(workspace.lines, lines, 16, 0),
+            cd_in=for_each_task(workspace.lines + 16 * m, lines, 0, 16),
             cd=for_each_task(workspace.pairs, 16 * m * n, 8 * n, 8),
             c=for_each_task(workspace.pairs + 8 * m * n, 16 * m * n, 8 * n, 8),
         ),
@@ -56,7 +56,7 @@ def exact_launches(
 
 
 def _survey_launch(job: Job, device: Device) -> Launch:
-    threads, per_thread = (1, 16) if device.kind == "cpu" else (min(256, device.max_threads), 1)
+    threads, per_thread = (1, 16) if device.kind == "cpu" else (min(512, device.max_threads), 1)
     cells = threads * per_thread
     width = min(cells, 32)
     parts = sum(
@@ -65,4 +65,4 @@ def _survey_launch(job: Job, device: Device) -> Launch:
     defines = {"PER_THREAD": per_thread, "A_ALONG_K": job.along_k[0], "B_ALONG_K": job.along_k[1]}
     files = ("survey",) if job.residues else ("lines", "survey")
     kernel = job._replace(mode=FLOAT_PRODUCT).kernel(files, threads, defines, 24 * cells)
-    return job.launch(kernel, striding_groups(job.tasks * parts * threads, threads, device))
+    return job.launch(kernel._replace(registers=64), striding_groups(job.tasks * parts * threads, threads, device))

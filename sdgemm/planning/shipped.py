@@ -54,7 +54,7 @@ SHIPPED: dict[str, list[Row]] = {
         Row(Tensor(16, 64, 64, 3, 16, 16, 16, 8), ("thin", *_VECTORS), _EXACT),
         Row(Tensor(32, 32, 32, 2, 32, 16, 16, 8), ("small",), _EXACT),
         Row(Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("tiny",), _EXACT),
-        Row(Tensor(64, 64, 16, 2, 32, 32, 16, 4, 168), ("large", "medium"), (DOUBLE_FACTOR,)),
+        Row(Tensor(64, 64, 32, 3, 32, 32, 16, 4, 168), ("large", "medium"), (DOUBLE_FACTOR,)),
         Row(Wgmma(128, 256, 4, 64, 256, 2), ("large",), _ON_INT8),
         Row(Mma(128, 256, 4, 64, 64), ("large",), _ON_INT8),
         Row(PackedGpu(64, 64, 16, 3, 8, 4), ("large",), ORDERED_MODES),

@@ -29,7 +29,7 @@ class ExactWorkspace(NamedTuple):
     """The same for correctly-rounded."""
 
     slice_length: int
-    line_bytes: int  # of a Line of kernels/lines.cl
+    line_bytes: int  # of a Line of kernels/lines.cl, with its Outliers
     lines: int
     pairs: int  # the two planes of each slice's compensated sums
     totals: int  # exact running totals, if k takes several steps

@@ -23,7 +23,11 @@ def read_kernel_file(name: str) -> str:
 
 def kernel_source(kernel: Kernel, device: Device) -> str:
     defines = [("THREADS", kernel.threads), ("LOCAL_BYTES", kernel.local_bytes), ("PTX_ARCH", device.ptx_arch)]
-    defines += ("REGISTERS", kernel.registers), ("HOST_CPU", device.shares_host_memory)
+    defines += (
+        ("REGISTERS", kernel.registers),
+        ("HOST_CPU", device.shares_host_memory),
+        ("VECTOR_WIDTH", device.vector_width),
+    )
     lines = [
         f"#define {name} {value if isinstance(value, str) else int(value)}"
         for name, value in (*defines, *kernel.defines)

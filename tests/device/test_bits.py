@@ -40,7 +40,13 @@ def test_three_levels_of_sums(device, mode):
 def _shipped_cases():
     for device in devices_under_test():
         scopes = (device.architecture, device.vendor, device.kind)
-        pairs = {(row.config, mode): None for scope in scopes for row in SHIPPED.get(scope, ()) for mode in row.modes}
+        pairs = {
+            (row.config, mode): None
+            for scope in scopes
+            for row in SHIPPED.get(scope, ())
+            for mode in row.modes
+            if mode in MODES
+        }
         for config, mode in pairs:
             if not config.violation(device, mode):
                 yield pytest.param(device, config, mode, id=f"{device.id}-{config.path}{astuple(config)}-{mode}")
@@ -121,7 +127,12 @@ def test_every_value_of_the_narrow_types_is_read_exactly(device, first, second):
         )
 
 
-DIGESTS = {"float-product": "628f0094a65b5119", "double-product": "41ccfbe2de05312c", "float-block": "1f00d377cbc81224"}
+DIGESTS = {
+    "float-product": "628f0094a65b5119",
+    "double-product": "41ccfbe2de05312c",
+    "float-block": "1f00d377cbc81224",
+    "correctly-rounded": "d10c079c18b34b02",
+}
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -37,7 +37,7 @@ def chunked(data, x):
 
 
 def rough_complex(*shape, seed=0, dtype=np.float32):
-    return rough(*shape, 2, seed=seed, dtype=dtype).view(np.result_type(dtype, np.complex64))[..., 0]
+    return rough(*shape, seed=seed, dtype=np.result_type(dtype, np.complex64))
 
 
 def assert_computes_to(lazy, expected):
@@ -155,3 +155,14 @@ def test_calls_that_differ_only_in_an_option_keep_their_own_results():
     lazy = [sdgemm.sdgemm(da.from_array(a), da.from_array(b), alpha, mode=mode).cd for alpha, mode in calls]
     for actual, (alpha, mode) in zip(dask.compute(*lazy), calls, strict=True):
         assert_same_bits(actual, reference.sdgemm(a, b, alpha, mode=mode)[0])
+
+
+def test_correctly_rounded_sums_stay_exact_between_tasks():
+    x = np.ldexp(rough(3 * SEGMENT, 3), np.arange(3 * SEGMENT)[:, None] % 200 - 100)
+    x[2 * SEGMENT :] = x[:SEGMENT] * [1, -1, 1]
+    x[SEGMENT : 2 * SEGMENT] = np.sign(x[:SEGMENT]) * 1e-20
+    z, lazy, mode = x * np.complex64(1 + 2j), da.from_array(x, (5000, 2)), "correctly-rounded"
+    with budget_of("100KiB"):
+        assert_computes_to(sdgemm.gram(lazy, mode=mode), reference.sdgemm(x.T, x, mode=mode)[0])
+        assert_computes_to(sdgemm.matmul(lazy.T, lazy, mode=mode), reference.sdgemm(x.T, x, mode=mode)[0])
+        assert_computes_to(sdgemm.matmul(lazy.T, da.from_array(z), mode=mode), reference.sdgemm(x.T, z, mode=mode)[0])

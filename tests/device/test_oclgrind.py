@@ -40,7 +40,7 @@ def test_every_family_is_simulated():
 
 
 @needs_oclgrind
-@pytest.mark.parametrize("family", RUNS)
+@pytest.mark.parametrize("family", [*RUNS, "routines"])
 def test_no_invalid_access_and_no_race(simulate, family):
     process, findings = simulate(family)
     assert findings == ""

@@ -38,3 +38,8 @@ def rough(*shape, seed=0, dtype=np.float32):
         return (real + 1j * imaginary).astype(dtype)
     random = np.random.default_rng([seed, *shape])
     return np.ldexp(random.standard_normal(shape), random.integers(-10, 10, shape)).astype(dtype)
+
+
+def signed(*shape, seed=0, dtype=np.int8):
+    limits = np.iinfo(dtype)
+    return np.random.default_rng([seed, *shape]).integers(limits.min, limits.max, shape, dtype, endpoint=True)

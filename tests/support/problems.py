@@ -7,7 +7,7 @@ from sdgemm.planning.schedule import steps
 
 def problem_of(m, n, k, mode="double-product", batch=(), dtype="float32"):
     a, b = row_major(dtype, (*batch, m, k)), row_major(dtype, (*batch, k, n))
-    return make_problem(Request(mode, a, b, None, None, True, False, True, True, True))[0]
+    return make_problem(Request(mode, a, b, None, None, True, False, True, mode != "integer", True))[0]
 
 
 def launches_of(plan):

@@ -6,13 +6,13 @@ from itertools import cycle
 import numpy as np
 import pyopencl as cl
 
-from sdgemm import reference
-from sdgemm.core.arithmetic import DOUBLE_PRODUCT, GROUP, MODES, SEGMENT
-from sdgemm.paths import Direct, PackedCpu, PackedGpu, Tensor, Thin
+from sdgemm import blas, cov, gram, int8_gemm, reference, sqdist
+from sdgemm.core.arithmetic import DOUBLE_PRODUCT, GROUP, INTEGER, LONG_SLICE, MODES, SEGMENT
+from sdgemm.paths import Direct, Int8Tiles, Mfma, Mma, PackedCpu, PackedGpu, Tensor, Thin, Wgmma
 from sdgemm.runtime import sources
 from sdgemm.runtime.opencl_devices import describe
-from tests.support.bits import assert_same_bits, rough
-from tests.support.exact_buffers import multiply_in
+from tests.support.bits import assert_same_bits, rough, signed
+from tests.support.exact_buffers import multiply_in, on_device, on_host
 from tests.support.planted import Fault
 from tests.support.strategies import LAYOUTS
 
@@ -26,9 +26,12 @@ RUNS = {
     "tensor-8x4": (Tensor(16, 16, 16, 3, 16, 8, 8, 4), [((), 17, 5, 53)]),
     "thin": (Thin(4, 2), [((), 3, 5, 37), ((3,), 1, 1, 7)]),
     "fold": (Thin(1, 1), [((), 1, 3, SEGMENT + 5)]),
+    "mma": (Mma(16, 16, 2, 16, 16), [((), 17, 3, 131)]),
+    "mfma": (Mfma(16, 16, 2, 16, 16), [((2,), 3, 5, 7)]),
+    "wgmma": (Wgmma(64, 16, 2, 64, 16), [((), 3, 5, 7)]),
 }
 FAULTS = {
-    "overrun": Fault("store", "i >= job->m ||", "i > job->m ||"),
+    "overrun": Fault("target", "i >= job->m ||", "i > job->m ||"),
     "overread": Fault("job", "job->k - first", "job->k + 1 - first"),
     "race": Fault("pipeline", "  BARRIER();\n", ""),
 }
@@ -41,13 +44,39 @@ _LAYOUTS = [
 ]
 
 
-def _check(context, config, mode, shape, layouts):
+def _check(context, config, mode, shape, layouts, dtype="f4"):
     batch, m, n, k = shape
-    arrays = rough(*batch, m, k), rough(k, n), rough(*batch, m, n, dtype=np.float64)
+    arrays = rough(*batch, m, k, dtype=dtype), rough(k, n), rough(*batch, m, n, dtype=np.promote_types(dtype, "f8"))
     a, b, cd = (LAYOUTS[name](x) for name, x in zip(layouts, arrays, strict=True))
     results = multiply_in(context, a, b, 1 / 3, -0.7, cd, mode=mode, path=config)
     for actual, expected in zip(results, reference.sdgemm(a, b, 1 / 3, -0.7, cd, mode=mode), strict=True):
         assert_same_bits(actual, expected)
+
+
+def _check_int8(context, config, shape):
+    batch, m, n, k = shape
+    queue, a, b = cl.CommandQueue(context), signed(*batch, m, k), signed(k, n)
+    assert_same_bits(
+        on_host(int8_gemm(on_device(queue, a), on_device(queue, b), path=config)), reference.int8_gemm(a, b)
+    )
+
+
+def _check_routines(context):
+    """Their results are tested elsewhere. Here they only have to agree with numpy's."""
+    x = rough(9, 5)
+    x[:5] += np.eye(5, dtype="f4") * 1000
+    wide, upper = x.astype("f8"), np.triu(x[:5]).astype("f8")
+    for routine, expected in [
+        (lambda x: cov(x), np.cov(wide.T)),
+        (lambda x: gram(x, weights=x[:, 0]), wide.T * wide[:, 0] @ wide),
+        (lambda x: sqdist(x), ((wide[:, None] - wide) ** 2).sum(-1)),
+        (lambda x: blas.symm(x[:5], x.T).cd, (upper + np.triu(upper, 1).T) @ wide.T),
+        (lambda x: blas.syr2k(x[:4], x[5:]).cd, np.triu(wide[:4] @ wide[5:].T + wide[5:] @ wide[:4].T)),
+        (lambda x: blas.trmm(x[:5], x.T).cd, upper @ wide.T),
+        (lambda x: blas.trsm(x[:5], x.T).cd, np.linalg.solve(upper, wide.T)),
+    ]:
+        np.testing.assert_allclose(on_host(routine(on_device(cl.CommandQueue(context), x))), expected, rtol=1e-7)
+    _check(context, Thin(1, 1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")
 
 
 def main(family, fault=None):
@@ -55,11 +84,18 @@ def main(family, fault=None):
         sources.read_kernel_file = FAULTS[fault].reader()
     (platform,) = (platform for platform in cl.get_platforms() if platform.name == "Oclgrind")
     context = cl.Context(platform.get_devices())
+    if family == "routines":
+        _check_routines(context)
+        print("finished")
+        return
     config, shapes = RUNS[family]
-    modes = [mode for mode in MODES if not config.violation(describe(context.devices[0]), mode)]
-    for layouts, mode in zip(_LAYOUTS[:1] if fault else _LAYOUTS, cycle(modes)):
+    device = describe(context.devices[0])
+    modes = [mode for mode in MODES if not config.violation(device, mode)]
+    for layouts, mode in zip(_LAYOUTS[:1] if fault or isinstance(config, Int8Tiles) else _LAYOUTS, cycle(modes)):
         for shape in shapes:
             _check(context, config, mode, shape, layouts)
+    if not (fault or config.violation(device, INTEGER)):
+        _check_int8(context, config, ((), 1, 2, LONG_SLICE + 5) if family == "fold" else shapes[0])
     if family == "fold":  # two levels of sums, the last group short
         _check(context, config, DOUBLE_PRODUCT, ((), 1, 1, SEGMENT * (GROUP + 1) + 5), _LAYOUTS[0])
     print("finished")

@@ -2,8 +2,13 @@
 
 from dataclasses import astuple
 
+import numpy as np
 import pytest
 
+import sdgemm
+from sdgemm import blas
+from sdgemm.api import site
+from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, INTEGER
 from sdgemm.planning.planner import make_plan
 from sdgemm.planning.shipped import FALLBACKS, SHIPPED, Row
 from tests.support.devices import A100, H100, T4
@@ -30,8 +35,37 @@ def _cases():
 
 @pytest.mark.parametrize(("gpu", "config", "mode"), list(_cases()))
 def test_it_compiles(gpu, config, mode):
-    dtype = "float16" if config in FALLBACKS else "float32"
-    for launch in launches_of(make_plan(problem_of(100, 100, 9000, mode, dtype=dtype), gpu, False, config)):
-        cubin = compile_cubin(launch.kernel, gpu)
-        assert cubin.startswith(b"\x7fELF")
-        assert launch.kernel.name.encode() in cubin
+    dtype = "int8" if mode == INTEGER else "float16" if config in FALLBACKS else "float32"
+    for launch in launches_of(make_plan(problem_of(100, 100, 20_000, mode, dtype=dtype), gpu, False, config)):
+        assert_compiles(launch.kernel, gpu)
+
+
+def assert_compiles(kernel, gpu):
+    cubin = compile_cubin(kernel, gpu)
+    assert cubin.startswith(b"\x7fELF")
+    assert kernel.name.encode() in cubin
+
+
+ROUTINES = {
+    "cov": lambda x, **options: sdgemm.cov(x, **options),
+    "weighted": lambda x, **options: sdgemm.gram(x, weights=x[0], **options),
+    "sqdist": lambda x, **options: sdgemm.sqdist(x, **options),
+    "symm": lambda x, **options: blas.symm(x, x, **options),
+    "syr2k": lambda x, **options: blas.syr2k(x, x, **options),
+    "trmm": lambda x, **options: blas.trmm(x, x, mode=CORRECTLY_ROUNDED, **options),
+    "complex trmm": lambda x, **options: blas.trmm(x * 1j, x, **options),
+    "trsm": lambda x, **options: blas.trsm(x, x, **options),
+    "complex trsm": lambda x, **options: blas.trsm(x * 1j, x, **options),
+}
+
+
+@pytest.mark.parametrize("name", ROUTINES)
+def test_the_derived_routines_kernels_compile(monkeypatch, name):
+    plans = []
+    monkeypatch.setattr(site, "trusted_plan", site.current_plan)
+    monkeypatch.setattr(site, "run_on_host", lambda plan, *_: plans.append(plan))
+    monkeypatch.setattr(site.Site, "device_for", lambda *_: H100)
+    ROUTINES[name](np.ones((600, 600), "f4"))
+    assert plans
+    for kernel in {launch.kernel for plan in plans for launch in launches_of(plan)}:
+        assert_compiles(kernel, H100)

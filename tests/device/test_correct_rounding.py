@@ -1,0 +1,187 @@
+"""correctly-rounded equals mpmath's exact sum, rounded once. There is no tolerance anywhere here."""
+
+import mpmath
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from sdgemm import Gram, blas, buffers, explain, matmul, reference
+from sdgemm.accuracy.truth import exact_dot
+from sdgemm.core.arithmetic import CORRECTLY_ROUNDED as MODE
+from sdgemm.execution.resident import NO_ADDRESS, run_resident
+from sdgemm.planning.planner import make_plan
+from sdgemm.runtime.opencl import OpenCLStream
+from tests.support.bits import assert_matches_reference, assert_same_bits, rough
+from tests.support.cancellation import cancelling
+from tests.support.devices import INT8_UNITS
+from tests.support.problems import problem_of
+
+every_path = pytest.mark.parametrize("path", ["direct", "packed", "thin", *INT8_UNITS])
+both_ways = pytest.mark.parametrize("path", ["packed", "wgmma"])  # compensated sums, and residues
+floats = st.floats(width=32, allow_nan=False, allow_infinity=False)
+
+
+def assert_nearest(a, b, **options):
+    a, b = np.ascontiguousarray(a, np.float32), np.ascontiguousarray(b, np.float32)
+    if a.shape[1] < 100:
+        with mpmath.workprec(700):
+            sums = [[mpmath.fdot(row.tolist(), column.tolist()) for column in b.T] for row in a]
+    else:
+        sums = [[exact_dot(row, column) for column in b.T] for row in a]
+    assert_same_bits(matmul(a, b, mode=MODE, **options), np.array(sums, float))
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def whole_range(*shape, seed=0):
+    return np.ldexp(normal(*shape, seed=seed), np.random.default_rng(seed).integers(-150, 126, shape))
+
+
+@every_path
+def test_known_answers(device, path):
+    options = {"mode": MODE, "path": path, "device": device}
+    assert matmul([2.0**100, 1, -(2.0**100)], [1, 1, 1], **options) == 1
+    assert matmul([2.0**127, 2.0**-149, -(2.0**127)], [2.0**127, 2.0**-149, 2.0**127], **options) == 2.0**-298
+    assert_same_bits(matmul([[-1, 1], [-0.0, -0.0]], [[1], [1]], **options), np.zeros((2, 1)))
+
+
+@every_path
+@given(data=st.data(), k=st.integers(1, 70))
+def test_any_finite_floats(device, path, data, k):
+    a, b = (data.draw(arrays(np.float32, shape, elements=floats)) for shape in ((3, k), (k, 3)))
+    assert_nearest(a, b, path=path, device=device)
+
+
+@every_path
+@given(case=cancelling)
+def test_cancellation(device, path, case):
+    a, b, *_ = case.arguments()
+    if np.isfinite(a).all() and np.isfinite(b).all():
+        assert_nearest(a, b, path=path, device=device)
+
+
+@every_path
+@given(
+    exponent=st.integers(-20, 60),
+    below=st.integers(54, 128),
+    odd=st.booleans(),
+    sign=st.sampled_from([1, -1]),
+    noise=st.sampled_from([normal, rough, whole_range]),
+    count=st.sampled_from([0, 1, 30, 300, 2500]),
+    seed=st.integers(0, 1000),
+)
+def test_ties_and_their_neighbours_among_terms_that_cancel(
+    device, path, exponent, below, odd, sign, noise, count, seed
+):
+    """Row by row: a tie, just above it, just below it, and zeros."""
+    ties = [[1, odd * 2.0**-52, 2.0**-53, nudge * 2.0**-below] for nudge in (0, 1, -1)] + [[0] * 4]
+    x, y = noise(4, count, seed=seed) * [[1], [1], [1], [0]], noise(count, 3, seed=seed + 1)
+    a, b = np.hstack([x, sign * np.ldexp(ties, exponent), x]), np.vstack([y, np.ones((4, 3)), -y])
+    order = np.random.default_rng(seed).permutation(len(b))
+    assert_nearest(a[:, order], b[order], path=path, device=device)
+    tie = 2.0**exponent * (1 + odd * 2.0**-51)
+    assert matmul(np.float32(a), np.float32(b), mode=MODE, path=path, device=device)[0, 0] == sign * tie
+
+
+@both_ways
+@pytest.mark.parametrize("values", [normal, rough, whole_range])
+@pytest.mark.parametrize("memory_limit", [None, 1 << 25, 6 << 20])
+def test_k_past_two_to_the_17_whole_or_in_steps(device, path, values, memory_limit):
+    k = 2**17 + 4099
+    a, b = values(3, k), values(k, 3, seed=1)
+    a[1, k // 2 + 1 :], b[k // 2 + 1 :, 1] = a[1, : k // 2], -b[: k // 2, 1]
+    if device.kind == "gpu" and path == "wgmma":  # Its tiles are larger, and so is its smallest piece of work.
+        memory_limit = memory_limit and 16 * memory_limit
+    assert_nearest(a, b, path=path, device=device, memory_limit=memory_limit)
+
+
+def test_exact_totals_are_carried_from_step_to_step(kind):
+    a, b = whole_range(9, 70_000), rough(70_000, 40)
+    a[:, 35_000:], b[35_000:, :20] = a[:, :35_000], -b[:35_000, :20]
+    a[0, 5], a[1, 5], a[1, -1], b[5], b[-1] = np.inf, np.inf, -np.inf, 1, 1
+    x, y, options = kind.put(a), kind.put(b), kind.options | {"mode": MODE, "memory_limit": 220_000}
+    assert explain(x, y, **options).block[-1] < 70_000
+    assert_same_bits(kind.get(matmul(x, y, **options)), reference.sdgemm(a, b, mode=MODE)[0])
+
+
+@every_path
+def test_with_inf_or_nan_the_result_is_double_products(device, path):
+    a, b = rough(6, 100), rough(100, 5)
+    a[0, 3], a[1, 3], a[1, 4], a[2, 9], b[3, 0], b[50, 1], a[3, 50] = np.inf, np.inf, -np.inf, np.nan, 0, -np.inf, 0
+    a[4] = np.inf
+    ours, theirs = matmul(a, b, mode=MODE, path=path, device=device), matmul(a, b, device=device)
+    assert_same_bits(ours[~np.isfinite(theirs)], theirs[~np.isfinite(theirs)])
+    assert_same_bits(ours, reference.sdgemm(a, b, mode=MODE)[0])
+
+
+@pytest.mark.parametrize("path", INT8_UNITS)
+def test_outliers_up_to_and_past_the_length_of_their_list(device, path):
+    """The first 64 lines of each operand keep their residues. The others have a neighbour with too many outliers."""
+    a, b = normal(70, 300), normal(300, 67)
+    a[3, :56], a[66, :57], b[20:76, 5], b[:57, 65] = 3e-39, 3e-39, -7e-30, 1e-35
+    a[7, 7] = 1e30
+    assert_matches_reference(a, b, mode=MODE, path=path, device=device)
+    a[7, 7] = 1
+    assert_matches_reference(a, b, mode=MODE, path=path, device=device)
+
+
+def test_the_data_sets_the_number_of_moduli_and_a_tiny_outlier_does_not(queue):
+    stream = OpenCLStream(queue)
+    plan = make_plan(problem_of(16, 16, 256, MODE), stream.device, False, "mma")
+
+    def moduli(a, b):
+        x, y = (cl.array.to_device(queue, np.float32(z)) for z in (a, b))
+        results = [cl.array.empty(queue, (16, 16), dtype) for dtype in ("f8", "f4")]
+        workspace = cl.array.empty(queue, plan.workspace_bytes // 4, "i4")
+        addresses = [(x.data, 0), (y.data, 0), *[NO_ADDRESS] * 3, *((z.data, 0) for z in results), NO_ADDRESS]
+        run_resident(plan, stream, addresses, 1.0, 0.0, workspace=(workspace.data, 0))
+        assert_same_bits(results[0].get(), reference.sdgemm(a, b, mode=MODE)[0])
+        return workspace.get()[0]  # the Scheme of kernels/panels.cl
+
+    a, b = normal(16, 256), normal(256, 16)
+    usual = moduli(a, b)
+    assert moduli(np.sign(a), np.sign(b)) == 2 < moduli(np.float16(a), b) < usual < moduli(rough(16, 256), b)
+    a[:, 7] = b[9] = 1e-44
+    assert moduli(a, b) == usual
+
+
+@pytest.mark.parametrize("bits", range(1, 63, 4))
+def test_sums_as_large_as_each_number_of_moduli_must_hold(device, bits):
+    """Rows parallel to columns attain the bound on which the scheme rests."""
+    row = np.float32([*np.full(60, 2.0**bits * (1 - 2.0 ** -min(bits, 24))), 1, 1, 1, 1])
+    a = np.array([row, -row, row * np.float32(0.75)])
+    assert_nearest(a, a.T, path="mma", device=device)
+
+
+@both_ways
+def test_the_blas_routines(device, path):
+    a, b, options = rough(40, 40), whole_range(40, 40), {"mode": MODE, "path": path, "device": device}
+
+    def expected(x, y):
+        return reference.sdgemm(x, y, mode=MODE)[0]
+
+    assert_same_bits(blas.symm(a, b, **options).cd, expected(np.triu(a) + np.triu(a, 1).T, b))
+    assert_same_bits(blas.syr2k(a, b, **options).cd, np.triu(expected(np.hstack([a, b]), np.hstack([b, a]).T)))
+
+
+def test_raw_buffers_with_a_temp_buffer(queue):
+    a, b = whole_range(2, 130, 5000), rough(5000, 129)
+    x, y, cd = cl.array.to_device(queue, a), cl.array.to_device(queue, b), cl.array.empty(queue, (2, 130, 129), "f8")
+    sizes = queue, "row", "n", "n", 130, 129, 5000
+    temp = cl.Buffer(queue.context, 0, buffers.temp_buffer_size(*sizes, batch_count=2, mode=MODE))
+    buffers.gemm_batched(
+        *sizes, [1, -2], x.data, [130 * 5000, 0], 5000, y.data, [0, 0], 129,
+        [0, 0], None, [0, 0], 129, cd.data, [0, 130 * 129], 129, 2, mode=MODE, temp_buffer=temp,
+    ).wait()  # fmt: skip
+    assert_same_bits(cd.get()[:, ::43], reference.sdgemm(a[::-1, ::43], b, mode=MODE)[0] * [[[1]], [[-2]]])
+
+
+def test_a_running_gram_refuses_the_mode_by_name():
+    with pytest.raises(ValueError, match="cannot be correctly-rounded"):
+        Gram(3, mode=MODE)
