@@ -32,7 +32,7 @@ def make_plan(
 ) -> Plan:
     """`on_host` says that the arrays are in host memory, rather than in the device's own buffers."""
     config, origin = choose(problem, device, path, set_aside)
-    transposed = _should_transpose(problem, config)
+    whole, transposed = problem, _should_transpose(problem, config)
     if transposed:
         problem = problem.transposed()
     limit = _default_limit(device, on_host, problem.mode) if memory_limit is None else memory_limit
@@ -50,6 +50,9 @@ def make_plan(
         if fits and (smaller == block or _is_short(problem, block, config, device, on_host)):
             return Plan(problem, transposed, device, config, origin, block, staged, workspace, memory)
         if smaller == block:
+            if path is None and config.scratch_bytes(problem.in_parts(block)[-5:], device, problem.mode):
+                # A slower family may need less.
+                return make_plan(whole, device, on_host, None, memory_limit, set_aside | {config.path})
             raise MemoryError(
                 f"memory_limit is {format_bytes(limit)}, and the smallest piece of this product needs "
                 f"{format_bytes(memory)}. Pass memory_limit={memory} or more."

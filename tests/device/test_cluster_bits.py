@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import sdgemm
 from sdgemm import reference
+from sdgemm.api.site import Options
 from sdgemm.core.arithmetic import GROUP, MODES, SEGMENT
 from tests.support.bits import assert_same_bits, rough
 from tests.support.strategies import cases
@@ -109,7 +110,7 @@ def test_large_tiles_are_joined_a_few_at_a_time_in_the_same_order():
     terms = rough(GROUP + 7, 100, dtype=np.float64)
     lazy = da.from_array(terms, (1, -1))
     with budget_of(3 * terms[0].nbytes):
-        graph = SumGraph("test", [lazy], [(100,)], "float64", None)
+        graph = SumGraph("test", [lazy], [(100,)], "float64", Options())
     graph.sum_tile((0,), [(np.ravel, (lazy.name, i, 0)) for i in range(len(terms))])
     sums = graph.array()
     assert max(map(len, sums.dask.get_all_dependencies().values())) == 3

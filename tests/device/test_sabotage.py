@@ -27,7 +27,7 @@ SABOTAGES = {
         True,
     ),
     "a rounded product for an exact one": (
-        Fault("arithmetic", "return a * b + c;", "return WIDEN(NARROW(a * b)) + c;"),
+        Fault("arithmetic", "return AddProduct(c, a, b);", "return WIDEN(NARROW(a * b)) + c;"),
         DOUBLE_PRODUCT,
         True,
     ),

@@ -16,6 +16,7 @@ from sdgemm.runtime import sources
 from sdgemm.tuning import search as searching
 from sdgemm.tuning.trial import Outcome, Trial, Worker, clear_speedup, run_trial
 from tests.support.bits import assert_matches_reference, rough
+from tests.support.planted import Fault
 
 MODE, CONFIG = "double-product", Direct(16, 16, 16, 2, 2, 2)
 A = rough(40, 40)
@@ -69,10 +70,7 @@ def test_only_a_gain_beyond_the_noise_counts():
 
 
 def test_a_candidate_with_wrong_bits_is_never_timed(cpu, monkeypatch):
-    read = sources.read_kernel_file
-    monkeypatch.setattr(
-        sources, "read_kernel_file", lambda name: read(name).replace("doubleM sum = 0.0;", "doubleM sum = 1e-3;")
-    )
+    monkeypatch.setattr(sources, "read_kernel_file", Fault("arithmetic", "return (sumM)0;", "return 1e-3;").reader())
     monkeypatch.delattr("sdgemm.tuning.trial.time_in_turns")
     with pytest.raises(DeviceError, match="wrong bits"):
         run_trial(cpu, Trial(MODE, Case(1, 1, 5000), Thin(1, 4), Thin(3, 1)))

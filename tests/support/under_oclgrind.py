@@ -31,7 +31,7 @@ RUNS = {
     "wgmma": (Wgmma(64, 16, 2, 64, 16), [((), 3, 5, 7)]),
 }
 FAULTS = {
-    "overrun": Fault("target", "i >= job->m ||", "i > job->m ||"),
+    "overrun": Fault("target", "(i >= job->m ||", "(i > job->m ||"),
     "overread": Fault("job", "job->k - first", "job->k + 1 - first"),
     "race": Fault("pipeline", "  BARRIER();\n", ""),
 }

@@ -1,6 +1,7 @@
 """Every GPU kernel compiles as CUDA, from the same files. NVRTC needs no GPU."""
 
 from dataclasses import astuple
+from functools import cache
 
 import numpy as np
 import pytest
@@ -40,6 +41,7 @@ def test_it_compiles(gpu, config, mode):
         assert_compiles(launch.kernel, gpu)
 
 
+@cache  # Many plans share their smaller kernels.
 def assert_compiles(kernel, gpu):
     cubin = compile_cubin(kernel, gpu)
     assert cubin.startswith(b"\x7fELF")

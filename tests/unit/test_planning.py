@@ -84,6 +84,15 @@ def test_a_plan_keeps_within_its_limit(described, mode, m, n, k, on_host, bits):
     assert make_plan(problem_of(m, n, k, mode), described, on_host, None, 2**bits).memory_bytes <= 2**bits
 
 
+@pytest.mark.parametrize(("mode", "usual"), [("float-product", "packed"), ("correctly-rounded", "wgmma")])
+def test_a_limit_too_small_for_panels_takes_a_path_with_none(mode, usual):
+    problem = problem_of(2000, 2000, 10**6, mode)
+    assert make_plan(problem, H100, False).config.path == usual
+    assert make_plan(problem, H100, False, None, 2**20).config.path == "direct"
+    with pytest.raises(MemoryError, match="Pass memory_limit="):
+        make_plan(problem, H100, False, usual, 2**20)
+
+
 @given(st.sampled_from([AVX2, AVX512]), sizes, sizes, sizes)
 def test_a_cpu_needs_under_256_mib_and_copies_no_plain_array(described, m, n, k):
     plan = make_plan(problem_of(m, n, k), replace(described, max_allocation=1 << 50), True)

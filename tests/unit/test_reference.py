@@ -1,10 +1,12 @@
 """The reference, against the arithmetic's definition written out one operation at a time."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 from sdgemm import reference
-from sdgemm.core.arithmetic import MODES
+from sdgemm.core.arithmetic import MODES, ORDERED_MODES
 from tests.support.bits import assert_same_bits, rough
 
 
@@ -18,7 +20,7 @@ def added(values, length, zero):
     return sums
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ORDERED_MODES)
 @pytest.mark.parametrize("k", [1, 17, 4096, 4097, 65_536, 70_001])
 def test_it_follows_the_definition(mode, k):
     x, y = rough(k), rough(k, seed=1)
@@ -31,6 +33,14 @@ def test_it_follows_the_definition(mode, k):
     cd, c = reference.sdgemm(x[None], y[:, None], 1 / 3, -0.7, [[0.1]], mode=mode)
     assert cd[0, 0] == 1 / 3 * sums[0] + -0.7 * 0.1
     assert c[0, 0] == np.float32(cd[0, 0])
+
+
+@pytest.mark.parametrize("k", [1, 17, 70_001])
+def test_correctly_rounded_is_the_exact_sum_rounded_once(k):
+    x, y = rough(k), rough(k, seed=1)
+    exact = sum(Fraction(float(p)) * Fraction(float(q)) for p, q in zip(x, y, strict=True))
+    cd, _ = reference.sdgemm(x[None], y[:, None], 1 / 3, -0.7, [[0.1]], mode="correctly-rounded")
+    assert cd[0, 0] == 1 / 3 * float(exact) + -0.7 * 0.1
 
 
 @pytest.mark.parametrize("mode", MODES)
