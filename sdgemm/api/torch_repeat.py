@@ -9,21 +9,23 @@ from typing import Any, NamedTuple
 import torch
 
 from ..arrays.torch import cuda_empty, current_streams
+from ..core.launch import WORKSPACE
 from ..core.layout import ITEM_SIZES, extent
 from ..core.plan import Plan
 from ..core.problem import CD, K
-from ..execution.resident import NO_ADDRESS, run_resident
-from ..runtime.base import Memory
+from ..planning.schedule import steps
 from ..runtime.fork import check_not_forked
 from .call import Call
 from .site import Options
 
 _MOST_REMEMBERED = 1024
+_MOST_STEPS = 16  # A longer call gains nothing here.
 _PLAIN_TYPES, _NUMBERS = (torch.Tensor, torch.nn.Parameter), (float, int)
 
 
 class _Precedent(NamedTuple):
     plan: Plan
+    replay: Any
     place: Any
     shape: tuple[int, ...]
     spans: tuple[int, ...]  # the bytes that a, b, cd and c reach over; 0 for one that was not given
@@ -57,18 +59,26 @@ def multiply(a: Any, b: Any, alpha: Any, beta: Any, cd: Any, c: Any, options: Op
     layouts = [view and view.layout for view in (*call.views.values(), call.cd, call.c)]
     results = call.run()
     if key and call.problem.outputs and call.problem.shape[K] and not call.copied_an_input:
+        spans = tuple(extent(x.shape, x.strides, ITEM_SIZES[x.dtype])[1] if x else 0 for x in layouts)
+        _remember(key, call.explain(), a.device, call.shape, spans)
+    return results
+
+
+def _remember(key: tuple[Any, ...], plan: Plan, place: Any, shape: tuple[int, ...], spans: tuple[int, ...]) -> None:
+    from ..runtime.cuda_replay import Replay  # By now the extra is known to be installed.
+
+    if plan.step_count <= _MOST_STEPS:
         if len(_precedents) >= _MOST_REMEMBERED:
             _precedents.clear()
-        spans = tuple(extent(x.shape, x.strides, ITEM_SIZES[x.dtype])[1] if x else 0 for x in layouts)
-        _precedents[key] = _Precedent(call.explain(), a.device, call.shape, spans)
-    return results
+        launches = ((launch, step.offsets) for step in steps(plan) for launch in step.launches)
+        _precedents[key] = _Precedent(plan, Replay(plan.device, launches), place, shape, spans)
 
 
 def _repeat(
     precedent: _Precedent, tensors: tuple[Any, ...], alpha: float, beta: float, outputs: str
 ) -> tuple[Any, Any] | None:
     check_not_forked()
-    plan, place, shape, spans = precedent
+    plan, replay, place, shape, spans = precedent
     starts = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
     for output in (2, 3):
         for other in range(output if spans[output] else 0):
@@ -80,17 +90,18 @@ def _repeat(
             tensor.record_stream(current)
 
     results = [None, None]
-    a, b, cd_in, c_given = [(Memory(start), 0) for start in starts]
-    addresses = [*((b, a) if plan.transposed else (a, b)), NO_ADDRESS, NO_ADDRESS, cd_in, *[NO_ADDRESS] * 3]
-    wide, narrow = plan.problem.result_types
-    for index, given, dtype, left_out in ((0, cd_in, wide, "c"), (1, c_given, narrow, "cd")):
+    a, b, cd_in, _ = starts
+    addresses = [*((b, a) if plan.transposed else (a, b)), 0, 0, cd_in, 0, 0, 0, 0]
+    for index, (dtype, left_out) in enumerate(zip(plan.problem.result_types, ("c", "cd"), strict=True)):
         if outputs == left_out:
             continue
         if (tensor := tensors[2 + index]) is None:
             tensor = cuda_empty(shape, dtype, place)
-            given = Memory(tensor.data_ptr()), 0
         else:
             torch.autograd.graph.increment_version(tensor)
-        results[index], addresses[CD + index] = tensor, given
-    run_resident(plan, stream, addresses, alpha, beta)
+        results[index], addresses[CD + index] = tensor, tensor.data_ptr()
+    if plan.workspace_bytes:
+        workspace = stream.allocate(plan.workspace_bytes)
+        addresses[WORKSPACE] = workspace.address
+    replay.run(stream, addresses, alpha, beta)
     return results[0], results[1]

@@ -13,7 +13,8 @@ def _time(seconds: float) -> str:
 
 
 def _rate(flops: float) -> str:
-    return f"{flops / 1e12:.3g} TFLOP/s" if flops >= 1e12 else f"{flops / 1e9:.3g} GFLOP/s"
+    value, unit = (flops / 1e12, "TFLOP/s") if flops >= 1e12 else (flops / 1e9, "GFLOP/s")
+    return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
 def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
@@ -27,7 +28,7 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
                 "Time": _time(row["seconds"]),
                 "Host time": _time(row["host_seconds"]) if row["host_seconds"] else "",
                 "Rate": _rate(row["flops_per_second"]),
-                "x baseline": f"{ratio:.2f}" if ratio else "",
+                "x baseline": f"{ratio:.{2 if ratio >= 0.05 else 4}f}" if ratio else "",
                 "Target": f"{target:g}{', missed' * (ratio < target)}" if target and ratio else "",
                 "Share of limit": f"{row['share_of_limit']:.0%} {row['limit']}" if row["limit"] else "",
                 "Error": "" if row["error"] is None else f"{row['error']:.0e}",

@@ -14,6 +14,7 @@ WORKSPACE, NOWHERE = TABLE + 1, TABLE + 2
 
 BUFFER_COUNT = 10  # every kernel's parameters are a Job and this many buffers
 CALL_FIELDS = struct.Struct(f"4d{BUFFER_COUNT}q")  # alpha, beta and the offsets, which change from call to call
+UNSCALED = (1.0, 0.0, 0.0, 0.0)  # the scalars of a launch that is not final
 _FIXED_FIELDS = struct.Struct("47q12i")
 _LISTED_OPERANDS, _LISTED_RESULTS = 1, 2
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.launch import CALL_FIELDS
+from ..core.launch import CALL_FIELDS, UNSCALED
 from ..core.plan import Plan
 from ..planning.schedule import Step, steps
 from ..runtime.base import Buffer, Stream
@@ -10,7 +10,6 @@ from .progress import tracked
 
 Address = tuple[Buffer | None, int]  # a buffer, and an offset in bytes
 NO_ADDRESS: Address = (None, 0)
-_UNSCALED = (1.0, 0.0, 0.0, 0.0)
 
 
 def run_resident(
@@ -40,5 +39,5 @@ def launch_step(
     sources = (*blocks, workspace, NO_ADDRESS)
     for kernel, groups, bindings, fixed_fields, final in step.launches:
         offsets = [sources[source][1] + offset for source, offset in bindings]
-        call_fields = CALL_FIELDS.pack(*(scalars if final else _UNSCALED), *offsets)
+        call_fields = CALL_FIELDS.pack(*(scalars if final else UNSCALED), *offsets)
         stream.launch(kernel, groups, call_fields + fixed_fields, [sources[source][0] for source, _ in bindings])

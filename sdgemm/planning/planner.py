@@ -50,8 +50,8 @@ def make_plan(
         if fits and (smaller == block or _is_short(problem, block, config, device, on_host)):
             return Plan(problem, transposed, device, config, origin, block, staged, workspace, memory)
         if smaller == block:
-            if path is None and config.scratch_bytes(problem.in_parts(block)[-5:], device, problem.mode):
-                # A slower family may need less.
+            packs = config.scratch_bytes(problem.in_parts(block)[-5:], device, problem.mode)
+            if packs and path is None and device.kind == "gpu":  # Its panels take megabytes, and it can do without.
                 return make_plan(whole, device, on_host, None, memory_limit, set_aside | {config.path})
             raise MemoryError(
                 f"memory_limit is {format_bytes(limit)}, and the smallest piece of this product needs "

@@ -26,7 +26,7 @@ class _Context:
         self.device = device
         self.handle = checked(driver.cuDevicePrimaryCtxRetain(int(device.id.removeprefix("cuda:"))))
         self._address = int(self.handle)
-        self.functions: dict[Kernel, Any] = {}
+        self._functions: dict[Kernel, Any] = {}
         self.lock = threading.Lock()
         # cuLaunchKernel copies its parameters out of these, so the threads share them, under the lock.
         self.parameters = ctypes.create_string_buffer(1024)
@@ -45,16 +45,20 @@ class _Context:
         finally:
             driver.cuCtxPopCurrent()
 
-    def compile(self, kernel: Kernel) -> Any:
+    def function(self, kernel: Kernel) -> Any:
+        """The caller holds the lock."""
+        return self._functions.get(kernel) or self._compile(kernel)
+
+    def _compile(self, kernel: Kernel) -> Any:
         module = self.call(driver.cuModuleLoadData, compile_cubin(kernel, self.device))
         function = self.call(driver.cuModuleGetFunction, module, kernel.name.encode())
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         self.call(driver.cuFuncSetAttribute, function, limit, kernel.local_bytes)
-        self.functions[kernel] = function
+        self._functions[kernel] = function
         return function
 
 
-_context = cache(_Context)
+context_of = cache(_Context)
 
 
 class CudaEvent:
@@ -73,12 +77,12 @@ class CudaStream(Stream):
 
     def __init__(self, device: Device, handle: int, allocator: Callable[[int], Memory] | None = None) -> None:
         self.device, self.handle = device, driver.CUstream(handle)
-        self._context, self._allocator = _context(device), allocator
+        self._context, self._allocator = context_of(device), allocator
 
     def launch(self, kernel: Kernel, groups: int, job: bytes, buffers: Sequence[Buffer | None]) -> None:
         context = self._context
         with context.lock:
-            function = context.functions.get(kernel) or context.compile(kernel)
+            function = context.function(kernel)
             context.parameters.raw = _POINTERS.pack(*[x.address if x else 0 for x in buffers]) + job
             shape = groups, 1, 1, kernel.threads, 1, 1, kernel.local_bytes
             parameters = ctypes.addressof(context.parameter_list)
@@ -123,5 +127,5 @@ def _on_release(owner: object, *call: Any) -> None:
 
 
 def open_stream(device: Device) -> CudaStream:
-    handle = _context(device).call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+    handle = context_of(device).call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
     return CudaStream(device, int(handle))

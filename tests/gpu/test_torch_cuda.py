@@ -99,6 +99,17 @@ def test_a_repeated_call_is_checked_like_the_first():
         sdgemm.sdgemm(x.requires_grad_(), x, 2, 3, given, outputs="c")
 
 
+@pytest.mark.parametrize("mode", ["double-product", "float-product", "correctly-rounded"])
+@pytest.mark.parametrize("memory_limit", [None, 8 << 20])
+def test_a_repeated_call_of_several_launches_takes_new_data_and_scalars(mode, memory_limit):
+    for seed in range(3):
+        a, b, cd = rough(9000, 700, seed=seed).T, rough(9000, 600, seed=seed), rough(700, 600, seed=seed, dtype="f8")
+        x, y, scalars = on_gpu(a.T).T, on_gpu(b), (seed + 0.3, -0.7 - seed)
+        results = sdgemm.sdgemm(x, y, *scalars, on_gpu(cd), mode=mode, memory_limit=memory_limit)
+        for ours, expected in zip(results, reference.sdgemm(a[::233], b, *scalars, cd[::233], mode=mode), strict=True):
+            assert_same_bits(ours[::233].cpu(), expected)
+
+
 def test_a_call_can_be_captured_in_a_graph():
     a = rough(64, 9000)
     x, graph = torch.zeros(64, 9000, device="cuda"), torch.cuda.CUDAGraph()
