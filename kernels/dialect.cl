@@ -43,7 +43,8 @@ typedef unsigned long Unsigned64;
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
-#define LOCAL_ARRAY(name) __local float name[LOCAL_BYTES / 4] __attribute__((aligned(16)))
+// NVIDIA's driver keeps the first byte of local memory, and cp.async is slower to a ring that starts within a line.
+#define LOCAL_ARRAY(name) __local float name[LOCAL_BYTES / 4] __attribute__((aligned(PTX_ARCH ? 128 : 16)))
 #define LOCAL_ADDRESS(pointer) ((unsigned)(size_t)(pointer))
 #define LOCAL_ID ((int)get_local_id(0))
 #define GROUP_ID ((unsigned)get_group_id(0))

@@ -59,13 +59,15 @@ SHIPPED: dict[str, list[Row]] = {
         Row(Mma(128, 256, 4, 64, 64), ("large",), _ON_INT8),
         Row(PackedGpu(64, 64, 16, 3, 8, 4), ("large",), ORDERED_MODES),
     ],
-    # From the A100 on. These tiles fit the 48 KB of local memory that OpenCL promises.
+    # From the A100 on. Each kind of product has a row that fits in under 48 KB of local memory, for OpenCL.
     "nvidia": [
         Row(Tensor(64, 64, 16, 3, 32, 32, 8, 4), ("large", "medium"), _EXACT),
         Row(Tensor(16, 64, 32, 3, 16, 16, 8, 4), ("thin",), _EXACT),
         Row(Tensor(32, 32, 32, 2, 16, 16, 8, 4), ("small",), _EXACT),
         Row(Mma(128, 64, 2, 64, 32), ("large",), _ON_INT8),
+        Row(Mma(64, 64, 2, 32, 32), ("large",), _ON_INT8),
         Row(Mma(64, 64, 3, 32, 32), ("medium",), (INTEGER,)),
+        Row(Mma(64, 64, 2, 32, 32), ("medium",), (INTEGER,)),
     ],
     "amd": [
         Row(Mfma(64, 64, 2, 32, 32), ("large",), _ON_INT8),

@@ -94,7 +94,8 @@ def _register(handle: Any) -> Device:
         max_allocation=handle.max_mem_alloc_size,
         max_threads=handle.max_work_group_size,
         # NVIDIA's OpenCL reports 48 KB, yet takes larger static arrays. Only sm_90's limit has been tried.
-        local_memory=200 << 10 if ptx_arch == 90 else handle.local_mem_size,
+        # Of the 48 KB it keeps one byte, which costs a line (see LOCAL_ARRAY in kernels/dialect.cl).
+        local_memory=200 << 10 if ptx_arch == 90 else handle.local_mem_size - 128 * bool(ptx_arch),
         vector_width=handle.native_vector_width_double if is_cpu else 1,
         ptx_arch=ptx_arch,
         shares_host_memory=is_pocl and is_cpu,

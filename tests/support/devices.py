@@ -20,8 +20,8 @@ PATHS_AND_MODES = [(path, mode) for path, mode in PATHS_AND_MODES if path not in
 H100 = Device(
     "cuda:0", "H100", "gpu", 80 << 30, "CUDA", "nvidia", 132, 80 << 30, 1024, 200 << 10, ptx_arch=90, target="sm_90a"
 )
-A100 = Device("opencl:0", "A100", "gpu", 40 << 30, "OpenCL", "nvidia", 108, 10 << 30, 1024, 48 << 10, ptx_arch=80)
-T4 = Device("opencl:1", "T4", "gpu", 16 << 30, "OpenCL", "nvidia", 40, 4 << 30, 1024, 48 << 10, ptx_arch=75)
+A100 = Device("opencl:0", "A100", "gpu", 40 << 30, "OpenCL", "nvidia", 108, 10 << 30, 1024, 49_024, ptx_arch=80)
+T4 = Device("opencl:1", "T4", "gpu", 16 << 30, "OpenCL", "nvidia", 40, 4 << 30, 1024, 49_024, ptx_arch=75)
 RADEON = Device("opencl:2", "Radeon", "gpu", 8 << 30, "OpenCL", "amd", 60, 2 << 30, 256, 32 << 10)
 MI250 = Device("opencl:5", "gfx90a", "gpu", 64 << 30, "OpenCL", "amd", 110, 1 << 35, 256, 64 << 10, target="gfx90a")
 AVX2 = Device("opencl:3", "AVX2", "cpu", 16 << 30, "PoCL", "other", 8, 4 << 30, 4096, 512 << 10, 4, 0, True)

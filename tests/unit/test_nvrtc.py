@@ -1,6 +1,6 @@
 """Every GPU kernel compiles as CUDA, from the same files. NVRTC needs no GPU."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cache
 
 import numpy as np
@@ -22,7 +22,7 @@ from sdgemm.runtime.nvrtc import compile_cubin
 def _cases():
     for device, rows in [
         (H100, SHIPPED["sm_90"]),
-        (A100, SHIPPED["nvidia"]),
+        (replace(A100, local_memory=163 << 10), SHIPPED["nvidia"]),
         (T4, SHIPPED["gpu"]),
         (H100, map(Row, FALLBACKS)),
     ]:

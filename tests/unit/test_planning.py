@@ -61,7 +61,7 @@ def test_every_family_can_be_searched():
         (Direct(64, 64, 16, 2, 3, 4), H100, "divide the tile's"),
         (Direct(64, 64, 16, 2, 0, 4), H100, "positive integer"),
         (Direct(64, 64, 16, 2, 2, 2), RADEON, "at most 256 threads"),
-        (Direct(128, 128, 64, 4, 8, 8), A100, "49152 bytes of local memory"),
+        (Direct(128, 128, 64, 4, 8, 8), A100, "49024 bytes of local memory"),
         (PackedGpu(64, 64, 16, 2, 2, 4), H100, "in fours"),
         (Tensor(64, 64, 16, 3, 32, 32, 16, 8), A100, "sm_90"),
         (PackedCpu(4, 6, 10, 96, 96, 100, 256), AVX2, "vector_width divides tile_columns"),
