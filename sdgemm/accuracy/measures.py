@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arithmetic import CORRECTLY_ROUNDED
 from ..core.device import Device
 from .bounds import Doubles, largest_products, magnitudes, narrowed_bound
 from .cases import Case
@@ -52,6 +53,8 @@ class Truth:
     def measure(self, method: Method, result: NDArray[Any], seconds: float | None) -> Measures:
         values = result.ravel()[self._sample].astype(np.float64)
         bound = method.sum_bound(self._k, self._magnitude, self._largest_product)
+        if method.mode == CORRECTLY_ROUNDED:  # With the result known, its bound is far tighter than error_bound's.
+            bound = 2**-53 * self._size
         if method.mode and method.dtype is np.float32:
             bound = narrowed_bound(bound, self._size)
         distances = [distance(value, exact) for value, exact in zip(values.tolist(), self._exact, strict=True)]

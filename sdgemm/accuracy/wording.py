@@ -11,7 +11,8 @@ MEASURES_EXPLAINED = """\
 The truth is each dot product taken exactly, with mpmath. CD is the float64 result and C its float32 rounding.
 An ulp is the gap between neighbouring numbers of the result's own type, at the exact value. A result is correctly
 rounded if no number of its type is nearer to that value. The condition number is Σ|a||b| / |Σab|: how much
-cancels. A ratio of error to bound above 1 breaks the bound. Our bounds are those of `sdgemm.accuracy.error_bound`.
+cancels. A ratio of error to bound above 1 breaks the bound. Our bounds are those of `sdgemm.accuracy.error_bound`,
+except that correctly-rounded is held to 2⁻⁵³ of the result itself.
 The two numpy methods are held to the textbook bounds for a sum in any order, and do not affect the exit status."""
 
 
