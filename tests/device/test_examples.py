@@ -24,6 +24,17 @@ def figures(output, what, measure="error"):
     return [float(line[1]) for line in lines]
 
 
+def test_the_readme_prints_what_its_comments_say():
+    readme = (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
+    code = re.search(r"```python\n(.*?)```", readme, re.S)[1]
+    printed = finish(start_python("-c", code)).stdout.split()
+    assert printed == [f"[[{value}.]]" for value in re.findall(r"# (\d+):", code)]
+    assert len(set(printed)) == 3
+
+    words = re.search(r"&& sdgemm (.*)", readme)[1].replace("examples", str(EXAMPLES)).split()
+    assert finish(start_python("-m", "sdgemm", *words)).stdout.split()[0] == "300010003.875"
+
+
 def test_normal_equations_keep_seven_digits_where_float32_keeps_under_three():
     theirs, ours = figures(output_of("least_squares"), "coefficients")
     assert theirs > 1e-3
