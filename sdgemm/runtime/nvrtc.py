@@ -8,6 +8,8 @@ from ..core.launch import Kernel
 from .cache import cached_binary
 from .sources import kernel_source
 
+_OPTIONS = (b"--fmad=false", b"--ftz=false", b"-w")
+
 
 def compile_cubin(kernel: Kernel, device: Device) -> bytes:
     try:
@@ -16,7 +18,7 @@ def compile_cubin(kernel: Kernel, device: Device) -> bytes:
         raise DeviceError("NVRTC, the CUDA compiler, was not found: pip install 'sdgemm[cuda]'.") from error
     source = kernel_source(kernel, device)
     target = device.target or f"sm_{device.ptx_arch}"
-    options = [f"--gpu-architecture={target}".encode(), b"--fmad=false", b"--ftz=false", b"-w"]
+    options = [f"--gpu-architecture={target}".encode(), *_OPTIONS]
 
     def build() -> bytes:
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"sdgemm.cu", 0, [], [])

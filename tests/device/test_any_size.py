@@ -7,7 +7,7 @@ import time
 import numpy as np
 import psutil
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sdgemm import explain, matmul, reference
@@ -19,8 +19,10 @@ from tests.support.processes import finish, start_python
 from tests.support.strategies import cases
 
 _CUT = cases(sides=(1, 7, 33, 50), depths=(300, 4097, 20_000, 70_001), batches=((), (2,)))
+half_as_many = settings(max_examples=settings().max_examples // 2)  # An example can take a thousand steps.
 
 
+@half_as_many
 @given(case=_CUT, limit=st.sampled_from([600_000, 2_000_000, 6_000_000]))
 def test_a_memory_limit_changes_no_bit(device, case, limit):
     assert_matches_reference(*case.arguments(), device=device, memory_limit=limit)
@@ -32,6 +34,7 @@ def test_the_gpus_staging_lanes_on_the_cpu(cpu, case, limit):
     assert_matches_reference(*case.arguments(), device=apart, memory_limit=limit)
 
 
+@half_as_many
 @given(case=_CUT)
 def test_arrays_that_span_more_than_the_largest_allocation(device, case):
     assert_matches_reference(*case.arguments(), device=dataclasses.replace(device, max_allocation=400_000))

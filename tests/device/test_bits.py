@@ -16,6 +16,7 @@ from sdgemm.planning.choose import shipped_config
 from sdgemm.planning.shipped import SHIPPED
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import AVX512, H100, PATHS_AND_MODES, devices_under_test
+from tests.support.extent import EXHAUSTIVE
 from tests.support.strategies import LAYOUTS, LONG_K, cases
 
 
@@ -25,7 +26,7 @@ def test_tile_edges_layouts_and_special_values(device, path, mode, case):
     assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
 
 
-@pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
+@pytest.mark.parametrize(("path", "mode"), [x for x in PATHS_AND_MODES if EXHAUSTIVE or x[0] != "wgmma"])
 @given(case=cases(sides=(1, 2, 3, 5), depths=LONG_K, batches=((), (2,))))
 def test_segments_join_in_the_promised_order(device, path, mode, case):
     assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
@@ -72,7 +73,7 @@ def test_every_configuration_shipped_for_the_device(on, config, mode):
         (shipped_config(H100, "double-product", "large"), "double-product"),
         (shipped_config(AVX512, "double-product", "large"), "double-product"),
         (shipped_config(replace(AVX512, vector_width=2), "float-product", "large"), "float-product"),
-        *((PackedGpu(32, 64, 16, 3, 4, 8), mode) for mode in MODES),
+        *((PackedGpu(32, 64, 16, 3, 4, 8), mode) for mode in (MODES if EXHAUSTIVE else ["float-product"])),
     ],
     ids=str,
 )

@@ -10,7 +10,7 @@ import scipy.linalg.blas
 from sdgemm import blas, matmul, reference, sdgemm
 from sdgemm.paths import PackedGpu
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
-from tests.support.devices import PATHS_AND_MODES
+from tests.support.extent import EACH_PATH_AND_EACH_MODE
 
 MODE = "double-product"
 SIDES, UPLOS, TRANSES, DIAGS = ("left", "right"), ("upper", "lower"), "ntc", ("non-unit", "unit")
@@ -159,7 +159,7 @@ def test_trmm_and_trmv_read_one_triangle(kind, dtype):
             check(kind, result, [x[:, 0] for x in reference.sdgemm(whole, b[:, :1], mode=MODE)])
 
 
-@pytest.mark.parametrize(("path", "mode"), [*PATHS_AND_MODES, (PackedGpu(32, 32, 16, 2, 4, 4), MODE)], ids=str)
+@pytest.mark.parametrize(("path", "mode"), [*EACH_PATH_AND_EACH_MODE, (PackedGpu(32, 32, 16, 2, 4, 4), MODE)], ids=str)
 def test_the_other_triangle_gives_no_terms_so_no_zero_times_inf(device, path, mode):
     a, b = rough(40, 40), rough(40, 3)
     b[17, 0], b[5, 1] = np.inf, np.nan
@@ -221,7 +221,7 @@ def test_solves_with_a_singular_matrix_no_rows_or_alpha_zero(device):
     assert [x.tolist() for x in blas.trsm([[np.nan]], [[np.nan]], 0, device=device)] == [[[0]], [[0]]]
 
 
-@pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
+@pytest.mark.parametrize(("path", "mode"), EACH_PATH_AND_EACH_MODE)
 def test_complex_products_on_every_path(device, path, mode):
     for m, n, k in [(19, 35, 21), (2, 1, 2049), (1, 2, 35_000)]:
         a, b, cd = rough(2, m, k, dtype="c8"), rough(k, n, dtype="c8"), rough(2, m, n, dtype="c16")

@@ -18,6 +18,7 @@ from sdgemm.runtime.opencl import OpenCLStream
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.cancellation import cancelling
 from tests.support.devices import INT8_UNITS
+from tests.support.extent import crossed
 from tests.support.problems import problem_of
 
 every_path = pytest.mark.parametrize("path", ["direct", "packed", "thin", *INT8_UNITS])
@@ -90,8 +91,7 @@ def test_ties_and_their_neighbours_among_terms_that_cancel(
 
 
 @both_ways
-@pytest.mark.parametrize("values", [normal, rough, whole_range])
-@pytest.mark.parametrize("memory_limit", [None, 1 << 25, 6 << 20])
+@pytest.mark.parametrize(("values", "memory_limit"), crossed([rough, whole_range, normal], [None, 1 << 25, 6 << 20]))
 def test_k_past_two_to_the_17_whole_or_in_steps(device, path, values, memory_limit):
     k = 2**17 + 4099
     a, b = values(3, k), values(k, 3, seed=1)

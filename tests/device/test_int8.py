@@ -19,6 +19,7 @@ from sdgemm.runtime import sources
 from sdgemm.runtime.opencl import OpenCLStream
 from sdgemm.runtime.opencl_devices import handle_of
 from tests.support.bits import assert_same_bits, signed
+from tests.support.extent import EXHAUSTIVE, crossed
 from tests.support.planted import Fault
 from tests.support.problems import problem_of
 from tests.support.strategies import TILE_EDGES
@@ -73,10 +74,11 @@ def test_a_product_that_fills_the_device(device):
     assert_same_bits(int8_gemm(a, b, device=device), (a.astype("f8") @ b.astype("f8")).astype("i4"))
 
 
-@pytest.mark.parametrize(
-    "config", {x.config: None for rows in SHIPPED.values() for x in rows if isinstance(x.config, Int8Tiles)}, ids=str
-)
-def test_every_shipped_configuration_or_its_twin(device, config):
+_SHIPPED = {x.config: None for rows in SHIPPED.values() for x in rows if isinstance(x.config, Int8Tiles)}
+
+
+@pytest.mark.parametrize("config", _SHIPPED if EXHAUSTIVE else {x.path: x for x in _SHIPPED}.values(), ids=str)
+def test_shipped_configurations_or_their_twins(device, config):
     if refusal := config.violation(device, INTEGER):
         pytest.skip(refusal)
     a, b = signed(config.tile_rows + 19, 656), signed(656, config.tile_columns + 4)
@@ -132,8 +134,10 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize("config", [Mma(16, 16, 2, 16, 16), Mfma(16, 16, 2, 16, 16), Wgmma(64, 16, 2, 64, 16)], ids=str)
-@pytest.mark.parametrize("slip", SLIPS)
+_SMALLEST = [Wgmma(64, 16, 2, 64, 16), Mfma(16, 16, 2, 16, 16), Mma(16, 16, 2, 16, 16)]
+
+
+@pytest.mark.parametrize(("config", "slip"), crossed(_SMALLEST, SLIPS), ids=str)
 def test_the_usual_slips_give_wrong_results_here(cpu, monkeypatch, config, slip):
     a, b = signed(20, 48), signed(48, 12, seed=1)
     assert_same_bits(int8_gemm(a, b, path=config, device=cpu), reference.int8_gemm(a, b))

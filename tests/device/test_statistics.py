@@ -13,18 +13,19 @@ from hypothesis import strategies as st
 from sdgemm import Gram, cov, gram, matmul, reference, sqdist
 from sdgemm.core.arithmetic import MODES
 from tests.support.bits import assert_same_bits, rough
+from tests.support.extent import crossed
 from tests.support.memory import peak_of
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("shape", [(300, 200), (70_000, 5), (9000, 40), (7, 1), (0, 3), (3, 0)], ids=str)
+@pytest.mark.parametrize(
+    ("mode", "shape"), crossed(MODES, [(9000, 40), (300, 200), (7, 1), (70_000, 5), (0, 3), (3, 0)]), ids=str
+)
 def test_gram_has_the_bits_of_the_product(kind, mode, shape):
     x = rough(*shape)
     assert_same_bits(kind.get(gram(kind.put(x), mode=mode, **kind.options)), reference.sdgemm(x.T, x, mode=mode)[0])
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("shape", [(4500, 70), (9000, 3), (100, 1)], ids=str)
+@pytest.mark.parametrize(("dtype", "shape"), crossed(["f8", "f4"], [(4500, 70), (9000, 3), (100, 1)]), ids=str)
 def test_weights_are_applied_in_float64(kind, dtype, shape):
     x, weights = rough(*shape), rough(shape[0], dtype=dtype)
     result = kind.get(gram(kind.put(x), weights=kind.put(weights), **kind.options))

@@ -13,10 +13,18 @@ from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, INTEGER
 from sdgemm.planning.planner import make_plan
 from sdgemm.planning.shipped import FALLBACKS, SHIPPED, Row
 from tests.support.devices import A100, H100, T4
+from tests.support.extent import EXHAUSTIVE
 from tests.support.problems import launches_of, problem_of
 
 pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
-from sdgemm.runtime.nvrtc import compile_cubin
+from sdgemm.runtime import nvrtc
+
+
+@pytest.fixture(autouse=True)
+def _less_optimised(monkeypatch):
+    """It takes a third of the time, and still ends in machine code."""
+    if not EXHAUSTIVE:
+        monkeypatch.setattr(nvrtc, "_OPTIONS", (*nvrtc._OPTIONS, b"--Ofast-compile=mid"))
 
 
 def _cases():
@@ -43,7 +51,7 @@ def test_it_compiles(gpu, config, mode):
 
 @cache  # Many plans share their smaller kernels.
 def assert_compiles(kernel, gpu):
-    cubin = compile_cubin(kernel, gpu)
+    cubin = nvrtc.compile_cubin(kernel, gpu)
     assert cubin.startswith(b"\x7fELF")
     assert kernel.name.encode() in cubin
 
