@@ -13,7 +13,6 @@ from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, INTEGER
 from sdgemm.planning.planner import make_plan
 from sdgemm.planning.shipped import FALLBACKS, SHIPPED, Row
 from tests.support.devices import A100, H100, T4
-from tests.support.extent import EXHAUSTIVE
 from tests.support.problems import launches_of, problem_of
 
 pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
@@ -23,8 +22,7 @@ from sdgemm.runtime import nvrtc
 @pytest.fixture(autouse=True)
 def _less_optimised(monkeypatch):
     """It takes a third of the time, and still ends in machine code."""
-    if not EXHAUSTIVE:
-        monkeypatch.setattr(nvrtc, "_OPTIONS", (*nvrtc._OPTIONS, b"--Ofast-compile=mid"))
+    monkeypatch.setattr(nvrtc, "_OPTIONS", (*nvrtc._OPTIONS, b"--Ofast-compile=mid"))
 
 
 def _cases():
