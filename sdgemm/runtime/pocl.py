@@ -68,6 +68,10 @@ def pinning_new_workers() -> Iterator[None]:
         with suppress(OSError):
             for worker, core in zip(sorted(new), sorted(cores), strict=True):
                 os.sched_setaffinity(worker, {core})
+            # One of them now shares the caller's core. As a batch thread it does not cut in when it is woken.
+            for worker in new:
+                if os.sched_getscheduler(worker) == os.SCHED_OTHER:
+                    os.sched_setscheduler(worker, os.SCHED_BATCH, os.sched_param(0))
 
 
 def prepare_cache() -> None:
