@@ -98,13 +98,24 @@ def test_a_broken_bound_is_reported_and_exits_1(run, monkeypatch, factor):
     assert _report()[1]["cases"][0]["methods"]["double-product CD"]["broken_bounds"] == 9
 
 
+_OVERFLOWING = _floats([[3e38, 3e38]] * 3), _floats([[3e38] * 3, [-1e38] * 3])
+
+
+@pytest.fixture
+def fixed_times(monkeypatch):
+    seconds, timed = {"float-block": 1.0, "double-product": 2.0}, survey._run
+    monkeypatch.setattr(survey, "_run", lambda how, case: (timed(how, case)[0], seconds.get(how.mode, 3.0)))
+
+
 @pytest.mark.parametrize(("digits", "expected"), [("4", "float-block"), ("12", "double-product"), ("40", None)])
-def test_the_fastest_mode_with_enough_digits_is_named(run, monkeypatch, digits, expected):
-    seconds = {"float-block": 1.0, "double-product": 2.0}
-    monkeypatch.setattr(survey, "_run", lambda how, case: (how.multiply(case.a, case.b), seconds.get(how.mode, 3.0)))
+def test_the_fastest_mode_with_enough_digits_is_named(run, fixed_times, digits, expected):
     status, out, _ = run(abs(rough(3, 50)), abs(rough(50, 3)), "--digits", digits)
     assert (status, _report()[1]["fastest_mode"]) == (0, expected)
     assert out.startswith(f"{expected} is the fastest mode" if expected else "No mode gives")
+
+
+def test_a_faster_mode_that_overflows_is_not_named(run, fixed_times):
+    assert "double-product is the fastest mode" in run(*_OVERFLOWING)[1]
 
 
 @pytest.mark.parametrize(
@@ -113,11 +124,7 @@ def test_the_fastest_mode_with_enough_digits_is_named(run, monkeypatch, digits, 
         (_floats([[1, np.nan], [np.inf, 2], [3, 4]]), rough(2, 3), "6 take in NaN or Inf"),
         (np.zeros((3, 4), np.int8), rough(4, 3), "9 of the result's 9 elements"),
         (_floats([[1e30, 1, -1e30, -1]]), np.ones(4, np.float32), "cancel to exactly 0"),
-        (
-            _floats([[3e38, 3e38]] * 3),
-            _floats([[3e38] * 3, [-1e38] * 3]),
-            "float-block C 0.0, correctly-rounded CD all",
-        ),
+        (*_OVERFLOWING, "float-block C 0.0, correctly-rounded CD all"),
         (rough(2, 1, 3, 4), rough(5, 4, 3), "90 of the result's 90 elements"),
     ],
     ids=["not finite", "zeros", "cancelling", "overflowing", "batches"],
