@@ -6,7 +6,6 @@ They serve int8_gemm, and correctly-rounded, whose operands they multiply as res
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import ClassVar, Self
 
@@ -37,7 +36,7 @@ class Int8Tiles(Config):
     @abstractmethod
     def layout(self) -> lanes.Instruction: ...
 
-    @cached_property
+    @property
     def instruction(self) -> str:
         return self.layout.name
 
@@ -138,8 +137,7 @@ class Mma(Int8Tiles):
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
         tiles = [(128, 256, 64, 64), (256, 128, 64, 64), (128, 128, 64, 64), (128, 128, 64, 32), (128, 64, 64, 32)]
-        configs = (cls(rows, columns, stages, *team) for (rows, columns, *team), stages in product(tiles, (2, 3, 4)))
-        return (config for config in configs if not config.is_twin(device))
+        return (cls(rows, columns, stages, *team) for (rows, columns, *team), stages in product(tiles, (2, 3, 4)))
 
 
 @dataclass(frozen=True)
@@ -156,8 +154,7 @@ class Mfma(Int8Tiles):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        configs = (cls(rows, 64, stages, rows // 2, 32) for rows, stages in product((64, 128), (2, 3)))
-        return (config for config in configs if not config.is_twin(device))
+        return (cls(rows, 64, stages, rows // 2, 32) for rows, stages in product((64, 128), (2, 3)))
 
 
 @dataclass(frozen=True)
@@ -186,5 +183,4 @@ class Wgmma(Int8Tiles):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        configs = (cls(128, 256, stages, 64, 256, cluster) for stages, cluster in product((3, 4), (1, 2)))
-        return (config for config in configs if not config.is_twin(device))
+        return (cls(128, 256, stages, 64, 256, cluster) for stages, cluster in product((3, 4), (1, 2)))

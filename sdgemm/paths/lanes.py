@@ -5,6 +5,7 @@ or of the byte's within the register (b). A layout names those bits, from the co
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 _SOURCES = {"l": "lane", "r": "e", "b": "byte"}
 
@@ -89,6 +90,7 @@ MFMA = Instruction(
 )
 
 
+@cache
 def wgmma(n: int) -> Instruction:
     columns = " ".join(["r0 l0 l1", *(f"r{bit}" for bit in range(2, n.bit_length() - 2))])
     return Instruction(f"wgmma.mma_async.sync.aligned.m64n{n}k32.s32.s8.s8", Fragment("l2 l3 l4 r1 l5 l6", columns), 32)

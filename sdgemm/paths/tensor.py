@@ -35,8 +35,6 @@ class Tensor(Pipelined):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        if uses_twin(device):
-            return
         tiles = [(128, 128, 64, 32), (128, 64, 64, 32), (64, 128, 32, 64), (128, 64, 32, 32), (64, 64, 32, 32)]
         tiles += [(32, 32, 16, 16), (16, 128, 16, 32), (16, 64, 16, 16), (16, 16, 16, 16)]
         instructions = [(16, 4), (16, 8)] if device.ptx_arch >= 90 else [(8, 4)]

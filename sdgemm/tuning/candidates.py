@@ -44,5 +44,5 @@ def candidates(device: Device, mode: str, case: Case, default: Config) -> list[C
             return 3
         return sum(abs(log2(x / y)) for x, y in zip(astuple(config), astuple(default), strict=True))
 
-    space = (config for family in FAMILIES for config in family.search_space(device))
+    space = (config for family in FAMILIES for config in family.search_space(device) if not config.is_twin(device))
     return sorted((x for x in space if x != default and not x.violation(device, mode) and suits(x)), key=distance)

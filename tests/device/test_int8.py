@@ -22,16 +22,16 @@ from tests.support.bits import assert_same_bits, signed
 from tests.support.extent import EXHAUSTIVE, crossed
 from tests.support.planted import Fault
 from tests.support.problems import problem_of
-from tests.support.strategies import TILE_EDGES
+from tests.support.strategies import LAYOUTS, TILE_EDGES
 
 INT8_PATHS = [path for path in PATHS if path != "tensor"]
-LAYOUTS = {
-    "rows": np.copy,
-    "columns": lambda x: x.mT.copy().mT,
-    "sliced": lambda x: np.repeat(x, 2, axis=-1)[..., 1::2],
-    "reversed": lambda x: x[..., ::-1, ::-1].copy()[..., ::-1, ::-1],
+INT8_LAYOUTS = {
+    "rows": LAYOUTS["rows"],
+    "columns": LAYOUTS["columns"],
+    "sliced": lambda x: np.repeat(x, 2, axis=-1)[..., 1::2],  # The shared one fills its gaps with NaN.
+    "reversed": LAYOUTS["reversed"],
 }
-sides, layouts = st.sampled_from(TILE_EDGES[::-1]), st.sampled_from(list(LAYOUTS))
+sides, layouts = st.sampled_from(TILE_EDGES[::-1]), st.sampled_from(list(INT8_LAYOUTS))
 
 
 @pytest.mark.parametrize("path", INT8_PATHS)
@@ -44,7 +44,7 @@ sides, layouts = st.sampled_from(TILE_EDGES[::-1]), st.sampled_from(list(LAYOUTS
 def test_any_shape_and_layout_is_exact(device, path, batch, shape, layout, adds):
     m, n, k = shape
     arrays = signed(*batch, m, k), signed(k, n, seed=1), signed(*batch, m, n, dtype=np.int32)
-    a, b, c = (LAYOUTS[name](x) for name, x in zip(layout, arrays, strict=True))
+    a, b, c = (INT8_LAYOUTS[name](x) for name, x in zip(layout, arrays, strict=True))
     expected = reference.int8_gemm(a, b) + c * adds
     result = int8_gemm(a, b, c if adds else None, path=path, device=device)
     assert_same_bits(result, expected)

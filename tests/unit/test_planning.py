@@ -51,7 +51,8 @@ def test_every_shape_class_has_a_representative_and_candidates(described):
 
 
 def test_every_family_can_be_searched():
-    assert all(any(list(family.search_space(described)) for described in DESCRIBED) for family in FAMILIES)
+    for family in FAMILIES:
+        assert any(not x.is_twin(described) for described in DESCRIBED for x in family.search_space(described))
 
 
 @pytest.mark.parametrize(
