@@ -32,5 +32,10 @@ class Device:
         return self.id.partition(":")[0]
 
     @property
+    def miscompiles_twins(self) -> bool:
+        """Where branches meet between barriers, PoCL 5 can give every work-item the values of one of them."""
+        return self.driver.startswith("Portable Computing Language 5.")
+
+    @property
     def architecture(self) -> str:
         return f"sm_{self.ptx_arch}" if self.ptx_arch else f"{self.kind}-{64 * self.vector_width}-bit"

@@ -14,7 +14,6 @@ from ..core.plan import Family
 from ..core.problem import M, Problem
 from . import layouts, moduli
 from .on_int8 import OnInt8
-from .tensor import miscompiles_twin
 from .tiled import Direct
 
 _PACKING_THREADS = 256
@@ -59,7 +58,6 @@ class Int8Tiles(OnInt8):
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield from super().constraints(device, mode)
-        yield mode == INTEGER or not miscompiles_twin(device), "the driver is not PoCL 5, which miscompiles this path"
         sides = (self.tile_rows, self.tile_columns, self.team_rows, self.team_columns)
         yield all(side >= 16 and side & (side - 1) == 0 for side in sides), "sides are powers of two, from 16"
         yield self.team_rows <= self.tile_rows and self.team_columns <= self.tile_columns, "a team's sides fit the tile"

@@ -21,11 +21,6 @@ def uses_twin(device: Device) -> bool:
     return device.ptx_arch < min(INSTRUCTIONS.values())
 
 
-def miscompiles_twin(device: Device) -> bool:
-    """Where branches meet between barriers, PoCL 5 can give every work-item the values of one of them."""
-    return device.driver.startswith("Portable Computing Language 5.")
-
-
 @dataclass(frozen=True)
 class Tensor(Pipelined):
     path = "tensor"
@@ -68,7 +63,6 @@ class Tensor(Pipelined):
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield mode in DOUBLE_MODES, f"mode is {DOUBLE_PRODUCT!r}: matrix instructions multiply exactly"
-        yield not miscompiles_twin(device), "the driver is not PoCL 5, which miscompiles this path"
         needs = INSTRUCTIONS.get((self.mma_m, self.mma_k))
         yield needs is not None, f"(mma_m, mma_k) is one of {list(INSTRUCTIONS)}"
         yield uses_twin(device) or device.ptx_arch >= (needs or 0), f"the device is sm_{needs} or later"

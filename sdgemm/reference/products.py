@@ -85,7 +85,7 @@ def fused_sums(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
 
 
 def is_wide(x: ArrayLike) -> bool:
-    return hasattr(x, "dtype") and np.asarray(x).dtype.type.__name__ in WIDE_TYPES
+    return hasattr(x, "dtype") and np.asarray(x).dtype.name in WIDE_TYPES
 
 
 def from_parts(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:

@@ -12,13 +12,15 @@ from sdgemm import explain, sdgemm
 from sdgemm.core.arithmetic import MODES
 from sdgemm.families import PackedCpu, PackedGpu, Tensor
 from sdgemm.families.packed_cpu import register_tile
-from sdgemm.families.tensor import INSTRUCTIONS, miscompiles_twin
+from sdgemm.families.tensor import INSTRUCTIONS
 from sdgemm.planning.choose import shipped_family
 from sdgemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import AVX512, H100, PATHS_AND_MODES, devices_under_test
 from tests.support.extent import EXHAUSTIVE
 from tests.support.strategies import LAYOUTS, LONG_K, cases
+
+pytestmark = pytest.mark.on_pocl
 
 
 @pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
@@ -72,7 +74,7 @@ def test_every_configuration_shipped_for_the_device(on, family, mode):
     ids=str,
 )
 def test_other_devices_kernels_on_the_cpu(opencl_cpu, family, mode):
-    if isinstance(family, Tensor) and miscompiles_twin(opencl_cpu):
+    if isinstance(family, Tensor) and opencl_cpu.miscompiles_twins:
         pytest.skip("this driver is refused the tensor path")
     _check_edges(family, mode, opencl_cpu, [("rows", "rows")])
 

@@ -184,6 +184,7 @@ def test_large_triangles_across_cache_blocks_and_segments(device):
 
 
 @both_types
+@pytest.mark.on_pocl
 def test_trsm_and_trsv(kind, dtype):
     alpha = SCALARS[dtype][0]
     for a, b, flags, numbers in triangular_cases(150, 21, dtype):
@@ -222,6 +223,7 @@ def test_solves_with_a_singular_matrix_no_rows_or_alpha_zero(device):
 
 
 @pytest.mark.parametrize(("path", "mode"), EACH_PATH_AND_EACH_MODE)
+@pytest.mark.on_pocl("tensor")
 def test_complex_products_on_every_path(device, path, mode):
     for m, n, k in [(19, 35, 21), (2, 1, 2049), (1, 2, 35_000)]:
         a, b, cd = rough(2, m, k, dtype="c8"), rough(k, n, dtype="c8"), rough(2, m, n, dtype="c16")

@@ -18,6 +18,8 @@ from sdgemm.tools.bench.report import table
 from sdgemm.tools.cli import main
 from tests.support.bits import assert_same_bits, rough
 
+pytestmark = pytest.mark.on_pocl
+
 A, B, OLD = rough(7, 5), rough(6, 7), rough(5, 6, dtype="f8")
 
 

@@ -12,7 +12,6 @@ from hypothesis.extra.numpy import arrays
 from sdgemm import Gram, blas, buffers, explain, matmul, reference
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED as MODE
 from sdgemm.core.fields import MOST_OUTLIERS
-from sdgemm.families.tensor import miscompiles_twin
 from sdgemm.planning.planner import make_plan
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from sdgemm.tools.report.truth import exact_dot
@@ -63,6 +62,7 @@ def test_any_finite_floats(device, path, data, k):
 
 @every_path
 @given(case=cancelling)
+@pytest.mark.on_pocl
 def test_cancellation(device, path, case):
     a, b, *_ = case.arguments()
     if np.isfinite(a).all() and np.isfinite(b).all():
@@ -79,6 +79,7 @@ def test_cancellation(device, path, case):
     count=st.sampled_from([0, 1, 30, 300, 2500]),
     seed=st.integers(0, 1000),
 )
+@pytest.mark.on_pocl
 def test_ties_and_their_neighbours_among_terms_that_cancel(
     device, path, exponent, below, odd, sign, noise, count, seed
 ):
@@ -163,7 +164,7 @@ def test_a_result_is_updated_once_whichever_kernel_settles_it(device, path):
 
 def test_the_data_sets_the_number_of_moduli_and_a_tiny_outlier_does_not(queue):
     stream = OpenCLStream(queue)
-    if miscompiles_twin(stream.device):
+    if stream.device.miscompiles_twins:
         pytest.skip("this driver is refused the mma path")
     plan = make_plan(problem_of(16, 16, 256, MODE), stream.device, False, "mma")
 

@@ -15,6 +15,7 @@ def test_data_far_from_the_origin_keeps_nearly_all_its_digits(kind, offset):
     np.testing.assert_allclose(kind.get(sqdist(kind.put(x), kind.put(y), **kind.options)), expected, rtol=1e-13)
 
 
+@pytest.mark.on_pocl
 def test_out(kind):
     x, out = rough(20, 5), kind.put(np.full((20, 20), np.nan).T)
     assert sqdist(kind.put(x), out=out, **kind.options) is out

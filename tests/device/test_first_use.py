@@ -6,14 +6,13 @@ import pytest
 
 from sdgemm import DeviceError, explain, matmul
 from sdgemm.families import Tensor
-from sdgemm.families.tensor import miscompiles_twin
 from sdgemm.planning.shipped import SHIPPED, Row
 from sdgemm.runtime import sources
 from tests.support.bits import assert_matches_reference, rough
 
 
 def test_an_instruction_that_adds_in_another_order_is_set_aside(opencl_cpu, monkeypatch):
-    if miscompiles_twin(opencl_cpu):
+    if opencl_cpu.miscompiles_twins:
         pytest.skip("this driver is refused the tensor path")
     # The twin stands in for hardware, in a configuration that no other test has compiled.
     device, read = replace(opencl_cpu, name="Faulty"), sources.read_kernel_file

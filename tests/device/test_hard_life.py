@@ -16,6 +16,8 @@ from tests.support.bits import assert_same_bits, rough
 from tests.support.devices import queue_on
 from tests.support.processes import SMALL_PRODUCT, finish, run_script, start_python
 
+pytestmark = pytest.mark.on_pocl
+
 
 def caches_in(folder):
     names = {"POCL_CACHE_DIR": "pocl", "SDGEMM_CACHE_DIR": "sdgemm", "XDG_CACHE_HOME": "all"}

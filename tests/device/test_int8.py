@@ -23,6 +23,8 @@ from tests.support.planted import Fault
 from tests.support.problems import problem_of, run_with_workspace
 from tests.support.strategies import LAYOUTS, TILE_EDGES
 
+pytestmark = pytest.mark.on_pocl
+
 INT8_PATHS = [path for path in PATHS if "tensor" not in path]
 INT8_LAYOUTS = {
     "rows": LAYOUTS["rows"],

@@ -8,6 +8,8 @@ from sdgemm import explain, matmul, reference, sdgemm
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import PATHS_AND_MODES
 
+pytestmark = pytest.mark.on_pocl
+
 NAN = np.float32("nan")
 
 

@@ -43,6 +43,7 @@ def assert_alike(first, second):
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(9000, 5), (300, 40), (2, 1)])
+@pytest.mark.on_pocl
 def test_results_are_the_true_ones_at_any_offset(kind, rows, columns):
     x = rough(rows, columns)
     x[:, ::2] += np.float32(1e5)

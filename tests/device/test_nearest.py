@@ -75,6 +75,7 @@ KINDS += ["subnormal", "huge", "whole range"]
 
 @every_metric
 @pytest.mark.parametrize("values", KINDS)
+@pytest.mark.on_pocl
 def test_each_kind_of_data_in_many_blocks(kind, metric, values):
     queries, base = data(values, 5, 19, 0), data(values, 150, 19, 0)
     found = nearest(kind.put(queries), kind.put(base), 7, metric=metric, **kind.options | {"memory_limit": 1_070_000})

@@ -28,7 +28,7 @@ def simulate(pytestconfig, tmp_path):
             env=os.environ | {"SDGEMM_CACHE_DIR": str(tmp_path)},
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=300,
         )
         assert log.exists(), f"Oclgrind did not start:\n{process.stderr}"
         return process, log.read_text()

@@ -9,6 +9,8 @@ from sdgemm import blas, buffers, reference
 from sdgemm.engine import call
 from tests.support.bits import assert_same_bits, rough
 
+pytestmark = pytest.mark.on_pocl
+
 
 @pytest.fixture
 def preparations(monkeypatch):

@@ -20,6 +20,8 @@ from sdgemm.tools.tuning.trial import Outcome, Trial, Worker, clear_speedup, run
 from tests.support.bits import assert_matches_reference, rough
 from tests.support.planted import Fault
 
+pytestmark = pytest.mark.on_pocl
+
 MODE = "double-product"
 A = rough(40, 40)
 

@@ -1,6 +1,5 @@
 """Runs one kernel family on Oclgrind's device: oclgrind python -m tests.support.under_oclgrind FAMILY [FAULT]"""
 
-import os
 import sys
 from itertools import cycle
 
@@ -15,6 +14,7 @@ from sdgemm.runtime import sources
 from sdgemm.runtime.opencl.devices import describe
 from tests.support.bits import assert_same_bits, rough, signed
 from tests.support.exact_buffers import multiply_in, on_device, on_host
+from tests.support.extent import LONG
 from tests.support.planted import Fault
 from tests.support.strategies import LAYOUTS
 
@@ -99,7 +99,7 @@ def main(family, fault=None):
     # The kernels around an int8 product are slow here, and the same for every instruction, so one runs them.
     count = 1 if fault or name == "mfma" else 0 if isinstance(family, OnInt8) else len(_LAYOUTS)
     pairs = list(zip(_LAYOUTS[:count], cycle(modes)))
-    if os.environ.get("SDGEMM_TEST_PROFILE") != "long":  # The families then share the layouts and modes out.
+    if not LONG:  # The families then share the layouts and modes out.
         pairs = pairs[list(RUNS).index(name) % 3 :: 3] if count > 1 else pairs
     for layouts, mode in pairs:
         for shape in shapes:
