@@ -8,7 +8,6 @@ for those that are fetched.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from ..planning.schedule import Step, steps
 from ..planning.workspace import lay_out_staging
 from ..runtime.base import Address, Event, HostBytes
 from ..runtime.discovery import open_stream, runtime
-from ..runtime.fork import in_forked_child
+from ..runtime.fork import abandon_in_forked_child
 from ..runtime.native import stream as native
 from .fetch import Source, fetch
 from .host_copy import block_views, parallel_copy, staged_view
@@ -185,8 +184,12 @@ class _Channels:
             self.spares.append(channels)
 
 
-_channels_of = cache(_Channels)
-in_forked_child(_channels_of.cache_clear)  # Another thread may have held a lock.
+_channels: dict[Device, _Channels] = {}
+abandon_in_forked_child(_channels)
+
+
+def _channels_of(device: Device) -> _Channels:
+    return _channels.get(device) or _channels.setdefault(device, _Channels(device))
 
 
 def release_memory(device: Device) -> None:

@@ -3,11 +3,14 @@
 The native engine starts new threads in the child, and is then the only device.
 """
 
+import ctypes
 import os
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import DeviceError
 
@@ -37,6 +40,16 @@ def check_not_forked() -> None:
 def in_forked_child(action: Callable[[], object]) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=action)
+
+
+def abandon_in_forked_child(held: dict[Any, Any] | deque[Any]) -> None:
+    """The child finds it empty, and never frees what it held, not even at exit: that would wait for the driver."""
+
+    def abandon() -> None:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(held.copy()))
+        held.clear()
+
+    in_forked_child(abandon)
 
 
 def _note_inheritance() -> None:

@@ -77,10 +77,11 @@ def test_a_second_process_compiles_nothing(driven_device, tmp_path):
     assert compiled() == compiled() != {}
 
 
-def test_a_new_shape_compiles_nothing_new(device, monkeypatch):
+def test_a_new_shape_of_a_known_class_compiles_nothing_new(device, monkeypatch):
     matmul(rough(100, 100), rough(100, 100), device=device)
     monkeypatch.delattr(sources, "read_kernel_file")
-    for m, n, k in [(101, 67, 33), (64, 128, 4096), (333, 40, 2)]:
+    others = [(101, 67, 33), (64, 128, 4096)] if device.kind == "cpu" else []  # A GPU has classes for these.
+    for m, n, k in [(101, 119, 33), (64, 128, 127), (333, 40, 2), *others]:
         assert matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4"), device=device).min() == k
 
 
@@ -107,6 +108,27 @@ if __name__ == "__main__":
 def test_multiprocessing(driven_device, tmp_path, method, before, expected):
     (tmp_path / "workers.py").write_text(_WORKERS.format(device=driven_device.id, method=method, before=before))
     assert finish(start_python(tmp_path / "workers.py")).stdout.strip() == expected
+
+
+_FORK_AND_EXIT = """
+import dataclasses, os, signal, sys, warnings, weakref, sdgemm
+from sdgemm.execution import staged
+from sdgemm.runtime.discovery import find_device
+
+warnings.simplefilter("ignore", DeprecationWarning)
+device = dataclasses.replace(find_device(DEVICE), shares_host_memory=False)
+assert sdgemm.matmul([1, 2], [3, 4], device=device) == 11
+queue = weakref.ref(staged._channels_of(device).channels[0].stream)
+if not os.fork():
+    signal.alarm(20)
+    print(sdgemm.matmul([1, 2], [3, 4], device="cpu"), queue() is not None)
+    sys.exit()
+print(os.wait()[1], sdgemm.matmul([1, 2], [3, 5], device=device))
+"""
+
+
+def test_a_forked_child_frees_nothing_of_the_drivers_and_so_can_exit(driven_device):
+    assert run_script(_FORK_AND_EXIT, driven_device).split() == ["11.0", "True", "0", "13.0"]
 
 
 def test_fork_after_the_program_itself_started_the_driver(opencl_cpu):

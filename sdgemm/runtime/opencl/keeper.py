@@ -10,9 +10,12 @@ from typing import Any
 
 import pyopencl as cl
 
+from ..fork import abandon_in_forked_child
+
 _PAUSE = 0.02  # seconds
 _held: deque[tuple[Any, object]] = deque()
 _watching = threading.Lock()
+abandon_in_forked_child(_held)
 
 
 def is_done(event: Any) -> bool:
