@@ -84,7 +84,7 @@ SHIPPED: dict[str, list[Row]] = {
         Row(Tensor(64, 64, 16, 3, 32, 32, 16, 4, 168), (*_LARGE, "medium"), (DOUBLE_FACTOR,)),
         Row(Tensor(32, 64, 32, 3, 16, 32, 16, 4, 128), ("slim",), DOUBLE_MODES),
         Row(Tensor(32, 32, 64, 4, 16, 16, 16, 8, 128), ("few",), DOUBLE_MODES),
-        Row(Tensor(16, 32, 64, 4, 16, 8, 16, 8, 128), ("few-thin",), DOUBLE_MODES),
+        Row(Tensor(16, 64, 64, 4, 16, 16, 16, 8, 128), ("few-thin",), DOUBLE_MODES),
         Row(Tensor(16, 128, 16, 2, 16, 32, 16, 4, 96), ("shallow",), DOUBLE_MODES),
         Row(Tensor(16, 64, 64, 2, 16, 16, 16, 8, 128), ("thin", *_VECTORS), DOUBLE_MODES),
         Row(Tensor(32, 32, 32, 2, 32, 16, 16, 8), ("small",), DOUBLE_MODES),
@@ -124,7 +124,7 @@ SHIPPED: dict[str, list[Row]] = {
 FALLBACKS: tuple[Family, ...] = (
     Direct(16, 16, 16, 2, 2, 2),
     PackedGpu(32, 32, 16, 2, 4, 4),
-    Tensor(16, 16, 16, 2, 16, 8, 16, 8),
+    Tensor(16, 32, 16, 2, 16, 16, 16, 8),
     Tensor(16, 16, 16, 2, 16, 8, 8, 4),
     PackedTensor(32, 32, 16, 2, 32, 16, 8, 4),
     Thin(1, 1),

@@ -24,7 +24,7 @@ RUNS = {
     # Its second shape is enough work for two cores, which share the scratch buffer.
     "packed-cpu": (PackedCpu(4, 4, 8, 8, 16, 16, 32), [((), 19, 21, 37), ((3,), 3, 5, 621)]),
     "packed-gpu": (PackedGpu(32, 32, 16, 2, 4, 4), [((), 33, 7, 19), ((2,), 3, 5, 7)]),
-    "tensor": (Tensor(16, 16, 16, 2, 16, 8, 16, 8), [((), 19, 17, 37), ((2,), 3, 5, 7)]),
+    "tensor": (Tensor(16, 32, 16, 2, 16, 16, 16, 8), [((), 19, 33, 37), ((2,), 3, 5, 7)]),
     "tensor-8x4": (Tensor(16, 16, 16, 3, 16, 8, 8, 4), [((), 17, 5, 53)]),
     "packed-tensor": (PackedTensor(32, 32, 16, 2, 32, 32, 8, 4), [((), 33, 5, 19)]),
     "widening": (PackedGpu(32, 32, 16, 2, 4, 8, 3), [((), 33, 7, 40)]),

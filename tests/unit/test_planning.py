@@ -108,6 +108,7 @@ def test_every_family_can_be_searched():
         (Direct(128, 128, 64, 4, 8, 8), A100, "49024 bytes of local memory"),
         (PackedGpu(64, 64, 16, 2, 2, 4), H100, "in fours"),
         (Tensor(64, 64, 16, 3, 32, 32, 16, 8), A100, "sm_90"),
+        (Tensor(16, 32, 64, 4, 16, 8, 16, 8), H100, "two instructions"),
         (PackedCpu(4, 6, 10, 96, 96, 100, 256), AVX2, "vector_width divides tile_columns"),
         (PackedCpu(4, 6, 8, 96, 96, 96, 24), AVX2, "multiple of 16"),
         (PackedCpu(4, 6, 8, 96, 96, 96, 256), H100, "a CPU"),
