@@ -70,7 +70,7 @@ class Tensor(Pipelined):
         divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
         yield divides, "a warp's rows and columns divide the tile's"
         yield self.warp_rows * self.warp_columns <= 64 * 32, "a thread holds at most 64 sums"
-        # With one, NVIDIA's assembler (13.0 to 13.5) does not wait for it at the top of the loop, and terms are lost.
+        # With one, NVIDIA's assembler does not wait for it at the top of the loop, and terms are lost.
         yield self.warp_rows * self.warp_columns >= 2 * 8 * self.mma_m, "a warp's tile holds two instructions' or more"
         yield 64 <= self.registers <= 255, "registers is from 64 to 255"
         yield from super().constraints(device, mode)
