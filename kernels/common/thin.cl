@@ -36,7 +36,11 @@ FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int firs
 FUNCTION void Gather(factor_run* steps, GLOBAL const char* const* lines, Index stride, int first, int count,
                      const int element) {
   if (stride != SIZE_OF(element)) {
-    for (int p = 0; p < count; p++) FOR_LANES steps[p][s] = ReadPart(lines[s] + (first + p) * stride, 0, element);
+    for (int p = 0; p < count; p++) {
+      factor_run run;
+      FOR_LANES run[s] = ReadPart(lines[s] + (first + p) * stride, 0, element);
+      steps[p] = run;
+    }
     return;
   }
   for (int p = 0; p < count; p += M) {

@@ -70,26 +70,52 @@ FUNCTION void StartTile(const Job* job, const Target* target, int top, int left,
     for (int v = 0; v < VECTORS; v++) *sums++ = StartSum(Offset(job, target, top + r, left + v * M));
 }
 
+#define HAS_PLAIN_STORE (NATIVE && MODE != INTEGER && MODE != CORRECTLY_ROUNDED)
+#if HAS_PLAIN_STORE
+
+// Copies fewer than M lanes of a vector, in pieces whose sizes are constants.
+FUNCTION void CopyLanes(void* to, const void* from, int lanes, const int size) {
+  UNROLL for (int piece = M / 2; piece; piece /= 2)
+    if (lanes & piece) __builtin_memcpy((char*)to + (lanes & -2 * piece) * size, (const char*)from + (lanes & -2 * piece) * size, piece * size);
+}
+
+// With short sums, the tests of the general store would take most of the time.
+FULL_WIDTH FUNCTION void StorePlainRow(double* cd, float* c, int columns, const sumM* sums, int panel_pitch) {
+  for (int j = 0;; sums += panel_pitch)
+    UNROLL for (int v = 0; v < VECTORS; v++, j += M) {
+      if (j == columns) return;
+      const doubleM sum = DOUBLE_FACTORS ? WIDEN(sums[v]) + 0.0 : WIDEN(sums[v]);
+      const floatM rounded = NARROW(sum);
+      if (j + M > columns) {
+        const doubleM last = sum;
+        const floatM last_rounded = rounded;
+        if (cd) CopyLanes(cd + j, &last, columns - j, sizeof(double));
+        if (c) CopyLanes(c + j, &last_rounded, columns - j, sizeof(float));
+        return;
+      }
+      if (cd) *(unaligned_double*)(cd + j) = sum;
+      if (c) *(unaligned_float*)(c + j) = rounded;
+    }
+}
+
+#endif
+
 // Stores a finished strip row by row, which is how results usually lie in memory.
 FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left, int rows, int columns,
                          GLOBAL const sumM* strip) {
   const int panel_pitch = CEIL_DIV(rows, TILE_ROWS) * TILE_VECTORS, whole = columns / TILE_COLUMNS;
+#if HAS_PLAIN_STORE
+  if (IsPlainStore(job, &target)) {
+    char *cd = target.cd ? AT(target.cd, job->cd, top, left) : 0, *c = target.c ? AT(target.c, job->c, top, left) : 0;
+    const Index cd_row = cd ? job->cd.row : 0, c_row = c ? job->c.row : 0;
+    for (int i = 0; i < rows; i++, cd += cd_row, c += c_row) StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
+    return;
+  }
+#endif
   for (int i = 0; i < rows; i++) {
     GLOBAL const sumM* sums = strip + i * VECTORS;
-    int j = left, panel = 0;
-#if NATIVE && MODE != INTEGER && MODE != CORRECTLY_ROUNDED  // With short sums, the store's tests would take most of the time.
-    if (IsPlainStore(job, &target)) {
-      double* cd = target.cd ? (double*)AT(target.cd, job->cd, top + i, 0) : 0;
-      float* c = target.c ? (float*)AT(target.c, job->c, top + i, 0) : 0;
-      for (; panel < whole; panel++, sums += panel_pitch)
-        UNROLL for (int v = 0; v < VECTORS; v++, j += M) {
-          const doubleM sum = DOUBLE_FACTORS ? WIDEN(sums[v]) + 0.0 : WIDEN(sums[v]);
-          if (cd) *(unaligned_double*)(cd + j) = sum;
-          if (c) *(unaligned_float*)(c + j) = NARROW(sum);
-        }
-    }
-#endif
-    for (; panel < whole; panel++, sums += panel_pitch)
+    int j = left;
+    for (int panel = 0; panel < whole; panel++, sums += panel_pitch)
       UNROLL for (int v = 0; v < VECTORS; v++, j += M) Store(job, &target, top + i, j, sums[v], false);
     for (; j < left + columns; j += M) Store(job, &target, top + i, j, *sums++, true);
   }
