@@ -10,16 +10,15 @@
 
 #define FOR_LANES UNROLL for (int s = 0; s < M; s++)
 
-// Adds terms `first` to `end` of every lane. If `checked`, a lane that has ended gets zeros.
+// Adds terms `first` to `end` of every lane. Unless `checked`, they are whole blocks.
 FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int first, int end, const bool checked) {
   for (; first < end; first += BLOCK) {
     runningM running = BeginBlock(sum);
     for (int p = first; p < (checked ? MIN(first + BLOCK, end) : first + BLOCK); p++) {
       factorM x, y;
       FOR_LANES {
-        const bool present = !checked || p < lanes[s].k;
-        LANE_OF(x, s) = present ? ReadFactor(Advance(lanes[s].a, 0, p), TYPE_A) : 0;
-        LANE_OF(y, s) = present ? ReadFactor(Advance(lanes[s].b, 0, p), TYPE_B) : 0;
+        LANE_OF(x, s) = ReadFactor(Advance(lanes[s].a, 0, p), TYPE_A);
+        LANE_OF(y, s) = ReadFactor(Advance(lanes[s].b, 0, p), TYPE_B);
       }
       running = MultiplyAdd(running, x, y);
     }
@@ -36,11 +35,7 @@ FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int firs
 FUNCTION void Gather(factor_run* steps, GLOBAL const char* const* lines, Index stride, int first, int count,
                      const int element) {
   if (stride != SIZE_OF(element)) {
-    for (int p = 0; p < count; p++) {
-      factor_run run;
-      FOR_LANES run[s] = ReadPart(lines[s] + (first + p) * stride, 0, element);
-      steps[p] = run;
-    }
+    for (int p = 0; p < count; p++) GatherRun(steps + p, lines, (first + p) * stride, element);
     return;
   }
   for (int p = 0; p < count; p += M) {
@@ -126,40 +121,48 @@ FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands* lanes, int
 
 #endif
 
+typedef struct { unsigned task; int i, j; } Result;
+
+// The results of every member's whole slices are numbered first, and then those of their last slices.
+FUNCTION Result FindResult(const Job* job, unsigned index, unsigned whole_slices, bool is_last) {
+  const unsigned per_task = (unsigned)job->m * job->n, element = index % per_task, number = index / per_task;
+  const unsigned task = is_last ? number * job->slices + whole_slices : number / whole_slices * job->slices + number % whole_slices;
+  const Result result = {task, (int)(element / (unsigned)job->n), (int)(element % (unsigned)job->n)};
+  return result;
+}
+
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &told;
-  const unsigned per_task = (unsigned)job->m * job->n;
-  const Index count = (Index)per_task * job->tasks;
-  FOR_MY_SHARE(share, CEIL_DIV(count, M)) {
-    const Index first = share * M;
+  // Whole slices and short ones never share a vector, so all its lanes have equally many terms.
+  const unsigned whole_slices = (unsigned)job->k / SLICE, per_slice = (unsigned)job->m * job->n * ((unsigned)job->tasks / (unsigned)job->slices);
+  const unsigned whole_count = per_slice * whole_slices, last_count = per_slice * (job->slices - whole_slices);
+  const unsigned whole_shares = CEIL_DIV(whole_count, M);
+  FOR_MY_SHARE(share, (Index)whole_shares + CEIL_DIV(last_count, M)) {
+    const bool is_last = share >= whole_shares;
+    const unsigned first = (share - is_last * whole_shares) * M, count = is_last ? last_count : whole_count;
     Operands lanes[M];
+    Result results[M];
     doubleM offsets;
-    int shortest = SLICE, longest = 0;
     for (int s = 0; s < M; s++) {
-      const unsigned index = MIN(first + s, count - 1), element = index % per_task;
-      const int i = element / (unsigned)job->n, j = element % (unsigned)job->n;
-      const Target target = FIND_TARGET(index / per_task);
-      const doubleM offset = Offset(job, &target, i, j);
+      const Result result = results[s] = FindResult(job, MIN(first + s, count - 1), whole_slices, is_last);
+      const Target target = FIND_TARGET(result.task);
+      const doubleM offset = Offset(job, &target, result.i, result.j);
       LANE_OF(offsets, s) = LANE_OF(offset, 0);
-      lanes[s] = FIND_OPERANDS(index / per_task);
-      lanes[s].a = Advance(lanes[s].a, i, 0);
-      lanes[s].b = Advance(lanes[s].b, j, 0);
-      shortest = MIN(shortest, lanes[s].k);
-      longest = MAX(longest, lanes[s].k);
+      lanes[s] = FIND_OPERANDS(result.task);
+      lanes[s].a = Advance(lanes[s].a, result.i, 0);
+      lanes[s].b = Advance(lanes[s].b, result.j, 0);
     }
 
-    int common = shortest / BLOCK * BLOCK;
+    int common = lanes->k / BLOCK * BLOCK;
     sumM sum = StartSum(offsets);
     if (HAS_GATHER(TYPE_A) && HAS_GATHER(TYPE_B)) sum = AddPlainTerms(job, sum, lanes, common);
     else if (NATIVE) common = 0;  // Its forms are known only when it runs, so a second loop would gain nothing.
     else sum = AddTerms(job, sum, lanes, 0, common, false);
-    sum = AddTerms(job, sum, lanes, common, longest, true);
+    sum = AddTerms(job, sum, lanes, common, lanes->k, true);
 
     for (int s = 0; s < M && first + s < count; s++) {
-      const unsigned index = first + s, element = index % per_task;
-      const int i = element / (unsigned)job->n, j = element % (unsigned)job->n;
-      const Target target = FIND_TARGET(index / per_task);
-      StoreLanes(job, &target, i, j, 1, Broadcast(sum, s));
+      const Target target = FIND_TARGET(results[s].task);
+      StoreLanes(job, &target, results[s].i, results[s].j, 1, Broadcast(sum, s));
     }
   }
 }

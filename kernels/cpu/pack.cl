@@ -33,6 +33,19 @@ FUNCTION void PackOneByOne(Panels to, Source source, int lines, int depth, const
     for (int p = 0; p < depth; p++) to.at[p * to.width + line] = ReadFactor(Advance(source, line, p), type);
 }
 
+// One panel with any strides, a run at a time.
+FUNCTION void PackGathered(Panels to, Source source, int lines, int depth, const int element) {
+  for (int first = LAST_RUN(to.width); first >= 0; first -= RUN_LENGTH) {
+    GLOBAL const char* starts[RUN_LENGTH];
+    FOR_RUN(line) starts[line] = source.at + MIN(first + line, lines - 1) * source.line;
+    NO_UNROLL for (int p = 0; p < depth; p++) {
+      factor_run run = 0;
+      if (first < lines) GatherRun(&run, starts, p * source.k, element);
+      STORE_RUN(to.at + p * to.width + first, run);
+    }
+  }
+}
+
 // Whole panels whose lines lie side by side in memory, so that each step of k is one stretch to copy.
 // A few steps go to all the panels before the next few do, which reads memory in long streams.
 FUNCTION void PackAcross(Panels to, Source source, int count, int depth, const int width, const int element) {
@@ -94,6 +107,7 @@ FUNCTION void PackElements(Panels to, Source source, int lines, int depth, const
     if (to.width == 1 && source.k == SIZE_OF(element) && depth >= RUN_LENGTH) PackLine(to, Advance(source, first, 0), depth, element);
     else if (source.k == SIZE_OF(element) && depth >= RUN_LENGTH && present > 2)
       PackAlong(to, Advance(source, first, 0), present, depth, element);
+    else if (present > 2) PackGathered(to, Advance(source, first, 0), present, depth, element);
     else PackOneByOne(to, Advance(source, first, 0), present, depth, element);
   }
 }

@@ -48,6 +48,25 @@ FUNCTION void ReadRun(factor_run* to, GLOBAL const char* at, const int element) 
   else *to = CONVERT(ReadFloats(at, element), factor_run);
 }
 
+// Reads one element from each line, `offset` bytes along it.
+FUNCTION void GatherRun(factor_run* to, GLOBAL const char* const* lines, Index offset, const int element) {
+  if (element == FLOAT64) {
+    double_run x;
+    FOR_RUN(line) x[line] = *(GLOBAL const double*)(lines[line] + offset);
+    *to = CONVERT(x, factor_run);
+    return;
+  }
+  float_run x;
+#if NATIVE  // Narrow elements are then widened all at once.
+  char raw[4 * RUN_LENGTH];
+  FOR_RUN(line) __builtin_memcpy(raw + line * SIZE_OF(element), lines[line] + offset, SIZE_OF(element));
+  x = ReadFloats(raw, element);
+#else
+  FOR_RUN(line) x[line] = Read(lines[line] + offset, element);
+#endif
+  *to = CONVERT(x, factor_run);
+}
+
 // Replaces each pair of vectors that are `gap` apart by two shuffles of it.
 #define SHUFFLE_PAIRS(type, x, gap, first, second)                                         \
   FOR_RUN(e) if (!(e & gap)) {                                                             \

@@ -14,7 +14,7 @@ from .model import EachElement, EachRow
 from .packed_cpu import PackedCpu, pack_kernel, register_tile, run_length
 from .rounding import rounding_launch, survey_launch
 from .statistics import FORMULAS
-from .thin import Thin
+from .thin import Thin, members_launch
 from .vector import Vector
 
 _MODES = (*MODES, DOUBLE_FACTOR, FLOAT_SUM, INTEGER)
@@ -33,7 +33,7 @@ def _launches(device: Device) -> Iterator[Launch]:
         yield from Vector(16).launches(Job(mode), device)
         yield fold_launch(Job(mode), device)
     for mode in (*ORDERED_MODES, DOUBLE_FACTOR):
-        yield repair_launch(Job(mode), device)
+        yield from (repair_launch(Job(mode), device), members_launch(Job(mode), device))
     for step in (Centre(), Convert(), Distances(1), Solve()):
         for parts in (1, 2):
             yield from step.launches(Job(DOUBLE_FACTOR, parts=parts), device)

@@ -1,16 +1,36 @@
-"""The thin family: each sum is one work-item's, or one lane's (kernels/common/thin.cl)."""
+"""The thin family: each sum is one work-item's, or one lane's (kernels/common/thin.cl and cpu/members.cl)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Self
 
-from ..core.arithmetic import ceil_div
+from ..core.arithmetic import DOUBLE_FACTOR, ORDERED_MODES, ceil_div
 from ..core.device import Device
+from ..core.fields import operand_type
 from ..core.launch import Job, Launch
 from ..core.plan import Family
 from .packed_cpu import run_length
 from .sharing import groups_for
+
+_MOST_FACTORS = 256  # of one member's two operands
+_MOST_SUMS = 64
+
+
+def is_batch_of_tiny(shape: tuple[int, ...], mode: str, device: Device) -> bool:
+    """Whether kernels/cpu/members.cl is the kernel for it, if its operands are real and read as they stand."""
+    members, m, n, k = shape[-4:]
+    is_tiny = (m + n) * k <= _MOST_FACTORS and m * n <= _MOST_SUMS
+    return device.is_native and mode in (*ORDERED_MODES, DOUBLE_FACTOR) and members >= 4 and is_tiny
+
+
+def members_launch(job: Job, device: Device) -> Launch:
+    outer, members, m, n, k = job.shape
+    defines = {"M": (lanes := run_length(device)), "RUN_LENGTH": lanes, "MOST_FACTORS": _MOST_FACTORS}
+    work = 16 * job.tasks * ((m + n) * k + 4 * m * n)
+    return job.launch(
+        job.kernel("cpu/members", 1, defines), groups_for(outer * ceil_div(members, lanes), 1, work, device)
+    )
 
 
 @dataclass(frozen=True)
@@ -36,6 +56,9 @@ class Thin(Family):
         return 4
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
+        is_plain = max(job.a_form.type, job.b_form.type) < operand_type(is_shaped=1)
+        if is_plain and is_batch_of_tiny(job.shape, job.mode, device):
+            return [members_launch(job, device)]
         kernel = job.kernel("common/thin", self.threads, {"M": self.sums_per_thread})
         items = ceil_div(job.shape[2] * job.shape[3] * job.tasks, self.sums_per_thread)
         return [job.launch(kernel, groups_for(items, self.threads, 32 * prod(job.shape), device))]

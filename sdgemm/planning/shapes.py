@@ -6,10 +6,11 @@ from ..core.arithmetic import CORRECTLY_ROUNDED, INTEGER, SEGMENT, ceil_div, rou
 from ..core.device import Device
 from ..core.problem import A2, A, B, K, M, N, Problem
 from ..core.rates import has_fast_doubles
-from ..core.structure import JOINED, SYMMETRIC, TRIANGULAR
+from ..core.structure import JOINED, PLAIN, SYMMETRIC, TRIANGULAR
+from ..families.thin import is_batch_of_tiny
 
 SHAPE_CLASSES = {
-    "dot": "a result of a few elements, or on a GPU one row or column of very short sums",
+    "dot": "a result of a few elements; tiny members of a batch, or on a GPU one row or column of very short sums",
     "vector": "one row or column, the matrix lying along k, with long sums",
     "vector-across": "one row or column, the matrix lying across k",
     "thin": "up to 16 rows or columns",
@@ -32,6 +33,9 @@ def classify(problem: Problem, device: Device) -> str:
     shape = _on_any_device(problem, device)
     if problem.mode in (CORRECTLY_ROUNDED, INTEGER):
         return shape
+    is_plain = problem.parts == 1 and all(x.form == PLAIN for x in problem.arrays[:A2] if x)
+    if is_plain and is_batch_of_tiny(problem.shape, problem.mode, device):
+        return "dot"
     if device.kind == "cpu":
         return "shallow" if shape == "medium" and problem.shape[K] <= 16 and problem.shape[N] >= WIDE else shape
     return _on_a_gpu(problem, device, shape)
