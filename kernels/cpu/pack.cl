@@ -4,7 +4,7 @@
 //   elements, with any strides        ->    k=0: 0 1 2 3     k=0: 4 5 . .      (width 4, 6 lines)
 //                                           k=1: 0 1 2 3     k=1: 4 5 . .
 //
-// The dots are zeros or copies of other lines; their sums are never stored. Widening happens here because the
+// The dots hold anything; their sums are never kept. Widening happens here because the
 // converter shares a port with the adds.
 //
 // Runs are written whole, so one that passes the panel's width spills into the next step of k. Steps are therefore
@@ -15,6 +15,8 @@
 
 #define STORE_RUN(to, run) (*(GLOBAL factor_run*)(to) = (run))
 #define LAST_RUN(lines) (((lines) - 1) / RUN_LENGTH * RUN_LENGTH)
+// The native engine's tiles of doubles shrink to fit an edge, and read no run that holds none of the lines.
+#define LAST_RUN_READ(panel, lines) LAST_RUN(NATIVE && sizeof(factor) == sizeof(double) ? (lines) : (panel).width)
 
 // The part of some panels that starts at a step of k.
 FUNCTION Panels FromStep(Panels panels, int p) {
@@ -35,7 +37,7 @@ FUNCTION void PackOneByOne(Panels to, Source source, int lines, int depth, const
 
 // One panel with any strides, a run at a time.
 FUNCTION void PackGathered(Panels to, Source source, int lines, int depth, const int element) {
-  for (int first = LAST_RUN(to.width); first >= 0; first -= RUN_LENGTH) {
+  for (int first = LAST_RUN_READ(to, lines); first >= 0; first -= RUN_LENGTH) {
     GLOBAL const char* starts[RUN_LENGTH];
     FOR_RUN(line) starts[line] = source.at + MIN(first + line, lines - 1) * source.line;
     NO_UNROLL for (int p = 0; p < depth; p++) {
@@ -50,6 +52,7 @@ FUNCTION void PackGathered(Panels to, Source source, int lines, int depth, const
 // A few steps go to all the panels before the next few do, which reads memory in long streams.
 FUNCTION void PackAcross(Panels to, Source source, int count, int depth, const int width, const int element) {
   const int size = SIZE_OF(element), steps_at_once = count > 4 ? 8 : depth;
+  const Index ahead = depth < 16 ? 512 : 16 * source.k;  // To fetch from past the operand's end costs a walk of the page tables.
   for (int first = 0; first < depth; first += steps_at_once)
     for (int panel = 0; panel < count; panel++)
       for (int p = first; p < MIN(first + steps_at_once, depth); p++) {
@@ -57,7 +60,7 @@ FUNCTION void PackAcross(Panels to, Source source, int count, int depth, const i
         for (int line = 0; line < width; line += RUN_LENGTH) {
           factor_run run;
           ReadRun(&run, from + line * size, element);
-          if (line * size % 64 == 0) PREFETCH(from + line * size + 16 * source.k);
+          if (line * size % 64 == 0) PREFETCH(from + line * size + ahead);
           STORE_RUN(to.at + panel * to.pitch + p * width + line, run);
         }
       }
@@ -65,7 +68,7 @@ FUNCTION void PackAcross(Panels to, Source source, int count, int depth, const i
 
 // One panel whose lines each lie in one stretch of memory. `depth` is at least RUN_LENGTH.
 FUNCTION void PackAlong(Panels to, Source source, int lines, int depth, const int element) {
-  for (int first = LAST_RUN(to.width); first >= 0; first -= RUN_LENGTH) {
+  for (int first = LAST_RUN_READ(to, lines); first >= 0; first -= RUN_LENGTH) {
     GLOBAL const char* starts[RUN_LENGTH];
     FOR_RUN(line) starts[line] = source.at + MIN(first + line, lines - 1) * source.line;
     GLOBAL const char* ahead = starts[0] + to.width * source.line;  // the same lines of the next panel

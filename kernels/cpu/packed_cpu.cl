@@ -73,24 +73,29 @@ FUNCTION void StartTile(const Job* job, const Target* target, int top, int left,
 #define HAS_PLAIN_STORE (NATIVE && MODE != INTEGER && MODE != CORRECTLY_ROUNDED)
 #if HAS_PLAIN_STORE
 
-// Copies fewer than M lanes of a vector, in pieces whose sizes are constants.
-FUNCTION void CopyLanes(void* to, const void* from, int lanes, const int size) {
-  UNROLL for (int piece = M / 2; piece; piece /= 2)
-    if (lanes & piece) __builtin_memcpy((char*)to + (lanes & -2 * piece) * size, (const char*)from + (lanes & -2 * piece) * size, piece * size);
-}
+// Writes fewer than M lanes of a vector, in pieces whose sizes are constants. Each is taken from the lowest lanes.
+#define WRITE_FIRST(type, at, lanes, value)                                       \
+  do {                                                                            \
+    type* to = (at);                                                              \
+    type##M rest = (value);                                                       \
+    UNROLL for (int piece = M / 2; piece; piece /= 2)                             \
+      if ((lanes) & piece) {                                                      \
+        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) to[e] = rest[e];    \
+        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) rest[e] = rest[e + piece]; \
+        to += piece;                                                              \
+      }                                                                           \
+  } while (0)
 
 // With short sums, the tests of the general store would take most of the time.
 FULL_WIDTH FUNCTION void StorePlainRow(double* cd, float* c, int columns, const sumM* sums, int panel_pitch) {
-  for (int j = 0;; sums += panel_pitch)
+  NO_UNROLL for (int j = 0;; sums += panel_pitch)
     UNROLL for (int v = 0; v < VECTORS; v++, j += M) {
       if (j == columns) return;
       const doubleM sum = DOUBLE_FACTORS ? WIDEN(sums[v]) + 0.0 : WIDEN(sums[v]);
       const floatM rounded = NARROW(sum);
       if (j + M > columns) {
-        const doubleM last = sum;
-        const floatM last_rounded = rounded;
-        if (cd) CopyLanes(cd + j, &last, columns - j, sizeof(double));
-        if (c) CopyLanes(c + j, &last_rounded, columns - j, sizeof(float));
+        if (cd) WRITE_FIRST(double, cd + j, columns - j, sum);
+        if (c) WRITE_FIRST(float, c + j, columns - j, rounded);
         return;
       }
       if (cd) *(unaligned_double*)(cd + j) = sum;
@@ -108,7 +113,12 @@ FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left,
   if (IsPlainStore(job, &target)) {
     char *cd = target.cd ? AT(target.cd, job->cd, top, left) : 0, *c = target.c ? AT(target.c, job->c, top, left) : 0;
     const Index cd_row = cd ? job->cd.row : 0, c_row = c ? job->c.row : 0;
-    for (int i = 0; i < rows; i++, cd += cd_row, c += c_row) StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
+    // Rows of under a vector, with no gaps between them, are written whole and spill into those that come next.
+    const bool may_spill = columns < M && (!cd || cd_row == columns * sizeof(double)) && (!c || c_row == columns * sizeof(float));
+    int i = 0;
+    NO_UNROLL for (const int end = may_spill ? rows - (M - 1) / columns : 0; i < end; i++, cd += cd_row, c += c_row)
+      StorePlainRow((double*)cd, (float*)c, M, strip + i * VECTORS, 0);
+    for (; i < rows; i++, cd += cd_row, c += c_row) StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
     return;
   }
 #endif

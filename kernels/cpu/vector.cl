@@ -11,20 +11,22 @@
 
 // Each of these three adds `depth` terms to the sums of `columns` columns.
 
-// For any strides, and any form.
-#define ADD_ONE_BY_ONE(read)                                                      \
-  for (int j = 0; j < columns; j += M) {                                          \
-    sumM sum = sums[j / M];                                                       \
-    for (int first = 0; first < depth; first += BLOCK) {                          \
-      runningM running = BeginBlock(sum);                                         \
-      for (int p = first; p < MIN(first + BLOCK, depth); p++) {                   \
-        factorM y;                                                                \
-        FOR_LANES { const Source from = Advance(b, MIN(j + s, columns - 1), p); y[s] = read; } \
-        running = MultiplyAdd(running, (factorM)x[p], y);                         \
-      }                                                                           \
-      sum = EndBlock(sum, running);                                               \
-    }                                                                             \
-    sums[j / M] = sum;                                                            \
+// For any strides, and any form. `read` sets y to step p of the columns from j on, which start at `lines`.
+#define ADD_STEP_BY_STEP(read)                                        \
+  for (int j = 0; j < columns; j += M) {                              \
+    const char* lines[M];                                             \
+    FOR_LANES lines[s] = b.at + MIN(j + s, columns - 1) * b.line;     \
+    sumM sum = sums[j / M];                                           \
+    for (int first = 0; first < depth; first += BLOCK) {              \
+      runningM running = BeginBlock(sum);                             \
+      NO_UNROLL for (int p = first; p < MIN(first + BLOCK, depth); p++) { \
+        factor_run y;                                                 \
+        read;                                                         \
+        running = MultiplyAdd(running, (factorM)x[p], y);             \
+      }                                                               \
+      sum = EndBlock(sum, running);                                   \
+    }                                                                 \
+    sums[j / M] = sum;                                                \
   }
 
 // Each column lies in one stretch of memory. `depth` is a multiple of BLOCK.
@@ -59,7 +61,8 @@ FUNCTION void AddAcross(sumM* sums, const factor* x, Source b, int columns, int 
       runningM running = BeginBlock(sums[j / M]);
       factor_run y;
       if (count == STEPS_AT_ONCE) {
-        if (j * SIZE_OF(element) % 64 == 0) UNROLL for (int q = 0; q < STEPS_AT_ONCE; q++) PREFETCH_TO_L2(at + (q + STEPS_AT_ONCE) * b.k);
+        if (j * SIZE_OF(element) % 64 == 0 && p + STEPS_AT_ONCE < depth)
+          UNROLL for (int q = 0; q < STEPS_AT_ONCE; q++) PREFETCH_TO_L2(at + (q + STEPS_AT_ONCE) * b.k);
         UNROLL for (int q = 0; q < STEPS_AT_ONCE; q++) ReadRun(&y, at + q * b.k, element), running = MultiplyAdd(running, (factorM)x[p + q], y);
       } else {
         NO_UNROLL for (int q = 0; q < count; q++) ReadRun(&y, at + q * b.k, element), running = MultiplyAdd(running, (factorM)x[p + q], y);
@@ -79,7 +82,7 @@ FUNCTION void AddElements(sumM* sums, const factor* x, Source b, int columns, in
     AddAlong(sums, x, b, columns, whole, element);
     x += whole, b = Advance(b, 0, whole), depth -= whole;
   }
-  if (depth) ADD_ONE_BY_ONE(ReadPart(from.at, 0, element))
+  if (depth) ADD_STEP_BY_STEP(GatherRun(&y, lines, p * b.k, element))
 }
 
 FULL_WIDTH static __attribute__((noinline)) void AddArray(sumM* sums, const factor* x, Source b, int columns, int depth, int type) {
@@ -104,7 +107,7 @@ FULL_WIDTH static void AddStructured(sumM* sums, const factor* x, Source b, int 
       AddStructured(sums + j / M, x, Advance(b, j, 0), MIN(width, columns - j), after - before, type);
   } else {
     const int depth = after - before;
-    ADD_ONE_BY_ONE(ReadFactor(from, type))
+    ADD_STEP_BY_STEP(FOR_LANES y[s] = ReadFactor(Advance(b, MIN(j + s, columns - 1), p), type))
   }
 
   if (FORM_OF(type) == SYMMETRIC || !(b.flags & BEFORE))

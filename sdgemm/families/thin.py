@@ -13,8 +13,8 @@ from ..core.plan import Family
 from .packed_cpu import run_length
 from .sharing import groups_for
 
-_MOST_FACTORS = 256  # of one member's two operands
-_MOST_SUMS = 64
+_MOST_FACTORS = 512  # of one member's two operands
+_MOST_SUMS = 128
 
 
 def is_batch_of_tiny(shape: tuple[int, ...], mode: str, device: Device) -> bool:

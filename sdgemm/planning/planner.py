@@ -10,7 +10,7 @@ from ..core.layout import compact, extent
 from ..core.memory import NO_DOUBT, free_host_memory
 from ..core.plan import Family, Plan
 from ..core.problem import CD, C, K, M, N, Problem
-from ..families import OnInt8, Vector
+from ..families import OnInt8, PackedCpu, Vector
 from .choose import choose
 from .shapes import WIDE
 from .workspace import lay_out_staging, lay_out_workspace
@@ -81,6 +81,8 @@ def _should_transpose(problem: Problem, family: Family) -> bool:
         k > 16 or n < WIDE or isinstance(family, Vector)
     ):  # With short sums, the direction of the stores matters more.
         return n < m
+    if isinstance(family, PackedCpu) and n * (2 if k >= 64 else 4) <= family.vector_width < m:
+        return True  # Most of each vector would idle.
     result = problem.arrays[CD] or problem.arrays[C]
     assert result
     return min(m, n) > 1 and abs(result.strides[M]) < abs(result.strides[N])  # Kernels store along rows.

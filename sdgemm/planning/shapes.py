@@ -34,10 +34,12 @@ def classify(problem: Problem, device: Device) -> str:
     if problem.mode in (CORRECTLY_ROUNDED, INTEGER):
         return shape
     is_plain = problem.parts == 1 and all(x.form == PLAIN for x in problem.arrays[:A2] if x)
-    if is_plain and is_batch_of_tiny(problem.shape, problem.mode, device):
+    m, n, k = problem.shape[M:]
+    has_few_long_sums = device.is_native and shape == "tiny" and m * n <= 10 and k >= 64
+    if is_plain and (has_few_long_sums or is_batch_of_tiny(problem.shape, problem.mode, device)):
         return "dot"
     if device.kind == "cpu":
-        return "shallow" if shape == "medium" and problem.shape[K] <= 16 and problem.shape[N] >= WIDE else shape
+        return "shallow" if shape == "medium" and k <= 16 and n >= WIDE else shape
     return _on_a_gpu(problem, device, shape)
 
 

@@ -31,6 +31,7 @@ def products():
         special[np.arange(10), np.arange(10)] = SPECIALS
         yield special, np.ldexp(rough(40, 13), -130), mode
         yield LAYOUTS["sliced"](rough(3, 7, 20)), LAYOUTS["reversed"](rough(20, 9)), mode
+        yield rough(2, 11, 3, 18), LAYOUTS["columns"](rough(11, 18, 5)), mode
         yield rough(13, 35, dtype="c8"), rough(35, 19, dtype="c8"), mode
     for dtype, mode in product(NARROW, MODES[:2]):
         x = (signed(37, 70) / 3 if dtype in NARROW[:2] else signed(37, 70)).astype(dtype)
@@ -67,6 +68,7 @@ def routines():
         (sdgemm.sqdist, x + 10**6),
         *model_kernels.calls(),
         (sdgemm.matmul, square, x[:70, 0] / np.float64(3)),
+        (sdgemm.matmul, x.reshape(-1, 3, 7), x.reshape(-1, 7, 3) / np.float64(3)),
         (sdgemm.matmul, x[:, 0] / np.float64(3), x[:, 1]),
         (blas.trmv, square, x[:70, 0]),
         (blas.trmm, square, x[:70] / np.float64(3)),
