@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from sdgemm import explain, reference, sdgemm
 from sdgemm.core.arithmetic import MODES, ORDERED_MODES, SEGMENT
