@@ -50,13 +50,10 @@ def is_fake(tensor: object) -> bool:
     return isinstance(tensor, FakeTensor)
 
 
-def push_dispatch_mode(mode: object) -> None:
-    """For this thread alone. `with mode` also sets flags of the process, which threads would restore out of order."""
-    torch._C._push_on_torch_dispatch_stack(mode)
-
-
-def pop_dispatch_mode() -> object:
-    return torch._C._pop_torch_dispatch_stack(None)
+# For this thread alone. `with mode` also sets flags of the process, which threads would restore out of order.
+# They have no Python frame, which torch.compile would try to trace while the mode is lifted.
+push_dispatch_mode: Callable[[object], None] = torch._C._push_on_torch_dispatch_stack
+pop_dispatch_mode: Callable[[], object] = partial(torch._C._pop_torch_dispatch_stack, None)
 
 
 def schema_of(operator: Any) -> Any:

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from torch.nn import functional
 from torch.nn.functional import scaled_dot_product_attention as attention
 
+from sdgemm.arrays.torch_unofficial import TorchDispatchMode
 from sdgemm.torch import reproducible
 from sdgemm.torch.reproducing import kernels, layers
 from tests.support import models
@@ -78,6 +79,36 @@ def test_a_linear_layer_does_not_care_how_its_input_lies():
     layer, x = seeded(torch.nn.Linear(20, 9)), values(5, 3, 20).transpose(0, 1)
     with reproducible():
         same(layer(x), layer(x.contiguous()))
+
+
+@DTYPES
+@pytest.mark.parametrize("sides", [(7, 5, 4100), (3, 1, 1), (0, 5, 3), (2, 0, 3), (2, 5, 0)], ids=str)
+def test_a_linear_layer_has_the_bits_of_addmm(dtype, sides):
+    m, n, k = sides
+    x, weight, bias = (y.to(dtype) for y in (values(m, k), values(n, k), values(2 * n)[::2]))
+    with reproducible():
+        same(functional.linear(x, weight, bias), torch.addmm(bias, x, weight.T))
+
+
+def test_a_shortcut_hides_nothing_from_the_block_or_from_another_mode():
+    x, seen = values(3, 4), []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            seen.append(operator)
+            return operator(*arguments, **keywords or {})
+
+    with reproducible():
+        assert functional.dropout(x, 0.5, training=False) is x
+        with pytest.raises(ValueError, match="between 0 and 1"):
+            functional.dropout(x, 2, training=False)
+        with pytest.raises(RuntimeError, match="is invalid for input"):
+            x.view(5)
+        with pytest.raises(RuntimeError, match="not known to give the same bits"):
+            functional.dropout(x, 0.5)
+        with Watching():
+            x.view(12)
+    assert seen == [torch.ops.aten.view.default]
 
 
 def test_every_kind_of_mask_and_any_blocks_give_the_same_bits(monkeypatch):

@@ -1,4 +1,4 @@
-"""A model's functions, softmaxes, norms and attention. Each writes float32 into the argument `out`.
+"""A model's functions, softmaxes, norms, linear layers and attention. Their results are float32.
 
 Their caller, sdgemm.torch.reproducible, has checked the arguments.
 """
@@ -6,11 +6,12 @@ Their caller, sdgemm.torch.reproducible, has checked the arguments.
 from math import prod
 
 from ...core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT
+from ...core.launch import split_scalars
 from ...core.layout import ITEM_SIZES
-from ...core.problem import Operand, Problem, simplify
+from ...core.problem import Operand, Problem, Request, make_problem, simplify
 from ...families.model import EachElement, EachRow
 from ..recorder import Recorder
-from ..views import Factor, View, transposed
+from ..views import Factor, View, as_rows, restrided, transposed
 
 LONGEST_ROW = 1 << 29  # that one launch can take
 
@@ -35,6 +36,21 @@ def each_row(recorder: Recorder, function: str) -> tuple[View]:
     views = recorder.views
     _add_rows(recorder, function, views["x"], views.get("second"), views.get("bias"), views["out"])
     return (views["out"],)
+
+
+def linear(recorder: Recorder) -> tuple[View]:
+    """A new x weightᵀ + bias, with the bits of `sdgemm` on a CD that holds the bias in each row."""
+    x, weight, bias = recorder.views["x"], transposed(recorder.views["weight"]), recorder.views["bias"]
+    shape = (*x.layout.shape[:-1], *bias.layout.shape)
+    wide, out = recorder.temporary((1, shape[-1]), "float64"), recorder.new(shape, "float32")
+    recorder.convert(as_rows(bias, 1), wide)
+    rows = restrided(wide, shape, (*[0] * (len(shape) - 1), ITEM_SIZES["float64"]))
+    layouts = x.layout, weight.layout, rows.layout, out.layout
+    request = Request(
+        DOUBLE_PRODUCT, *layouts, reads_operands=True, reads_cd=True, writes_cd=False, writes_c=True, new_cd=False
+    )
+    recorder.add(make_problem(request)[0], x, weight, None, None, rows, None, out, scalars=split_scalars(1.0, 1.0))
+    return (out,)
 
 
 def attention(recorder: Recorder, scale: float) -> tuple[View]:

@@ -25,6 +25,7 @@ from ...arrays.torch_unofficial import (
 )
 from .gradients import with_usual_gradient
 from .operators import check_tensors, is_move, rule_for
+from .shortcuts import SHORTCUTS
 from .table import AS_USUAL, LAYERS, UncoveredError
 
 _thread = threading.local()
@@ -84,6 +85,15 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         keywords, outer, self.running = keywords or {}, self.running, function
         try:
+            if (needs_no_rule := SHORTCUTS.get(function)) and needs_no_rule(arguments, keywords):
+                if function is torch.nn.functional.dropout:
+                    return arguments[0]
+                innermost = pop_dispatch_mode()
+                try:
+                    if innermost is self.operators:
+                        return function(*arguments, **keywords)
+                finally:
+                    push_dispatch_mode(innermost)
             if function in LAYERS or function in _BACKWARD:
                 return self._apart(function, arguments, keywords)
             if function is _MULTI_HEAD:

@@ -46,6 +46,10 @@ def each_row(function: str, x: Any, out: Any, epsilon: float = 0.0, **others: An
         call((model.each_row, function), given, _OPTIONS, None, epsilon)
 
 
+def linear(x: Any, weight: Any, bias: Any) -> Any:
+    return call((model.linear,), {"x": x, "weight": weight, "bias": bias}, _OPTIONS, None)[0]
+
+
 def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
     _check_length(k.shape[-2])
     given = {"q": q, "k": k, "v": v, "out": out}

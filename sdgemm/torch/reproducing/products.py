@@ -6,7 +6,7 @@ import torch
 
 from ...api.product import matmul, sdgemm
 from ...core.arithmetic import DOUBLE_PRODUCT
-from .kernels import cast
+from .kernels import cast, linear
 from .table import AS_USUAL, UncoveredError, layer, operator
 
 
@@ -48,6 +48,9 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
         raise UncoveredError("with integers")
     if bias is None:
         return _product(input, weight.t())
+    is_usual = input.dim() > 1 and bias.dim() == 1 and weight.shape == (*bias.shape, input.shape[-1])
+    if is_usual and input.dtype is weight.dtype is bias.dtype is not torch.float64:  # One call saves the host's time.
+        return cast(linear(input, weight, bias), input.dtype)
     if weight.dim() == 1:
         return _linear(input, weight[None], bias[..., None])[..., 0]
     return _add_product(bias, input, weight.t()) if input.dim() > 1 else _add_product(bias, input[None], weight.t())[0]

@@ -1,0 +1,36 @@
+"""The commonest calls that torch may run as they are. Passing the dispatch mode would take longer than they do."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+
+def _is_plain(arguments: Arguments, keywords: Keywords) -> bool:
+    return type(arguments[0]) is Tensor
+
+
+def _are_two_of_float32(arguments: Arguments, keywords: Keywords) -> bool:
+    return len(arguments) == 2 and not keywords and _is_float32(arguments[0]) and _is_float32(arguments[1])
+
+
+def _is_float32(x: Any) -> bool:
+    is_dense = type(x) is Tensor and x.dtype is torch.float32 and x.layout is torch.strided and not x.is_nested
+    return bool(is_dense and (x.is_cpu or (x.is_cuda and not torch.version.hip)))
+
+
+def _drops_nothing(arguments: Arguments, keywords: Keywords) -> bool:
+    return _is_plain(arguments, keywords) and keywords.get("training") is False and 0 <= keywords.get("p", -1) <= 1
+
+
+_MOVES = "view reshape transpose permute contiguous expand unsqueeze squeeze flatten chunk"
+
+SHORTCUTS: dict[Any, Callable[[Arguments, Keywords], bool]] = {
+    **{getattr(Tensor, name): _is_plain for name in _MOVES.split()},
+    **dict.fromkeys((Tensor.add, Tensor.mul), _are_two_of_float32),
+    torch.nn.functional.dropout: _drops_nothing,
+}
