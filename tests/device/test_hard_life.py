@@ -1,7 +1,9 @@
 """Threads, processes, damaged caches, missing tools, and long runs."""
 
+import ctypes
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -142,6 +144,8 @@ def growth(step, warm_up, count):
         for _ in range(steps):
             step()
         gc.collect()
+        with suppress(AttributeError, TypeError):  # glibc keeps freed memory, and a compiler frees much.
+            ctypes.CDLL(None).malloc_trim(0)
         return psutil.Process().memory_info().rss
 
     before = memory(warm_up)
@@ -158,6 +162,5 @@ def test_two_hundred_contexts_leave_memory_flat(opencl_cpu):
         x = cl.array.to_device(cl.CommandQueue(cl.Context([queue_on(opencl_cpu).device])), np.ones((200, 300), "f4"))
         assert matmul(x, x.T).get().min() == 300
 
-    # PoCL itself grows over about its first hundred programs, by up to 30 MB.
-    assert growth(step, 130, 200) < 16 << 20
+    assert growth(step, 10, 200) < 16 << 20
     assert len(programs._in_use) <= 16
