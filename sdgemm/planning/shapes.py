@@ -23,6 +23,7 @@ SHAPE_CLASSES = {
     "few-thin": "up to 16 rows or columns, with long sums and too few tiles to fill the device",
     "few": "long sums, and too few medium tiles to fill the device",
     "slim": "a side that tiles of 32 fit much better than tiles of 64",
+    "flat": "short sums and short rows, so that many small work-groups store the results soonest",
     "repacked": "large, with an operand that is slow to read tile by tile: narrow, complex or structured",
 }
 WIDE = 96  # columns, which fill most of the widest tiles
@@ -85,6 +86,11 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
         return "few-thin"
     if k >= 128 and short > 16 and turns(64, 64) < 2:
         return "few" if turns(32, 64) < 1.5 else "slim"
+    if problem.parts == 1 and k <= 32 and short > 1 and long > 16:
+        if m <= 16 and n > 32:
+            return "shallow"
+        if n < 256 and (short > 16 or 32 < long < WIDE):
+            return "flat"
     if problem.parts == 1 and ((long >= WIDE and short <= 16 and k <= 512) or (n >= WIDE and k <= 16)):
         return "shallow"
     if shape == "small" and short <= 16:

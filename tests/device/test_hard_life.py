@@ -82,8 +82,8 @@ def test_a_second_process_compiles_nothing(driven_device, tmp_path):
 def test_a_new_shape_of_a_known_class_compiles_nothing_new(device, monkeypatch):
     matmul(rough(100, 100), rough(100, 100), device=device)
     monkeypatch.delattr(sources, "read_kernel_file")
-    others = [(101, 67, 33), (64, 128, 4096)] if device.kind == "cpu" else []  # A GPU has classes for these.
-    for m, n, k in [(101, 119, 33), (64, 128, 127), (333, 40, 2), *others]:
+    others = [(101, 67, 33), (64, 128, 4096), (333, 40, 2)] * (device.kind == "cpu")  # A GPU has classes for these.
+    for m, n, k in [(101, 119, 33), (64, 128, 127), (333, 40, 34), *others]:
         assert matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4"), device=device).min() == k
 
 

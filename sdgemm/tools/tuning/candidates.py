@@ -17,6 +17,7 @@ def representatives(device: Device) -> dict[str, Case]:
     long, batch = (4096, 1000 * units) if on_cpu else (12288, 80 * units)
     only_on_gpus = {
         "slim": Case(96, 512 * units, 1024),
+        "flat": Case(40, 90, 8, 20 * units),
         "few": Case(64, 4 * units, 2**14),
         "few-thin": Case(8, 4 * units, 2**14),
         "repacked": Case(max(2048, large), max(2048, large), 2048, dtype="float16"),
