@@ -86,7 +86,7 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
         return "few-thin"
     if k >= 128 and short > 16 and turns(64, 64) < 2:
         return "few" if turns(32, 64) < 1.5 else "slim"
-    if problem.parts == 1 and k <= 32 and short > 1 and long > 16:
+    if problem.parts == 1 and k < 32 and short > 1 and long > 16:
         if m <= 16 and n > 32:
             return "shallow"
         if n < 256 and (short > 16 or 32 < long < WIDE):
