@@ -71,6 +71,13 @@ def opencl_cpu():
 
 
 @pytest.fixture
+def twin_cpu(opencl_cpu):
+    if opencl_cpu.miscompiles_twins:
+        pytest.skip("this driver is refused the twins")
+    return opencl_cpu
+
+
+@pytest.fixture
 def queue(opencl_device):
     """A queue in a context that the tests share, so that its kernels are built once."""
     return queue_on(opencl_device)

@@ -33,7 +33,7 @@ class Device:
 
     @property
     def miscompiles_twins(self) -> bool:
-        """Where branches meet between barriers, PoCL 5 can give every work-item the values of one of them."""
+        """On PoCL 5 the twins, which have barriers in nested loops, crash or give wrong results, some only at times."""
         return self.driver.startswith("Portable Computing Language 5.")
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from math import prod
 from typing import ClassVar, Self
 
-from .arithmetic import INTEGER, ceil_div, public_name
+from .arithmetic import ceil_div, public_name
 from .device import Device
 from .errors import format_bytes
 from .launch import Job, Launch
@@ -38,7 +38,7 @@ class Family(ABC):
             return "every parameter is a positive integer"
         if device.is_native and not self.in_native_engine:
             return "the device is an OpenCL or CUDA one"
-        if device.miscompiles_twins and self.is_twin(device) and mode != INTEGER:
+        if device.miscompiles_twins and self.is_twin(device):
             return "the driver is not PoCL 5, which miscompiles this path"
         return next((rule for holds, rule in self.constraints(device, mode) if not holds), None)
 

@@ -11,11 +11,9 @@ from sdgemm.runtime import sources
 from tests.support.bits import assert_matches_reference, rough
 
 
-def test_an_instruction_that_adds_in_another_order_is_set_aside(opencl_cpu, monkeypatch):
-    if opencl_cpu.miscompiles_twins:
-        pytest.skip("this driver is refused the tensor path")
+def test_an_instruction_that_adds_in_another_order_is_set_aside(twin_cpu, monkeypatch):
     # The twin stands in for hardware, in a configuration that no other test has compiled.
-    device, read = replace(opencl_cpu, name="Faulty"), sources.read_kernel_file
+    device, read = replace(twin_cpu, name="Faulty"), sources.read_kernel_file
     forwards, backwards = "int p = 0; p < MMA_K; p++", "int p = MMA_K - 1; p >= 0; p--"
     assert forwards in read("gpu/mma_f64.cl")
     monkeypatch.setattr(sources, "read_kernel_file", lambda name: read(name).replace(forwards, backwards))

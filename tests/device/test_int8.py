@@ -113,6 +113,8 @@ def test_refusals(error, message, call):
 
 def test_four_int8_pack_into_a_word_lowest_first_and_with_no_spilt_sign(queue):
     stream = OpenCLStream(queue)
+    if stream.device.miscompiles_twins:
+        pytest.skip("this driver is refused the twins")
     plan = make_plan(problem_of(1, 1, 4, INTEGER, dtype="int8"), stream.device, False, "mma")
     x, result = cl.array.to_device(queue, np.array([1, -2, 3, -128], "i1")), cl.array.empty(queue, 1, "i4")
     workspace = cl.array.empty(queue, plan.workspace_bytes // 4, "u4")
@@ -138,18 +140,18 @@ _SMALLEST = [Wgmma(64, 16, 2, 64, 16), Mfma(16, 16, 2, 16, 16), Mma(16, 16, 2, 1
 
 
 @pytest.mark.parametrize(("family", "slip"), crossed(_SMALLEST, SLIPS), ids=str)
-def test_the_usual_slips_give_wrong_results_here(opencl_cpu, monkeypatch, family, slip):
+def test_the_usual_slips_give_wrong_results_here(twin_cpu, monkeypatch, family, slip):
     a, b = signed(20, 48), signed(48, 12, seed=1)
-    assert_same_bits(int8_gemm(a, b, path=family, device=opencl_cpu), reference.int8_gemm(a, b))
+    assert_same_bits(int8_gemm(a, b, path=family, device=twin_cpu), reference.int8_gemm(a, b))
     monkeypatch.setattr(sources, "read_kernel_file", SLIPS[slip].reader())
-    queue = cl.CommandQueue(cl.Context([handle_of(opencl_cpu)]))  # A new context compiles its kernels anew.
+    queue = cl.CommandQueue(cl.Context([handle_of(twin_cpu)]))  # A new context compiles its kernels anew.
     wrong = int8_gemm(cl.array.to_device(queue, a), cl.array.to_device(queue, b), path=family).get()
     assert np.mean(wrong != reference.int8_gemm(a, b)) > 0.3
 
 
-def test_hardware_that_differs_from_its_layout_is_set_aside(opencl_cpu, monkeypatch):
+def test_hardware_that_differs_from_its_layout_is_set_aside(twin_cpu, monkeypatch):
     # The twin stands in for hardware, in a configuration that no other test has compiled.
-    device = replace(opencl_cpu, name="Big-endian")
+    device = replace(twin_cpu, name="Big-endian")
     monkeypatch.setattr(
         sources, "read_kernel_file", Fault("int8/mma_int8.cl", "a[e] >> 8 * byte", "a[e] >> 24 - 8 * byte").reader()
     )

@@ -44,9 +44,7 @@ def _paths(item):
 def _is_impossible(item):
     """Some paths exist on one side only."""
     paths, devices = _paths(item), [x for x in _values(item) if isinstance(x, Device)]
-    if any(x in ("tensor", "packed-tensor") or isinstance(x, Tensor) for x in paths):
-        return any(x.is_native or x.miscompiles_twins for x in devices)
-    if any(x in ("mma", "wgmma", "mfma") for x in paths) and "test_int8.py" not in item.nodeid:
+    if any(x in ("tensor", "packed-tensor", "mma", "wgmma", "mfma") or isinstance(x, Tensor) for x in paths):
         return any(x.is_native or x.miscompiles_twins for x in devices)
     if any(x in ("int8", "vector") or isinstance(x, Int8Cpu) for x in paths):
         return not all(x.is_native for x in devices)

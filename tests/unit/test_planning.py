@@ -119,6 +119,19 @@ def test_illegal_parameters_are_refused_by_a_stated_rule(family, described, rule
         make_plan(LARGE, described, False, family)
 
 
+@pytest.mark.parametrize(
+    ("path", "mode"), [("tensor", "double-product"), ("mfma", "integer"), ("mma", "correctly-rounded")]
+)
+def test_pocl_5_is_refused_every_twin(path, mode):
+    problem, pocl_5 = (
+        problem_of(64, 64, 64, mode, dtype="int8"),
+        replace(AVX512, driver="Portable Computing Language 5.0"),
+    )
+    assert make_plan(problem, AVX512, False, path).path == path
+    with pytest.raises(ValueError, match="not PoCL 5"):
+        make_plan(problem, pocl_5, False, path)
+
+
 def test_tensor_cores_do_only_double_product():
     with pytest.raises(ValueError, match="mode is 'double-product'"):
         make_plan(problem_of(64, 64, 64, "float-product"), H100, False, "tensor")

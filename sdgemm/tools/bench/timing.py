@@ -57,6 +57,6 @@ def host_seconds(contender: Timed) -> float:
 
 
 def warm_seconds(contender: Timed) -> float:
-    """A quick figure, with no more than three calls."""
+    """A quick figure. A short call's first few runs can take several times as long as the rest."""
     first = _turn(contender, 1)
-    return first if first > 1 else min(_turn(contender, 1), _turn(contender, 1))
+    return first if first > 1 else min(_turn(contender, 1) for _ in range(2 if first > _LEAST_SECONDS / 10 else 20))
