@@ -72,7 +72,7 @@ def build(target: Target, out: Path | None = None) -> Path:
         (source_of("native/engine.c", {"NATIVE": 1, "DIGEST": f"{source_digest()}u"}), ())
     ]
     for instructions in INSTRUCTION_SETS[target.architecture]:
-        units += kernel_units(instructions, native_kernels(describe(instructions, facts=-1)))
+        units += kernel_units(instructions, native_kernels(describe(instructions, units=-1)))
     link(target, units, out)
     return out
 

@@ -11,15 +11,6 @@ FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int
 // It gets `count` neighbouring real results, and returns false to have them visited one by one.
 #if NATIVE && defined(TAKES_RUNS)
 FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count);
-
-FUNCTION void StoreRun(const Job* job, const Target* target, int i, int j, int count, const double* sums) {
-  if (!IsPlainStore(job, target)) {
-    for (int e = 0; e < count; e++) StoreLanes(job, target, i, j + e, 1, sums[e]);
-    return;
-  }
-  for (int e = 0; e < count && target->cd; e++) ((double*)AT(target->cd, job->cd, i, j))[e] = sums[e];
-  for (int e = 0; e < count && target->c; e++) ((float*)AT(target->c, job->c, i, j))[e] = (float)sums[e];
-}
 #else
 #define VisitRun(...) false
 #endif

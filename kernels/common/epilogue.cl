@@ -37,6 +37,18 @@ FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int
 
 #if M == 1
 
+#if NATIVE
+// Stores `count` neighbouring real results, in loops that the compiler turns into vectors.
+FUNCTION void StoreRun(const Job* job, const Target* target, int i, int j, int count, const double* sums) {
+  if (!IsPlainStore(job, target)) {
+    for (int e = 0; e < count; e++) StoreLanes(job, target, i, j + e, 1, sums[e]);
+    return;
+  }
+  for (int e = 0; e < count && target->cd; e++) ((double*)AT(target->cd, job->cd, i, j))[e] = sums[e];
+  for (int e = 0; e < count && target->c; e++) ((float*)AT(target->c, job->c, i, j))[e] = (float)sums[e];
+}
+#endif
+
 // A complex result needs both its sums at once, so it is stored by fold.cl, with textbook products.
 typedef struct { double re, im; } Complex;
 

@@ -7,34 +7,17 @@
 //
 // A launch that is not final makes only the last, and leaves the Exact in cd, for a later one's carry.
 // The host defines DEPTH, the length of those slices. This launch's own slice is all of k.
+// The native engine has cpu/round_blocks.cl in this kernel's place.
 
 #include "common/store.cl"
-#include "exact/estimate.cl"
-#include "exact/lines.cl"
-#if RESIDUES
-#include "exact/pieces.cl"
-#else
-#define TAKES_RUNS
+#include "exact/slices.cl"
+#if !RESIDUES
 #include "common/each_result.cl"
 #endif
-
-// One of `estimate` and `exact` is a constant null.
-FUNCTION void Take(Estimate* estimate, Exact* exact, double piece) {
-  if (exact) AddExactly(exact, piece);
-  else AddToEstimate(estimate, piece);
-}
 
 #define TERMS_AT_ONCE (HOST_CPU ? 1 : 16)  // A GPU's loads are in flight together.
 
 FUNCTION void TakeTerms(Estimate* estimate, Exact* exact, const Job* job, Source x, Source y, int k) {
-  if (NATIVE && TYPE_A == FLOAT32 && TYPE_B == FLOAT32) {  // Its types are otherwise looked up for each term.
-    for (int p = 0; p < k; p++, x.at += x.k, y.at += y.k) {
-      PREFETCH(x.at + 24 * x.k);
-      PREFETCH(y.at + 24 * y.k);
-      Take(estimate, exact, (double)Read(x.at, FLOAT32) * Read(y.at, FLOAT32));
-    }
-    return;
-  }
   NO_UNROLL for (int first = 0; first < k; first += TERMS_AT_ONCE) {
     double terms[TERMS_AT_ONCE];
     UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) {
@@ -44,50 +27,6 @@ FUNCTION void TakeTerms(Estimate* estimate, Exact* exact, const Job* job, Source
     }
     UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) Take(estimate, exact, terms[e]);
   }
-}
-
-// Each of these two takes a slice's pieces, or returns false if it is to give its terms.
-
-#if RESIDUES
-
-FUNCTION bool TakeResidues(Estimate* estimate, Exact* exact, const Job* job, GLOBAL char* scratch, unsigned task, int i,
-                           int place, Source x, Source y) {
-  const int j = COLUMN_AT_PLACE(place);
-  const Scheme scheme = *(GLOBAL const Scheme*)scratch;
-  const Line row = FindLines(job, scratch, task, false)[i], column = FindLines(job, scratch, task, true)[j];
-  if (IS_TRUNCATED(row) || IS_TRUNCATED(column)) return false;
-  const int row_unit = UnitExponent(row.norm, scheme.bits[0]), column_unit = UnitExponent(column.norm, scheme.bits[1]);
-  GLOBAL const signed char* residues = (GLOBAL const signed char*)FindResidue(job, scratch, task, i, place);
-  Limbs limbs = {{0, 0, 0}};
-  _Pragma("unroll 4") for (int number = 0; number < scheme.moduli; number++)
-    AddResidue(&limbs, residues[number * CROWD_RESULTS], scheme.moduli, number, 3);
-  FinishLimbs(&limbs, scheme.moduli, PowerOfTwo(row_unit + column_unit));
-  UNROLL for (int l = 2; l >= 0; l--) Take(estimate, exact, limbs.at[l]);
-  NO_UNROLL for (int e = 0; e < OUTLIER_COUNT(row) + OUTLIER_COUNT(column); e++) {
-    const bool of_b = e >= OUTLIER_COUNT(row);
-    const int p = FindOutliers(job, scratch, task, of_b)[of_b ? j : i].place[of_b ? e - OUTLIER_COUNT(row) : e];
-    Take(estimate, exact, OutlierPiece(job, x, y, p, of_b, row_unit, column_unit));
-  }
-  return true;
-}
-
-#endif
-
-FUNCTION bool TakePair(Estimate* estimate, Exact* exact, bool is_first_attempt, const Job* job, GLOBAL char* scratch,
-                       unsigned task, int i, int j, int k) {
-  GLOBAL const Line *row = FindLines(job, scratch, task, false) + i, *column = FindLines(job, scratch, task, true) + j;
-  GLOBAL const double* pair = FindPair(job, scratch, task, i, j);
-  const double offset = MultiplyDoubles(row->norm, column->norm), high = pair[0] - offset;
-  // The low part is at most 2⁵³ of these. It was summed exactly if its terms are all multiples of one that large.
-  const double rounding = k * 0x1p-106 * offset;
-  const bool finite = high - high == 0, is_exact = rounding <= PowerOfTwo(row->grid + column->grid);
-  // An Inf or NaN is the true one, unless it came from the zeros that stand in for a missing triangle.
-  const bool has_triangle = FORM_OF(TYPE_A) == TRIANGULAR || FORM_OF(TYPE_B) == TRIANGULAR;
-  if (!is_first_attempt && (finite ? !is_exact : has_triangle)) return false;
-  Take(estimate, exact, high);
-  if (finite) Take(estimate, exact, pair[PAIR_GAP]);
-  if (estimate && !is_exact) estimate->lost += k * rounding;
-  return true;
 }
 
 // With RESIDUES a column is given by its place.
@@ -164,27 +103,6 @@ KERNEL void ENTRY(PARAMETERS) {
 }
 
 #else
-
-#if NATIVE
-// The first attempt for one slice, with the bound of TakePair even where that would find the pair exact.
-FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count) {
-  if (!job->final || target.carry || job->k > DEPTH) return false;
-  const double norm = FindLines(job, target.scratch, target.task, false)[i].norm, *pairs = FindPair(job, target.scratch, target.task, i, j);
-  const Line* columns = FindLines(job, target.scratch, target.task, true) + j;
-  double results[RUN];
-  int doubts = 0;
-  for (int e = 0; e < count; e++) {
-    const double offset = norm * columns[e].norm;
-    Estimate sum = {pairs[e] - offset, 0, job->k * (job->k * 0x1p-106 * offset)};
-    sum.low = TwoSum(&sum.high, pairs[e + PAIR_GAP]);
-    double most;
-    RoundBothEnds(&sum, results + e, &most);
-    doubts += results[e] != most;
-  }
-  if (!doubts) StoreRun(job, &target, i, j, count, results);
-  return !doubts;
-}
-#endif
 
 FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j) {
   Settle(job, operands, target, i, j * PARTS, j * PARTS);

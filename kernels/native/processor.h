@@ -25,18 +25,17 @@ EXPORT int sdgemm_instruction_sets(void) {
   return HasAll(saved, 0xe6) && HasAll(ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) ? 3 : 2;
 }
 
-// Bit 0 says that the processor is Intel's. The others are the integer units of sdgemm/families/int8_units.py.
-EXPORT int sdgemm_processor_facts(void) {
+// A bit for each of sdgemm/families/int8_units.py's units that the processor has.
+EXPORT int sdgemm_integer_units(void) {
   unsigned eax, ebx, ecx, edx, saved;
-  __get_cpuid(0, &eax, &ebx, &ecx, &edx);
-  int facts = (ebx == signature_INTEL_ebx) | 1 << 1;
+  int units = 1 << 1;
   const int sets = sdgemm_instruction_sets();
-  if (sets < 2) return facts;
+  if (sets < 2) return units;
   __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-  if (sets > 2 && HasAll(ecx, bit_AVX512VNNI)) facts |= 1 << 4 | (HasAll(edx, bit_AMXTILE | bit_AMXINT8) && HasAll(saved, 3 << 17)) << 5;
-  if (eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && HasAll(eax, bit_AVXVNNI)) facts |= 1 << 3;
-  return facts;
+  if (sets > 2 && HasAll(ecx, bit_AVX512VNNI)) units |= 1 << 4 | (HasAll(edx, bit_AMXTILE | bit_AMXINT8) && HasAll(saved, 3 << 17)) << 5;
+  if (eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && HasAll(eax, bit_AVXVNNI)) units |= 1 << 3;
+  return units;
 }
 
 // Linux wants to be asked before a process uses AMX, since that makes its signal frames larger.
@@ -59,7 +58,7 @@ static void Pause(void) { __builtin_arm_yield(); }
 
 EXPORT int sdgemm_instruction_sets(void) { return 1; }
 
-EXPORT int sdgemm_processor_facts(void) {
+EXPORT int sdgemm_integer_units(void) {
 #if defined(__linux__)
   extern unsigned long getauxval(unsigned long);
   const bool has_sdot = getauxval(16) >> 20 & 1;  // AT_HWCAP, HWCAP_ASIMDDP

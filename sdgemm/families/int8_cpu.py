@@ -15,7 +15,7 @@ from ..core.problem import M, Problem
 from . import int8_units, moduli
 from .int8_units import AMX, PMADDWD, UNITS
 from .on_int8 import OnInt8
-from .packed_cpu import PackedCpu, pack_kernel, register_tile
+from .packed_cpu import PackedCpu, packer_name, register_tile
 from .sharing import workers_for
 
 _TILE = 32
@@ -53,7 +53,7 @@ class Int8Cpu(OnInt8):
         m, n, k = problem.shape[M:]
         if problem.mode == INTEGER:
             return min(m, n) >= 24 and k >= 64
-        return problem.parts == 1 and min(m, n, k) >= (256 if self.unit == AMX else 1024)
+        return problem.parts == 1 and min(m, n, k) >= 256
 
     def padding(self) -> tuple[int, int, int, int]:
         return _TILE, _TILE, 16 * UNITS[self.unit - 1].per_word, 64
@@ -83,7 +83,7 @@ class Int8Cpu(OnInt8):
         defines |= {"A_UNSIGNED": unit.a_unsigned, "A_BY_LINES": unit.a_by_lines, "TWIN": self.is_twin(device)}
         defines["VNNI"] = any("vnni" in feature for feature in unit.features)
         tables, as_integers = moduli.tables() if job.residues else {}, job._replace(mode=INTEGER)
-        packer = {"PACK": dict(pack_kernel(device, INTEGER).defines)["PACK"]}
+        packer = {"PACK": packer_name(device, INTEGER)}
         pack = as_integers.kernel("cpu/int8_pack", 1, defines | packer | tables)
         multiply = as_integers.kernel("cpu/int8_cpu", 1, defines | {"ROWS": rows, "VECTORS": vectors} | tables)
         workers = _workers(job.shape, device)

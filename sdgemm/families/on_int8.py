@@ -12,6 +12,7 @@ from ..core.fields import CROWD, MOST_MODULI, Planes
 from ..core.launch import NOWHERE, WHOLE_K, Job, Launch
 from ..core.plan import Family
 from . import moduli
+from .rounding import rounding_in_blocks
 from .sharing import groups_for
 
 _ALIGNMENT = 256  # It is also the room for a Scheme.
@@ -89,15 +90,20 @@ class OnInt8(Family):
         defines["SIMPLE"] = decides and job.slices == 1 and not on_cpu
         rebuild = whole.kernel("exact/rebuild", threads, defines | moduli.tables())
         bands = members * ceil_div(m, rows) * ceil_div(n, CROWD)
-        # Where every result is marked, each is worth a thread of a GPU. Two places are a complex result's.
-        scanned = 16 if on_cpu or decides else 2
-        settle = whole.kernel("exact/round", min(threads, 128), {"SCANNED": scanned, **moduli.tables()})
-        items = members * m * round_up(n, CROWD) // scanned
         return [
             whole.launch(
                 rebuild._replace(registers=85 if defines["SIMPLE"] else 128),
                 groups_for(bands * threads, threads, work, device),
             ),
             *self.compensated(device).launches(job._replace(planes=planes), device),
-            whole.launch(settle._replace(registers=128), groups_for(items, settle.threads, work, device)),
+            rounding_in_blocks(whole, device) if device.is_native else _settling(whole, decides, work, device),
         ]
+
+
+def _settling(whole: Job, decides: bool, work: int, device: Device) -> Launch:
+    """Where every result is marked, each is worth a thread of a GPU. Two places are a complex result's."""
+    on_cpu, (m, n) = device.kind == "cpu", whole.shape[2:4]
+    scanned, threads = 16 if on_cpu or decides else 2, 1 if on_cpu else min(128, device.max_threads)
+    kernel = whole.kernel("exact/round", threads, {"SCANNED": scanned, **moduli.tables()})
+    items = whole.tasks * m * round_up(n, CROWD) // scanned
+    return whole.launch(kernel._replace(registers=128), groups_for(items, threads, work, device))

@@ -49,10 +49,14 @@ def run_length(device: Device) -> int:
     return 8 if device.vector_width >= 4 else 4
 
 
+def packer_name(device: Device, mode: str) -> str:
+    return f"pack_{_factor_bytes(mode)}_{64 * device.vector_width}"
+
+
 def pack_kernel(device: Device, mode: str) -> Kernel:
     """The native engine's packer for a mode's factors. It is no entry point: the mode's own kernel calls it."""
     mode = DOUBLE_FACTOR if _factor_bytes(mode) == 8 else FLOAT_PRODUCT
-    name = f"pack_{_factor_bytes(mode)}_{64 * device.vector_width}"
+    name = packer_name(device, mode)
     return Job(mode).kernel("cpu/pack", 1, {"M": device.vector_width, "RUN_LENGTH": run_length(device), "PACK": name})
 
 
@@ -122,7 +126,7 @@ class PackedCpu(Family):
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines: dict[str, int | str] = {"M": self.vector_width, "TILE_ROWS": self.tile_rows}
         defines |= {"TILE_COLUMNS": self.tile_columns, "RUN_LENGTH": run_length(device)}
-        defines["PACK"] = dict(pack_kernel(device, job.mode).defines)["PACK"]
+        defines["PACK"] = packer_name(device, job.mode)
         workers = self._workers(job.shape, device)
         uneven = job.lopsided and job.tasks % workers != 0
         rows, columns = self._share_out(job, workers * (_BLOCKS_TO_EVEN_OUT if uneven else 1))

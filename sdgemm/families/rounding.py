@@ -1,10 +1,16 @@
-"""The kernels before and after a correctly-rounded product: kernels/exact/survey.cl and round.cl."""
+"""The kernels before and after a correctly-rounded product: the survey, and the rounding."""
+
+from math import prod
 
 from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, ceil_div
 from ..core.device import Device
 from ..core.launch import WHOLE_K, Job, Launch
+from . import moduli
 from .elementwise import each_result_launch
+from .packed_cpu import packer_name
 from .sharing import groups_for
+
+_BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16
 
 
 def survey_launch(job: Job, device: Device) -> Launch:
@@ -23,4 +29,14 @@ def survey_launch(job: Job, device: Device) -> Launch:
 def rounding_launch(job: Job, device: Device) -> Launch:
     """For compensated sums. `job` has the product's slices, and the launch itself sees all of k at once."""
     whole = job._replace(mode=DOUBLE_PRODUCT, slice_length=WHOLE_K, depth=job.slice_length)
-    return each_result_launch("exact/round", whole, device)
+    return rounding_in_blocks(whole, device) if device.is_native else each_result_launch("exact/round", whole, device)
+
+
+def rounding_in_blocks(whole: Job, device: Device) -> Launch:
+    """The native engine's, after compensated sums or residues. At worst it reads every term again."""
+    *_, m, n, k = whole.shape
+    defines: dict[str, int | str] = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS}
+    defines["PACK"] = packer_name(device, DOUBLE_PRODUCT)
+    kernel = whole.kernel("cpu/round_blocks", 1, defines | (moduli.tables() if whole.residues else {}))
+    blocks = whole.tasks * ceil_div(m, _BLOCK_ROWS) * ceil_div(n, _BLOCK_COLUMNS)
+    return whole.launch(kernel, groups_for(blocks, 1, prod(whole.shape[:4]) * (64 + k), device))

@@ -12,7 +12,7 @@ from ..core.launch import Job, Launch
 from ..core.plan import Family
 from ..core.problem import A2, Problem
 from ..core.structure import ONES, PLAIN, SYMMETRIC, TRIANGULAR
-from .packed_cpu import pack_kernel, run_length
+from .packed_cpu import packer_name, run_length
 from .sharing import workers_for
 
 _MOST_COLUMNS = 1024
@@ -55,7 +55,7 @@ class Vector(Family):
         blocks_wanted = ceil_div(4 * workers, job.tasks * m) if workers > 1 else 1
         columns = round_up(ceil_div(n, max(blocks_wanted, ceil_div(n, self.block_columns))), BLOCK)
         defines: dict[str, int | str] = dict.fromkeys(("M", "RUN_LENGTH"), run_length(device))
-        defines["PACK"] = dict(pack_kernel(device, job.mode).defines)["PACK"]
+        defines["PACK"] = packer_name(device, job.mode)
         blocks = CacheBlocks(columns=columns, worker_bytes=_row_bytes(job.shape))
         return [job.launch(job.kernel("cpu/vector", 1, defines), workers, blocks=blocks)]
 

@@ -46,11 +46,10 @@ def _cpu(device: Device) -> list[Row]:
     """A CPU's rows follow from its registers. Blocks give a strip's rows, then a block's rows, columns and depth."""
     rows = [Row(Thin(1, run_length(device)), ("dot",)), Row(Vector(1024), _VECTORS)]
     for unit in reversed(device.int8_units):
-        # Residues take a dozen int8 products. That beats compensated sums on AMX, and on the VNNI of Intel's server
-        # cores, which unlike AMD's have no adders beside their multipliers.
-        has_residues = unit == AMX or (unit == AVX512_VNNI and device.vendor == "intel")
+        # Residues take a dozen int8 products. These are the units on which that is known to beat compensated sums.
+        modes = _ON_INT8 if unit in (AMX, AVX512_VNNI) else (INTEGER,)
         blocks = (256, 512, 1024) if device.vector_width == 8 else (128, 512, 512)
-        rows.append(Row(Int8Cpu(unit, *blocks), ("small", "medium", "large"), _ON_INT8 if has_residues else (INTEGER,)))
+        rows.append(Row(Int8Cpu(unit, *blocks), ("small", "medium", "large"), modes))
     for mode in _ALL_MODES:
         depth = 256 if mode in (*DOUBLE_MODES, CORRECTLY_ROUNDED) else 512
         for shapes, sizes in [

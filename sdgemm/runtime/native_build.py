@@ -46,16 +46,16 @@ def library_path(system: str, architecture: str) -> Path | None:
 
 
 def describe(
-    instructions: InstructionSet, name: str = "CPU", threads: int = 1, memory: int = 0, facts: int = 2
+    instructions: InstructionSet, name: str = "CPU", threads: int = 1, memory: int = 0, units: int = 2
 ) -> Device:
-    """`facts` has a bit for each integer unit that the processor has, and bit 0 if it is Intel's."""
+    """`units` has a bit for each integer unit that the processor has."""
     return Device(
         id="native:0",
         name=name,
         kind="cpu",
         memory=memory,
         driver=f"native engine, {instructions.name}",
-        vendor="intel" if facts & 1 else "other",
+        vendor="other",
         compute_units=threads,
         max_allocation=1 << 62,
         max_threads=1,
@@ -64,7 +64,7 @@ def describe(
         shares_host_memory=True,
         target=instructions.name,
         is_native=True,
-        int8_units=tuple(unit for unit in BUILT[instructions.name] if facts >> unit & 1),
+        int8_units=tuple(unit for unit in BUILT[instructions.name] if units >> unit & 1),
     )
 
 

@@ -203,6 +203,16 @@ def test_the_blas_routines(device, path):
     assert_same_bits(blas.syr2k(a, b, **options).cd, np.triu(expected(np.hstack([a, b]), np.hstack([b, a]).T)))
 
 
+@both_ways
+def test_a_triangle_whose_sums_cancel_has_no_terms_beyond_its_diagonal(device, path):
+    a, b = np.repeat(whole_range(300, 150), 2, 1), np.repeat(whole_range(150, 20, seed=1), 2, 0)
+    b[::2] *= -1
+    b[3, 5] = np.inf
+    expected = reference.sdgemm(np.triu(a), np.where(np.isinf(b), 0, b), mode=MODE)[0]
+    expected[:4, 5] = np.sign(a[:4, 3]) * np.inf
+    assert_same_bits(blas.trmm(a, b, mode=MODE, path=path, device=device).cd, expected)
+
+
 def test_raw_buffers_with_a_temp_buffer(queue):
     a, b = whole_range(2, 130, 5000), rough(5000, 129)
     x, y, cd = cl.array.to_device(queue, a), cl.array.to_device(queue, b), cl.array.empty(queue, (2, 130, 129), "f8")

@@ -54,6 +54,13 @@ def test_results_are_the_true_ones_at_any_offset(kind, rows, columns):
     assert_true(pickle.loads(pickle.dumps(moments)), x)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_heavy_tails_beside_plain_columns(order):
+    x = np.random.default_rng(0).standard_normal((4500, 19), np.float32)
+    x[:, 1::3], x[:, 2::6] = x[:, 1::3] ** 3, np.exp(8 * x[:, 2::6])
+    assert_true(Moments(19).update(np.asarray(x, order=order)), x)
+
+
 _FINITE = st.floats(width=32, allow_nan=False, allow_infinity=False)
 _SHAPES = st.tuples(st.integers(2, 9), st.integers(1, 3))
 

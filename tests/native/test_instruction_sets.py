@@ -16,6 +16,7 @@ from sdgemm.runtime.native import stream
 from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import describe, symbol
 from tests.support.bits import assert_matches_reference
+from tests.support.levels import check_full_levels
 from tests.support.strategies import cases
 from tests.support.tour import take_tour
 
@@ -37,6 +38,10 @@ def test_the_tour_reaches_every_kernel(forced, monkeypatch):
 @given(case=cases())
 def test_tile_edges_layouts_and_special_values(forced, mode, case):
     assert_matches_reference(*case.arguments(), mode=mode, device=forced)
+
+
+def test_levels_lose_no_bit_when_they_are_full(forced):
+    check_full_levels(forced)
 
 
 @pytest.mark.slow

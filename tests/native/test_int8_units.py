@@ -8,7 +8,7 @@ from sdgemm.runtime.native.library import library
 from sdgemm.runtime.native_build import describe
 from tests.support.tour import check_int8_unit
 
-DEVICES = [describe(x, threads=3, facts=library.sdgemm_processor_facts()) for x in instruction_sets()]
+DEVICES = [describe(x, threads=3, units=library.sdgemm_integer_units()) for x in instruction_sets()]
 
 
 @pytest.mark.parametrize(("forced", "unit"), [(x, unit) for x in DEVICES for unit in x.int8_units])

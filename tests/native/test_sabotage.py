@@ -10,6 +10,7 @@ from sdgemm import sdgemm
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_PRODUCT
 from tests.support.bits import assert_matches_reference
 from tests.support.cancellation import assert_within_bound, cancelling
+from tests.support.levels import check_full_levels
 from tests.support.planted import Fault
 from tests.support.strategies import LONG_K, cases
 from tests.support.truncation import truncating
@@ -136,3 +137,8 @@ def test_a_bound_that_is_too_small_is_caught(rebuilt, name):
 
     with pytest.raises(AssertionError, match="differ; at"):
         check()
+
+
+def test_levels_that_are_one_bit_too_few_are_caught(rebuilt):
+    with pytest.raises(AssertionError, match="differ; at"):
+        check_full_levels(rebuilt(Fault("cpu/levels.cl", "top - bottom - 2", "top - bottom - 3")))

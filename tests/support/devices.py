@@ -27,7 +27,7 @@ RADEON = Device("opencl:2", "Radeon", "gpu", 8 << 30, "OpenCL", "amd", 60, 2 << 
 MI250 = Device("opencl:5", "gfx90a", "gpu", 64 << 30, "OpenCL", "amd", 110, 1 << 35, 256, 64 << 10, target="gfx90a")
 AVX2 = Device("opencl:3", "AVX2", "cpu", 16 << 30, "PoCL", "other", 8, 4 << 30, 4096, 512 << 10, 4, 0, True)
 AVX512 = Device("opencl:4", "AVX-512", "cpu", 1 << 39, "PoCL", "other", 192, 1 << 37, 4096, 1 << 20, 8, 0, True)
-NATIVE = [describe(x, x.name, 12, facts=-1) for sets in INSTRUCTION_SETS.values() for x in sets]
+NATIVE = [describe(x, x.name, 12, units=-1) for sets in INSTRUCTION_SETS.values() for x in sets]
 DESCRIBED = (H100, A100, T4, RADEON, MI250, AVX2, AVX512, *NATIVE)
 
 

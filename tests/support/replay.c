@@ -41,7 +41,7 @@ int main(int count, char** arguments) {
   if (!library) return 2;
   *(int*)FIND("sdgemm_thread_limit") = 3;
   putchar(((int (*)(void))FIND("sdgemm_instruction_sets"))());
-  putchar(((int (*)(void))FIND("sdgemm_processor_facts"))() & 31);  // all but AMX, which must be asked for
+  putchar(((int (*)(void))FIND("sdgemm_integer_units"))() & 31);  // all but AMX, which must be asked for
   for (;;) {
     fflush(stdout);
     long long size, sizes[64];

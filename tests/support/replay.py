@@ -37,8 +37,8 @@ def _block(data):
 def replaying(command, architecture, **options):
     """Gives a device with the best instruction set that the library finds there, and the process."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
-        count, facts = process.stdout.read(2)
-        remote = describe(INSTRUCTION_SETS[architecture][count - 1], "replay", threads=3, facts=facts)
+        count, units = process.stdout.read(2)
+        remote = describe(INSTRUCTION_SETS[architecture][count - 1], "replay", threads=3, units=units)
 
         def bind(device, launches, slots, local=native.bind):
             if device.name != remote.name:

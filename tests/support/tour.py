@@ -33,6 +33,12 @@ def products():
         yield LAYOUTS["sliced"](rough(3, 7, 20)), LAYOUTS["reversed"](rough(20, 9)), mode
         yield rough(2, 11, 3, 18), LAYOUTS["columns"](rough(11, 18, 5)), mode
         yield rough(13, 35, dtype="c8"), rough(35, 19, dtype="c8"), mode
+    for layout, dtype in product(("rows", "columns", "sliced"), ("f4", "c8")):  # All cancels but one tiny term.
+        a, b = rough(11, 150, dtype=dtype), rough(150, 19, dtype=dtype)
+        a[:, ::7] *= np.float32(1e-25)
+        a, b = np.hstack([a, a]), np.vstack([b, -b])
+        a[:, 7] = 0
+        yield LAYOUTS[layout](a), LAYOUTS[layout](b), CORRECTLY_ROUNDED
     for dtype, mode in product(NARROW, MODES[:2]):
         x = (signed(37, 70) / 3 if dtype in NARROW[:2] else signed(37, 70)).astype(dtype)
         yield from ((x, x.T, mode), (x.T, x, mode), (x[:1], x[1:2].T, mode))

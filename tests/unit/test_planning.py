@@ -89,7 +89,7 @@ def test_a_cpu_takes_residues_only_where_they_beat_compensated_sums():
 
     vnni = (PMADDWD, AVX512_VNNI)
     assert (path(2048), path(100), path(2048, int8_units=vnni)) == ("int8", "packed", "int8")
-    assert (path(2048, int8_units=vnni, vendor="other"), path(2048, int8_units=(PMADDWD,))) == ("packed", "packed")
+    assert (path(256, int8_units=vnni), path(2048, int8_units=(PMADDWD,))) == ("int8", "packed")
     assert path(100, "integer", int8_units=(PMADDWD,)) == "int8"
 
 

@@ -23,7 +23,7 @@ def find_devices() -> tuple[list[Device], list[str]]:
 
 @cache
 def _with_threads(threads: int) -> Device:
-    return describe(instruction_sets()[-1], _name(), threads, _memory(), library.sdgemm_processor_facts())
+    return describe(instruction_sets()[-1], _name(), threads, _memory(), library.sdgemm_integer_units())
 
 
 def _name() -> str:
