@@ -40,7 +40,8 @@ def classify(problem: Problem, device: Device) -> str:
     if is_plain and (has_few_long_sums or is_batch_of_tiny(problem.shape, problem.mode, device)):
         return "dot"
     if device.kind == "cpu":
-        return "shallow" if shape == "medium" and k <= 16 and n >= WIDE else shape
+        is_short = k <= 16 or k <= min(64, m // 4)  # Its blocks are wide, so B's panels need rows enough to repay them.
+        return "shallow" if shape == "medium" and is_short and n >= WIDE else shape
     return _on_a_gpu(problem, device, shape)
 
 

@@ -55,7 +55,7 @@ def _cpu(device: Device) -> list[Row]:
         for shapes, sizes in [
             (("vector",), (1, 1, 1, 1024)),
             (("vector-across",), (1, 1, 1008, 16)),
-            (("shallow",), (1, 192, 8192, 32)),
+            (("shallow",), (24, 192, 8192, 64)),
             (tuple(SHAPE_CLASSES), (48, 1056, 528, depth) if device.vector_width == 8 else (96, 1056, 1056, depth)),
         ]:
             tile = register_tile(device, mode)
