@@ -32,14 +32,21 @@ FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int firs
 #define STRETCH (4 * BLOCK)
 
 // Reads `count` steps of k from every lane's line of one plain operand. `count` is a multiple of BLOCK.
-FUNCTION void Gather(factor_run* steps, GLOBAL const char* const* lines, Index stride, int first, int count,
+FUNCTION void Gather(factor_run* steps, GLOBAL const char* const* lines, Index stride, int k, int first, int count,
                      const int element) {
   if (stride != SIZE_OF(element)) {
     for (int p = 0; p < count; p++) GatherRun(steps + p, lines, (first + p) * stride, element);
     return;
   }
+  // Lines that adjoin are one stretch of memory, and so are the next ones. Memory is fastest when read in order.
+  const Index length = (Index)k * SIZE_OF(element);
+  const bool adjoin = lines[M - 1] - lines[0] == (M - 1) * length;
   for (int p = 0; p < count; p += M) {
-    if (p * SIZE_OF(element) % 64 == 0) FOR_LANES PREFETCH(lines[s] + (first + p) * SIZE_OF(element) + 1024);
+    const Index along = (first + p) * SIZE_OF(element);
+    if (p * SIZE_OF(element) % 64 == 0) {
+      if (adjoin) FOR_LANES PREFETCH_TO_L2(lines[0] + M * (length + along) + 64 * s);
+      else FOR_LANES PREFETCH(lines[s] + along + 1024);
+    }
     ReadSquare(steps + p, lines, (first + p) * SIZE_OF(element), element);
   }
 }
@@ -50,7 +57,7 @@ FULL_WIDTH FUNCTION void GatherOperand(factor_run* steps, const Job* job, const 
   const int type = of_b ? TYPE_B : TYPE_A;
   GLOBAL const char* lines[M];
   FOR_LANES lines[s] = of_b ? lanes[s].b.at : lanes[s].a.at;
-  WITH_ELEMENT(ELEMENT_OF(type), Gather(steps, lines, of_b ? job->b.k : job->a.k, first, count, element))
+  WITH_ELEMENT(ELEMENT_OF(type), Gather(steps, lines, of_b ? job->b.k : job->a.k, lanes->k, first, count, element))
 #if SHAPED && DOUBLE_FACTORS
   if (FORM_OF(type) != SHIFTED) return;
   const Index stride = of_b ? job->b2.k : job->a2.k;
