@@ -36,10 +36,13 @@ FUNCTION void AddAlong(sumM* sums, const factor* x, Source b, int columns, int d
     const char* lines[M];
     FOR_LANES lines[s] = b.at + MIN(j + s, columns - 1) * b.line;
     sumM sum = sums[j / M];
-    for (int p = 0; p < depth; p += BLOCK) {
-      // Near a column's end, the next columns' start is fetched.
-      const Index ahead = p * size + 512 < depth * size ? p * size + 512 : M * b.line + (p * size + 512) % MAX(512, depth * size);
-      if (p * size % 64 == 0) FOR_LANES PREFETCH(lines[s] + ahead);
+    const char* upcoming = lines[0] + M * b.line;
+    for (int p = 0, fetched = 0; p < depth; p += BLOCK) {
+      // Meanwhile the next columns are fetched, one after the other, since memory is fastest when read in order.
+      UNROLL for (int e = 0; e < M * BLOCK * size; e += 64) {
+        PREFETCH_TO_L2(upcoming + fetched);
+        if ((fetched += 64) >= depth * size) fetched = 0, upcoming += b.line;
+      }
       runningM running = BeginBlock(sum);
       UNROLL for (int square = 0; square < BLOCK; square += M) {
         factor_run steps[M];
