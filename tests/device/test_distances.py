@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sdgemm import sqdist
+from sdgemm import reference, sqdist
 from tests.support.bits import assert_same_bits, rough
 
 
@@ -27,3 +27,14 @@ def test_an_out_that_does_not_fit_is_refused():
         sqdist(rough(3, 2), out=rough(3, 3))
     with pytest.raises(ValueError, match=r"shape \(3, 2\)"):
         sqdist(rough(3, 2), out=np.zeros((3, 2)))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f2", "f2"), ("f4", "f2")])
+def test_pairs_that_are_summed_directly_have_the_references_bits(device, order, dtypes):
+    """Two tight clusters, and rows with Inf and NaN."""
+    rows = rough(24, 39) / 2**10
+    rows[:12, 9], rows[12:, 9] = -60_000, 60_000
+    rows[3, 5], rows[4, 38], rows[5, 0], rows[6, 0], rows[7, 0] = np.nan, np.nan, np.inf, np.inf, -np.inf
+    x, y = (np.asarray(rows, dtype, order=order) for dtype in dtypes)
+    assert_same_bits(sqdist(x, y, device=device), reference.sqdist(x, y))
