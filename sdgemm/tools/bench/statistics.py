@@ -1,6 +1,7 @@
 """Moments and pairwise correlations, each beside what its users call now."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -14,12 +15,14 @@ from .routines import Routine
 
 
 def finished_statistics(on_cpu: bool) -> Iterator[Routine]:
-    yield Routine(
+    usual = Routine(
         "Moments, 2^20 x 256", Case(2**20, 1, 256), _cov_from_moments,
         "numpy.cov" if on_cpu else "convert, torch.cov",
         lambda x, _: np.cov(x.T) if on_cpu else import_module("torch").cov(x.double().T),
         0.8 if on_cpu else 1.0, share=128,
     )  # fmt: skip
+    yield usual
+    yield replace(usual, name="Moments, 2^16 x 256, heavy tails", case=Case(2**16, 1, 256, reshape=_cubed), target=None)
     if on_cpu and find_spec("pandas"):
         yield Routine(
             "pairwise corr, 100,000 x 200, 5 % missing", Case(100_000, 1, 200, reshape=_with_holes),
@@ -30,6 +33,10 @@ def finished_statistics(on_cpu: bool) -> Iterator[Routine]:
 
 def _cov_from_moments(x: Any, _: Any, device: Any) -> Any:
     return Moments(x.shape[1], device=device).update(x).cov()
+
+
+def _cubed(x: Any, other: Any) -> Pair:
+    return x * x * x, other
 
 
 def _with_holes(x: Any, other: Any) -> Pair:
