@@ -5,7 +5,7 @@
 #include "cpu/panels.cl"
 #include "cpu/runs.cl"
 
-#define MOST_COLUMNS 1024
+#define MOST_COLUMNS 2048
 #define FOR_LANES UNROLL for (int s = 0; s < M; s++)
 #define STEPS_AT_ONCE (MODE == FLOAT_BLOCK ? BLOCK : 8)
 
@@ -108,6 +108,14 @@ FULL_WIDTH static void AddStructured(sumM* sums, const factor* x, Source b, int 
     const int width = CEIL_DIV(columns, 4 * BLOCK) * BLOCK;
     for (int j = 0; j < columns && after > before; j += width)
       AddStructured(sums + j / M, x, Advance(b, j, 0), MIN(width, columns - j), after - before, type);
+  } else if (FORM_OF(type) == SYMMETRIC && ELEMENT_OF(type) == FLOAT32) {  // ReadFactor would look the type up each time.
+    const int depth = after - before;
+    const Index off = OffDiagonal(b, type);
+    second = Advance(second, 0, before);
+    ADD_STEP_BY_STEP(FOR_LANES {
+      const int line = MIN(j + s, columns - 1);
+      y[s] = *(const float*)Advance(off + p >= line ? b : second, line, p).at;
+    })
   } else {
     const int depth = after - before;
     ADD_STEP_BY_STEP(FOR_LANES y[s] = ReadFactor(Advance(b, MIN(j + s, columns - 1), p), type))

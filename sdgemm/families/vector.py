@@ -15,7 +15,7 @@ from ..core.structure import ONES, PLAIN, SYMMETRIC, TRIANGULAR
 from .packed_cpu import packer_name, run_length
 from .sharing import workers_for
 
-_MOST_COLUMNS = 1024
+_MOST_COLUMNS = 2048
 _ELEMENT_COST = 8  # in multiply-adds of a large product
 
 
@@ -28,7 +28,7 @@ class Vector(Family):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        return (cls(columns) for columns in (256, 512, 1024))
+        return (cls(columns) for columns in (256, 512, 1024, 2048))
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield device.is_native, "the device is the native engine"

@@ -44,7 +44,7 @@ _VECTORS = ("vector", "vector-across")
 @cache
 def _cpu(device: Device) -> list[Row]:
     """A CPU's rows follow from its registers. Blocks give a strip's rows, then a block's rows, columns and depth."""
-    rows = [Row(Thin(1, run_length(device)), ("dot",)), Row(Vector(1024), _VECTORS)]
+    rows = [Row(Thin(1, run_length(device)), ("dot",)), Row(Vector(2048), _VECTORS)]
     for unit in reversed(device.int8_units):
         # Residues take a dozen int8 products. These are the units on which that is known to beat compensated sums.
         modes = _ON_INT8 if unit in (AMX, AVX512_VNNI) else (INTEGER,)
