@@ -54,6 +54,8 @@ def make_plan(
         if fits and on_host and memory_limit is None and memory > NO_DOUBT:
             fits = memory <= free_host_memory() // 4
         smaller = _halve(block, problem, family.uncut_axes)
+        if residues and device.kind == "cpu" and memory_limit is None and _cuts_k_for_nothing(problem, block, smaller):
+            fits = fits and memory <= default_limit(device, on_host, residues=False)
         if fits and (smaller == block or _is_short(problem, block, family, device, on_host)):
             return Plan(problem, transposed, device, family, origin, block, staged, workspace, memory)
         if smaller == block:
@@ -134,6 +136,12 @@ def _fetching_bytes(problem: Problem, block: tuple[int, ...]) -> int:
     """A library hands over a block in an array of its own, which it may have put together from pieces."""
     sizes = (compact(block, x.strides, x.item_size)[1] for x in problem.arrays if x and x.fetched)
     return 2 * max(sizes, default=0) if problem.outputs else 0
+
+
+def _cuts_k_for_nothing(problem: Problem, block: tuple[int, ...], smaller: tuple[int, ...]) -> bool:
+    """Where exact totals are kept anyway, shorter steps convert no operand twice."""
+    cd = problem.arrays[CD]
+    return smaller[K] < block[K] and (block[K] < problem.shape[K] or bool(cd and cd.dtype == "exact"))
 
 
 def _is_short(problem: Problem, block: tuple[int, ...], family: Family, device: Device, on_host: bool) -> bool:

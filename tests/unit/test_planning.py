@@ -93,6 +93,15 @@ def test_a_cpu_takes_residues_only_where_they_beat_compensated_sums():
     assert path(100, "integer", int8_units=(PMADDWD,)) == "int8"
 
 
+def test_a_cpus_residues_take_little_memory_where_k_is_cut_anyway():
+    long, wide = (
+        make_plan(problem_of(*x, "correctly-rounded"), NATIVE[2], True) for x in [(256, 256, 2**22), (4096,) * 3]
+    )
+    assert long.path == wide.path == "int8"
+    assert long.memory_bytes <= 192 << 20
+    assert wide.block[-1] == 4096
+
+
 def test_every_family_can_be_searched():
     for family in FAMILIES:
         assert any(not x.is_twin(described) for described in DESCRIBED for x in family.search_space(described))
