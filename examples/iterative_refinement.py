@@ -1,4 +1,7 @@
-"""Iterative refinement: a float32 factorisation reaches float64 accuracy, given a residual with float64 sums."""
+"""Iterative refinement: a float32 factorisation reaches float64 accuracy, given a residual with float64 sums.
+
+pip install scipy && python examples/iterative_refinement.py
+"""
 
 from collections.abc import Callable
 
