@@ -7,6 +7,8 @@
 // A level starts from that offset and so keeps its exponent. It holds the bits of a term that it has room for, and
 // passes on exactly what is left, which is at most 2^(e - 44). The last is a plain sum. That is exact if what reaches it
 // spans at most 45 bits, so the range of the two lines in the stretch sets the number of levels.
+//
+// The host defines ROWS and COLUMNS, the sides of a block.
 
 #include "cpu/panels.cl"
 #include "exact/estimate.cl"
@@ -16,6 +18,7 @@
 #define STRETCH (1 << STRETCH_BITS)
 #define LEVEL_BITS (52 - STRETCH_BITS)
 #define MOST_LEVELS 13  // before the last, for lines that span all floats
+#define FOR_BITS(bit, word) for (unsigned rest = (word), bit; rest && (bit = __builtin_ctz(rest), true); rest &= rest - 1)
 
 typedef double Doubles __attribute__((ext_vector_type(VECTOR_WIDTH), aligned(8)));
 typedef unsigned Words __attribute__((ext_vector_type(2 * VECTOR_WIDTH), aligned(8)));

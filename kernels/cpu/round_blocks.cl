@@ -7,8 +7,6 @@
 // A launch that is not final leaves the Exacts in cd, for a later one's carry.
 // DEPTH is the length of the product's slices. This launch's own slice is all of k.
 
-#define FOR_BITS(bit, word) for (unsigned rest = (word), bit; rest && (bit = __builtin_ctz(rest), true); rest &= rest - 1)
-
 #include "common/store.cl"
 #include "cpu/levels.cl"
 #include "exact/slices.cl"

@@ -62,6 +62,12 @@ class Problem(NamedTuple):
         return any(x and x.form in TRIANGULAR for x in self.arrays[:A2])
 
     @property
+    def leaves_exacts(self) -> bool:
+        """Whether cd takes a correctly-rounded product's sums before their rounding."""
+        cd = self.arrays[CD]
+        return cd is not None and cd.dtype == "exact"
+
+    @property
     def ends_in_fold(self) -> bool:
         """Product kernels store only real results, and whole tiles of them. The fold stores the others."""
         return self.parts > 1 or self.triangle.sign != 0 or self.has_triangular_operand

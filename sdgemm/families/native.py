@@ -12,7 +12,7 @@ from .elementwise import Centre, Convert, Distances, Solve, fold_launch, repair_
 from .int8_cpu import Int8Cpu
 from .model import EachElement, EachRow
 from .packed_cpu import PackedCpu, pack_kernel, register_tile, run_length
-from .rounding import rounding_launch, survey_launch
+from .rounding import of_whole_sums, rounding_launch, survey_launch
 from .statistics import FORMULAS
 from .thin import Thin, members_launch
 from .vector import Vector
@@ -49,4 +49,4 @@ def _launches(device: Device) -> Iterator[Launch]:
         yield from (survey_launch(residues, device), *family.launches(residues, device))
         yield from family.endings(residues, residues, device)
     yield survey_launch(Job(CORRECTLY_ROUNDED), device)
-    yield rounding_launch(Job(CORRECTLY_ROUNDED), device)
+    yield rounding_launch(of_whole_sums(Job(CORRECTLY_ROUNDED)), device)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, INTEGER, LONG_SLICE, ceil_div, round_up
+from ..core.arithmetic import CORRECTLY_ROUNDED, INTEGER, LONG_SLICE, ceil_div, round_up
 from ..core.device import Device
 from ..core.fields import CROWD, MOST_MODULI, Planes
-from ..core.launch import NOWHERE, WHOLE_K, Job, Launch
+from ..core.launch import NOWHERE, Job, Launch
 from ..core.plan import Family
 from . import moduli
-from .rounding import rounding_in_blocks
+from .rounding import of_whole_sums, rounding_launch
 from .sharing import groups_for
 
 _ALIGNMENT = 256  # It is also the room for a Scheme.
@@ -80,7 +80,7 @@ class OnInt8(Family):
     def endings(self, job: Job, results: Job, device: Device) -> list[Launch]:
         """The launches that round a product's residues. `results` is its job, with the arrays to write."""
         planes = self.lay_out(job.shape, job.slice_length, True)
-        whole = results._replace(mode=DOUBLE_PRODUCT, slice_length=WHOLE_K, planes=planes, depth=job.slice_length)
+        whole = of_whole_sums(results._replace(planes=planes))
         members, m, n, on_cpu = whole.tasks, *job.shape[2:4], device.kind == "cpu"
         work, threads = 64 * job.tasks * m * n, 1 if on_cpu else min(256, device.max_threads)
 
@@ -96,14 +96,5 @@ class OnInt8(Family):
                 groups_for(bands * threads, threads, work, device),
             ),
             *self.compensated(device).launches(job._replace(planes=planes), device),
-            rounding_in_blocks(whole, device) if device.is_native else _settling(whole, decides, work, device),
+            rounding_launch(whole, device),
         ]
-
-
-def _settling(whole: Job, decides: bool, work: int, device: Device) -> Launch:
-    """Where every result is marked, each is worth a thread of a GPU. Two places are a complex result's."""
-    on_cpu, (m, n) = device.kind == "cpu", whole.shape[2:4]
-    scanned, threads = 16 if on_cpu or decides else 2, 1 if on_cpu else min(128, device.max_threads)
-    kernel = whole.kernel("exact/round", threads, {"SCANNED": scanned, **moduli.tables()})
-    items = whole.tasks * m * round_up(n, CROWD) // scanned
-    return whole.launch(kernel._replace(registers=128), groups_for(items, threads, work, device))

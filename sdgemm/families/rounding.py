@@ -2,9 +2,10 @@
 
 from math import prod
 
-from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, ceil_div
+from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, ceil_div, round_up
 from ..core.device import Device
-from ..core.launch import WHOLE_K, Job, Launch
+from ..core.fields import CROWD
+from ..core.launch import NOWHERE, WHOLE_K, Job, Launch
 from . import moduli
 from .elementwise import each_result_launch
 from .packed_cpu import packer_name
@@ -26,14 +27,29 @@ def survey_launch(job: Job, device: Device) -> Launch:
     return job.launch(kernel._replace(registers=64), groups)
 
 
-def rounding_launch(job: Job, device: Device) -> Launch:
-    """For compensated sums. `job` has the product's slices, and the launch itself sees all of k at once."""
-    whole = job._replace(mode=DOUBLE_PRODUCT, slice_length=WHOLE_K, depth=job.slice_length)
-    return rounding_in_blocks(whole, device) if device.is_native else each_result_launch("exact/round", whole, device)
+def of_whole_sums(job: Job) -> Job:
+    """`job` has the product's slices. The launches that end it see all of k at once."""
+    return job._replace(mode=DOUBLE_PRODUCT, slice_length=WHOLE_K, depth=job.slice_length)
 
 
-def rounding_in_blocks(whole: Job, device: Device) -> Launch:
-    """The native engine's, after compensated sums or residues. At worst it reads every term again."""
+def rounding_launch(whole: Job, device: Device) -> Launch:
+    if device.is_native:
+        return _in_blocks(whole, device)
+    return _of_marked(whole, device) if whole.residues else each_result_launch("exact/round", whole, device)
+
+
+def _of_marked(whole: Job, device: Device) -> Launch:
+    """Where every result is marked, each is worth a thread of a GPU. Two places are a complex result's."""
+    on_cpu, (m, n) = device.kind == "cpu", whole.shape[2:4]
+    scanned = 16 if on_cpu or (whole.final and whole.carry.source == NOWHERE) else 2
+    threads = 1 if on_cpu else min(128, device.max_threads)
+    kernel = whole.kernel("exact/round", threads, {"SCANNED": scanned, **moduli.tables()})
+    items = whole.tasks * m * round_up(n, CROWD) // scanned
+    return whole.launch(kernel._replace(registers=128), groups_for(items, threads, 64 * whole.tasks * m * n, device))
+
+
+def _in_blocks(whole: Job, device: Device) -> Launch:
+    """At worst it reads every term again."""
     *_, m, n, k = whole.shape
     defines: dict[str, int | str] = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS}
     defines["PACK"] = packer_name(device, DOUBLE_PRODUCT)

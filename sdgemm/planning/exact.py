@@ -10,9 +10,8 @@ from ..core.fields import ExactAreas
 from ..core.launch import WORKSPACE, Binding, Job, Launch
 from ..core.layout import row_major
 from ..core.plan import Plan
-from ..core.problem import CD
 from ..families import OnInt8
-from ..families.rounding import rounding_launch, survey_launch
+from ..families.rounding import of_whole_sums, rounding_launch, survey_launch
 from .workspace import ExactWorkspace
 
 
@@ -32,6 +31,8 @@ def exact_launches(
 
     totals = Binding(WORKSPACE, workspace.totals, (*row_major("exact", job.shape[:4]).strides, 0))
     ending = job._replace(carry=Binding() if first else totals)
-    cd = plan.problem.arrays[CD]
-    ending = ending._replace(**results, final=not cd or cd.dtype != "exact") if last else ending._replace(cd=totals)
-    yield from family.endings(job, ending, device) if isinstance(family, OnInt8) else [rounding_launch(ending, device)]
+    ending = ending._replace(**results, final=not plan.problem.leaves_exacts) if last else ending._replace(cd=totals)
+    if isinstance(family, OnInt8):
+        yield from family.endings(job, ending, device)
+    else:
+        yield rounding_launch(of_whole_sums(ending), device)

@@ -140,8 +140,7 @@ def _fetching_bytes(problem: Problem, block: tuple[int, ...]) -> int:
 
 def _cuts_k_for_nothing(problem: Problem, block: tuple[int, ...], smaller: tuple[int, ...]) -> bool:
     """Where exact totals are kept anyway, shorter steps convert no operand twice."""
-    cd = problem.arrays[CD]
-    return smaller[K] < block[K] and (block[K] < problem.shape[K] or bool(cd and cd.dtype == "exact"))
+    return smaller[K] < block[K] and (block[K] < problem.shape[K] or problem.leaves_exacts)
 
 
 def _is_short(problem: Problem, block: tuple[int, ...], family: Family, device: Device, on_host: bool) -> bool:
