@@ -64,9 +64,15 @@ FUNCTION doubleM AddDoubles(doubleM x, doubleM y) { return x + y; }
 #else
 #define CPU_FUSES 0
 #endif
+#if NATIVE && DOUBLE_FACTORS && !CPU_FUSES
+#include "native/fma.h"
+#endif
 FUNCTION doubleM AddProduct(doubleM c, doubleM a, doubleM b) {
-#if NATIVE
-  return CPU_FUSES || DOUBLE_FACTORS ? __builtin_elementwise_fma(a, b, c) : a * b + c;
+#if NATIVE && DOUBLE_FACTORS && !CPU_FUSES
+  UNROLL for (int lane = 0; lane < M; lane++) LANE_OF(c, lane) = SoftwareFma(LANE_OF(a, lane), LANE_OF(b, lane), LANE_OF(c, lane));
+  return c;
+#elif NATIVE
+  return CPU_FUSES ? __builtin_elementwise_fma(a, b, c) : a * b + c;
 #elif PTX_ARCH || (DOUBLE_FACTORS && !CPU_FUSES)
   return fma(a, b, c);
 #else
