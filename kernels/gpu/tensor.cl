@@ -52,10 +52,20 @@ FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL char* ri
   }
 }
 
+// NVIDIA's assembler can leave out the wait between two matrix instructions on the same sums when a branch lies between
+// them. It does wait before an ordinary instruction, so one rewrites each matrix instruction's sums, with the same bits.
+// `zero` must be one that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie between
+// two on the same sums, and this would only disturb the schedule of its loop.
+FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
+#if !TWIN && MMAS_DOWN * MMAS_ACROSS < 8
+  FOR_MMAS(UNROLL) asm volatile("xor.b64 %0, %0, %1;" : "+d"(sums->at[i][j][0]) : "l"((Unsigned64)zero));
+#endif
+}
+
 // Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
 // The copies for a later stage go between the instructions, where they cost least.
-FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, LateForms* forms, int k, bool wide,
-                             const bool has_forms) {
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, LateForms* forms, int k, unsigned zero,
+                             bool wide, const bool has_forms) {
   const int a_start = LaneStart(WARP_TOP, WARP_ROWS, OPERAND_A);
   const int b_start = A_BYTES + LaneStart(WARP_LEFT, WARP_COLUMNS, OPERAND_B);
   Factors in_hand = {{{0}}, {{0}}};
@@ -77,6 +87,7 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, L
       in_hand = next;
     }
   }
+  AwaitSums(sums, zero);
   MultiplyFactors(sums, &in_hand, ring);
 }
 
@@ -92,11 +103,12 @@ KERNEL void ENTRY(PARAMETERS) {
   LateForms forms;
   StartLateForms(&forms, job, from, tile.top + WARP_TOP, tile.left + WARP_LEFT);
   Sums sums = {{{{0}}}};
+  const unsigned zero = (unsigned)job->k >> 31;
   // One loop for each width of copy keeps branches out of both.
-  if (TWIN) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, pipeline.wide, true);
-  else if (pipeline.wide && !FormsMatter(&forms, from.k)) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, true, false);
-  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, true, true);
-  else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, false, true);
+  if (TWIN) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, pipeline.wide, true);
+  else if (pipeline.wide && !FormsMatter(&forms, from.k)) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, false);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, true);
+  else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, false, true);
 
   AWAIT_COPIES(0);
   BARRIER();

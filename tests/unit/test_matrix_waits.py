@@ -1,0 +1,114 @@
+"""In the compiled tensor kernels, every float64 matrix instruction is waited for before its sums are used again.
+
+NVIDIA's assembler can leave that wait out, depending on the tile, the types and the layout. This needs no GPU.
+"""
+
+import random
+from dataclasses import astuple, replace
+from itertools import product
+
+import pytest
+
+from sdgemm.core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT
+from sdgemm.core.fields import ELEMENTS, FORMS, operand_type
+from sdgemm.core.launch import Binding, Form, Job
+from sdgemm.families import PackedTensor, Tensor
+from sdgemm.planning.shipped import FALLBACKS, Row, shipped_rows
+from sdgemm.runtime import sources
+from tests.support.devices import A100, H100
+from tests.support.extent import LONG
+from tests.support.planted import Fault
+
+pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+from sdgemm.runtime.cuda import nvrtc
+from tests.support.scoreboards import NVDISASM, disassemble, uses_without_a_wait
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NVDISASM, reason="nvdisasm is absent: it is in the dev extra")]
+
+# Each operand is its element's type, and its form if that is not plain.
+OPERANDS = [
+    ("float32", "float32"),
+    ("float16", "float16"),
+    ("bfloat16", "float32"),
+    ("float32", "int8"),
+    ("float64", "float32"),
+    ("float32", "float64"),
+    ("float64", "float64"),
+    ("float32 centred", "float32 centred"),
+    ("float32 shifted", "float32 shifted"),
+    ("float32 masked", "float32 present"),
+    ("float32 weighted", "float32"),
+    ("float32 triangular", "float32"),
+    ("float32 symmetric", "float32"),
+    ("complex64 plain", "complex64 plain"),
+]
+LAYOUTS = list(product((True, False), repeat=2))  # whether A and B lie along k
+KNOWN_CASE = H100, Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("float64", "float32"), (True, True)
+
+
+def _mode(operands):
+    is_wide = any(word in x for x in operands for word in ("float64", "centred", "shifted", "masked", "weighted"))
+    return DOUBLE_FACTOR if is_wide else DOUBLE_PRODUCT
+
+
+def _form(operand, is_b):
+    element, _, form = operand.partition(" ")
+    parts = {"element_of": ELEMENTS.index(element)}
+    if form:
+        second = "float64" if _mode([operand]) == DOUBLE_FACTOR else element
+        parts |= {"form_of": FORMS.index(form), "second_of": ELEMENTS.index(second), "is_shaped": 1, "is_b": is_b}
+        parts["is_complex"] = element == "complex64"
+    return Form(type=operand_type(**parts))
+
+
+def compiled(gpu, family, operands, layout, folder):
+    a = Binding(0, 0, (0, 0, 1024, 0, 8) if layout[0] else (0, 0, 8, 0, 1024))
+    b = Binding(1, 0, (0, 0, 0, 1024, 8) if layout[1] else (0, 0, 0, 8, 1024))
+    forms, parts = (_form(x, is_b) for is_b, x in enumerate(operands)), 1 + ("complex" in operands[0])
+    job = Job(_mode(operands), (1, 1, 128, 128, 128), *forms, parts=parts, a=a, b=b)
+    (folder / "kernel.cubin").write_bytes(nvrtc.compile_cubin(family.launches(job, gpu)[-1].kernel, gpu))
+    code = disassemble(folder / "kernel.cubin")
+    assert any("DMMA" in x.text for x in code)
+    return code
+
+
+def _cases():
+    """By default each family takes a sample, a larger one if its warps have few sums, as those with the fault had."""
+    yield KNOWN_CASE
+    for gpu, scope in (H100, "sm_90"), (replace(A100, local_memory=163 << 10), "nvidia"):
+        rows = [*(row for where, row in shipped_rows(gpu) if where == scope), *map(Row, FALLBACKS)]
+        for row in (row for row in rows if isinstance(row.family, Tensor)):
+            family, layouts = row.family, LAYOUTS[:1] if isinstance(row.family, PackedTensor) else LAYOUTS
+            legal = [x for x in OPERANDS if _mode(x) in row.modes and not family.violation(gpu, _mode(x))]
+            if isinstance(family, PackedTensor):  # Its panels hold floats.
+                legal = [x for x in legal if _mode(x) == DOUBLE_PRODUCT]
+            cases = [(gpu, family, *x) for x in product(legal, layouts)]
+            count = min(len(cases), 4 if family.warp_rows * family.warp_columns <= 32 * family.mma_m else 1)
+            yield from cases if LONG else random.Random(repr(family)).sample(cases, count)
+
+
+def _name(case):
+    gpu, family, operands, layout = case
+    sides = (f"{x} {'along' if along_k else 'across'} k" for x, along_k in zip(operands, layout, strict=True))
+    return f"{gpu.name}-{family.path}{astuple(family)}-{' by '.join(sides)}"
+
+
+@pytest.mark.parametrize("case", list(dict.fromkeys(_cases())), ids=_name)
+def test_no_sum_is_used_before_its_wait(case, tmp_path):
+    assert uses_without_a_wait(compiled(*case, tmp_path)) == []
+
+
+def test_a_wait_that_is_taken_out_is_missed(tmp_path):
+    code = compiled(*KNOWN_CASE, tmp_path)
+    for x in code:
+        x.awaits = {} if x.result else x.awaits
+    assert uses_without_a_wait(code)
+
+
+def test_the_assemblers_own_fault_is_found(monkeypatch, tmp_path):
+    if nvrtc.nvrtc.nvrtcVersion()[1:] != (13, 5):
+        pytest.skip("this case of the fault is known only from NVRTC 13.5")
+    monkeypatch.setattr(sources, "read_kernel_file", Fault("gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
+    found = uses_without_a_wait(compiled(*KNOWN_CASE, tmp_path))
+    assert found
+    assert all("DMMA" in use for _, use in found)
