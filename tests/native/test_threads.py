@@ -14,7 +14,7 @@ from sdgemm.runtime.native import threads
 from tests.support.bits import assert_matches_reference, rough
 from tests.support.processes import run_script
 
-VARIABLES = ("SDGEMM_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT", "OMP_NUM_THREADS")
+VARIABLES = ("SDGEMM_NUM_THREADS", "OMP_NUM_THREADS")
 
 THREADS_AT_WORK = """
 import numpy as np, psutil, sdgemm
@@ -35,7 +35,6 @@ def _no_variables(monkeypatch):
     ("variables", "expected"),
     [
         ({"SDGEMM_NUM_THREADS": 5, "OMP_NUM_THREADS": 1}, 5),
-        ({"POCL_MAX_PTHREAD_COUNT": 1}, 1),
         ({"OMP_NUM_THREADS": "1,4"}, 1),
     ],
 )

@@ -27,11 +27,10 @@ def _from_environment() -> int:
         if not text.strip().isdecimal() or not 1 <= int(text) <= 1024:
             raise ValueError(f"SDGEMM_NUM_THREADS is {text!r}. Set it to a whole number from 1 to 1024, or unset it.")
         return int(text)
-    # These two are meant for others too, so one that cannot be read is not ours to refuse. OpenMP's may be a list.
-    for name in ("POCL_MAX_PTHREAD_COUNT", "OMP_NUM_THREADS"):
-        text = os.environ.get(name, "").partition(",")[0].strip()
-        if text.isdecimal() and int(text):
-            return min(int(text), allowed_cores())
+    # OpenMP's variable is meant for others too, so a value that cannot be read is not ours to refuse. It may be a list.
+    text = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if text.isdecimal() and int(text):
+        return min(int(text), allowed_cores())
     return allowed_cores()
 
 
