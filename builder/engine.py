@@ -33,8 +33,10 @@ from sdgemm.runtime.native_build import (
 )
 from sdgemm.runtime.sources import kernel_source, source_of
 
-_FLAGS: tuple[str, ...] = ("-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-w")
+_FLAGS: tuple[str, ...] = ("-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector")
 _FLAGS += ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", "-fno-sanitize=all")
+# A kernel runs on its caller's thread, whose stack may be 64 KB. Larger arrays go in a WORKER_ARRAY (native/turns.h).
+_FLAGS += (f"-Wframe-larger-than={24 << 10}", "-Werror=frame-larger-than")
 
 
 class Target(NamedTuple):

@@ -81,7 +81,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   scratch += job->offset.scratch;
   const unsigned of_a = CEIL_DIV(job->m, 16 * PANELS_AT_ONCE), down = of_a + CEIL_DIV(job->n, 16 * PANELS_AT_ONCE);
   const unsigned deep = CEIL_DIV(MIN(job->k, SLICE), STRETCH);
-  float floats[PANELS_AT_ONCE * PITCH] __attribute__((aligned(64)));
+  WORKER_ARRAY(float, floats, PANELS_AT_ONCE * PITCH);
   FOR_MY_SHARE(share, (Index)job->tasks * down * deep) {
     const unsigned task = share / deep / down, part = share / deep % down;
     const bool of_b = part >= of_a;

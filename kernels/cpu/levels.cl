@@ -86,13 +86,20 @@ FUNCTION void AddStretch(Exact* sum, const double* x, const double* y, int depth
   UP_TO(1) : UP_TO(2) : UP_TO(3) : UP_TO(4) : UP_TO(6) : AddByLevels(sum, x, y, depth, top, MOST_LEVELS);
 }
 
+// A worker's memory for one block: a stretch of each line, and the sums.
+typedef struct {
+  _Alignas(64) double lines[ROWS + COLUMNS + 1][STRETCH];
+  Exact sums[ROWS][COLUMNS];
+} ExactBlock;
+
 // `wanted` has a word for each row of the block, with a bit for each column. The sources start at the block's corner.
-static __attribute__((noinline)) void AddTerms(Exact (*sums)[COLUMNS], const unsigned* wanted, const Job* job, Source a, Source b, int k) {
+static __attribute__((noinline)) void AddTerms(ExactBlock* restrict block, const unsigned* wanted, const Job* job, Source a, Source b, int k) {
   unsigned rows = 0, columns = 0;
   for (int r = 0; r < ROWS; r++) rows |= (wanted[r] != 0) << r, columns |= wanted[r];
   if (!rows) return;
   const int top = __builtin_ctz(rows), bottom = 32 - __builtin_clz(rows), left = __builtin_ctz(columns), right = 32 - __builtin_clz(columns);
-  double lines[ROWS + COLUMNS + 1][STRETCH] __attribute__((aligned(64))), (*x)[STRETCH] = lines, (*y)[STRETCH] = lines + ROWS;
+  double (*x)[STRETCH] = block->lines, (*y)[STRETCH] = block->lines + ROWS;
+  Exact (*sums)[COLUMNS] = block->sums;
   Range of_x[ROWS], of_y[COLUMNS];
   for (int first = 0; first < k; first += STRETCH) {
     const int depth = MIN(STRETCH, k - first);

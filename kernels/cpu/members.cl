@@ -19,7 +19,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   Job across = told;  // To the store, one result of each member is a row.
   across.carry.column = told.carry.inner, across.cd_in.column = told.cd_in.inner;
   across.cd.column = told.cd.inner, across.c.column = told.c.inner;
-  factor_run x[MOST_FACTORS] __attribute__((aligned(64)));
+  WORKER_ARRAY(factor_run, x, MOST_FACTORS);
   factor_run* y = x + m * k;
 
   const unsigned groups = CEIL_DIV(job->inner, M);

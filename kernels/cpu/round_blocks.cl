@@ -57,16 +57,16 @@ FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
 }
 #endif
 
-static __attribute__((noinline)) void SumExactly(const Job* job, const Operands* operands, Target target, int top, int left,
-                                                 const unsigned* open) {
-  Exact sums[ROWS][COLUMNS];
+static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, const Job* job, const Operands* operands,
+                                                 Target target, int top, int left, const unsigned* open) {
+  Exact (*sums)[COLUMNS] = block->sums;
   FOR_RESULTS(open)
     if (target.carry) sums[r][c] = *(const Exact*)AT(target.carry, job->carry, top + r, left + (int)c);
     else ClearExact(&sums[r][c]);
   for (int first = 0; first < job->k; first += DEPTH) {
     unsigned inexact[ROWS] = {0};
     FOR_RESULTS(open) inexact[r] |= !TakeSlice(0, &sums[r][c], job, operands, &target, top + r, left + c, first) << c;
-    AddTerms(sums, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first), MIN(DEPTH, job->k - first));
+    AddTerms(block, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first), MIN(DEPTH, job->k - first));
   }
   target.carry = 0;
   FOR_RESULTS(open) {
@@ -94,6 +94,7 @@ FUNCTION unsigned FindOpen(const Job* job, char* scratch, unsigned member, int i
 
 KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &told;
+  WORKER_ARRAY(ExactBlock, exact_block, 1);
   const unsigned across = CEIL_DIV(job->n, COLUMNS), per_member = across * CEIL_DIV(job->m, ROWS);
   FOR_MY_SHARE(share, (Index)per_member * job->tasks) {
     const unsigned member = (unsigned)share / per_member, block = (unsigned)share % per_member;
@@ -114,6 +115,6 @@ KERNEL void ENTRY(PARAMETERS) {
           if (TryResult(job, &operands, &target, top + r, left + c)) open[r] &= ~(((1u << PARTS) - 1) << c);
       }
     }
-    if (any) SumExactly(job, &operands, target, top, left, open);
+    if (any) SumExactly(exact_block, job, &operands, target, top, left, open);
   }
 }

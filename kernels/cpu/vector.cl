@@ -130,7 +130,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   const int width = job->blocks.columns;
   const unsigned across = CEIL_DIV(job->n, width), per_task = across * job->m;
   factor* x = (factor*)(scratch + job->offset.scratch + GROUP_ID * job->blocks.worker_bytes);
-  sumM sums[MOST_COLUMNS / M];
+  WORKER_ARRAY(sumM, sums, MOST_COLUMNS / M);
   Index packed = -1;
   FOR_MY_SHARE(share, (Index)per_task * job->tasks) {
     const unsigned task = share / per_task;

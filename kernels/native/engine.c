@@ -43,7 +43,9 @@ static void Launch(void* argument, unsigned worker) {
 // Both come as Python's bytes, which need not be aligned.
 EXPORT void sdgemm_run(const char* launches, const char* call) {
   const Controls callers = sdgemm_swap_controls(STANDARD_CONTROLS);
-  for (Work work;; launches += sizeof work.launch) {
+  Work work;
+  work.turns.callers_memory = BorrowMemory(), work.turns.helpers_memory = pool.memory;
+  for (;; launches += sizeof work.launch) {
     memcpy(&work.launch, launches, sizeof work.launch);
     if (!work.launch.kernel) break;
     if (work.launch.takes_scalars) memcpy(&work.launch.job.scalars, call, sizeof(Scalars));
@@ -53,5 +55,6 @@ EXPORT void sdgemm_run(const char* launches, const char* call) {
     atomic_init(&work.turns.taken, 0);
     RunOnPool(Launch, &work, work.turns.workers);
   }
+  ReturnMemory(work.turns.callers_memory);
   SetControls(callers);
 }

@@ -7,6 +7,8 @@
 // A caller that runs out of turns takes back what has not been accepted, so it never waits for a helper to wake.
 // One launch at a time has the pool. Others run meanwhile, each on its own thread alone.
 
+#include <stdlib.h>
+
 #include "native/processor.h"
 #include "native/system.h"
 
@@ -30,7 +32,29 @@ static struct {
   Task* task;
   void* argument;
   Mailbox mailboxes[MOST_HELPERS];
+  char* memory[MOST_HELPERS];
 } pool;
+
+#define UNALIGNED_MEMORY_BYTES (WORKER_MEMORY_BYTES + 64)
+
+// The worker memory of one calling thread at a time. Others that call meanwhile allocate their own.
+static struct {
+  atomic_bool taken;
+  char memory[UNALIGNED_MEMORY_BYTES];
+} spare;
+
+// If the system has no memory left, this waits for the spare.
+static char* BorrowMemory(void) {
+  for (char* fresh;; GiveWay()) {
+    if (!atomic_exchange(&spare.taken, true)) return spare.memory;
+    if ((fresh = malloc(UNALIGNED_MEMORY_BYTES))) return fresh;
+  }
+}
+
+static void ReturnMemory(char* memory) {
+  if (memory == spare.memory) atomic_store_explicit(&spare.taken, false, memory_order_release);
+  else free(memory);
+}
 
 static void Post(Mailbox* mailbox, int state) {
   mailbox->state = state;
@@ -67,7 +91,7 @@ static void Help(void* argument) {
 }
 
 // A forked child has none of the helpers, and starts its own.
-static void ForgetHelpers(void) { pool.started = 0, pool.taken = false; }
+static void ForgetHelpers(void) { pool.started = 0, pool.taken = false, spare.taken = false; }
 __attribute__((constructor)) static void WatchForFork(void) { AfterFork(ForgetHelpers); }
 
 // Runs the task on this thread, and on up to `workers` - 1 others. If the system refuses a thread, fewer do the work.
@@ -78,7 +102,8 @@ static void RunOnPool(Task* task, void* argument, int workers) {
     Mailbox* mailbox = pool.mailboxes + pool.started;
     mailbox->state = IDLE, mailbox->sleepers = 0;
     MakeBed(&mailbox->bed);
-    if (!StartThread(mailbox)) break;
+    if (!pool.memory[pool.started]) pool.memory[pool.started] = malloc(UNALIGNED_MEMORY_BYTES);
+    if (!pool.memory[pool.started] || !StartThread(mailbox)) break;
   }
   const int helpers = pool.started < workers - 1 ? pool.started : workers - 1;
   for (int helper = 0; helper < helpers; helper++) Post(pool.mailboxes + helper, ASKED);

@@ -1,4 +1,5 @@
-// What the native engine and its kernels share: how the pool's threads divide a launch among themselves.
+// What the native engine and its kernels share: how the pool's threads divide a launch among themselves, and
+// the memory that each has for arrays that are too large for its stack.
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -10,10 +11,24 @@
 #define EXPORT __attribute__((visibility("default")))
 #endif
 
+#define WORKER_MEMORY_BYTES (72 << 10)
+
 typedef struct {
   _Alignas(64) atomic_llong taken;
   int workers;
+  char *callers_memory, *const *helpers_memory;  // Each has WORKER_MEMORY_BYTES, after its first 64-byte boundary.
 } Turns;
+
+// As with an array on the stack, the compiler may assume that nothing else points into this memory.
+static __attribute__((malloc, assume_aligned(64), noinline, unused)) void* WorkerMemory(const Turns* turns, unsigned worker) {
+  return __builtin_align_up(worker ? turns->helpers_memory[worker - 1] : turns->callers_memory, 64);
+}
+
+// Declares `name`, a pointer to `count` uninitialised elements of this worker's own. A kernel may declare one such array.
+// The calling thread is a worker too, and its stack may be as small as 64 KB, so the build refuses large frames.
+#define WORKER_ARRAY(type, name, count)                                                                  \
+  _Static_assert((count) * sizeof(type) <= WORKER_MEMORY_BYTES, "the array must fit a worker's memory"); \
+  type* const name = WorkerMemory(turns, worker)
 
 // Claims the next few numbers below `count`, from *first up to *end. Turns shrink as the work runs out, so that the
 // threads finish together, and one that comes late or never costs the others nothing.
