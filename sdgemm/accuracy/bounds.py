@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..api.product import explain, matmul
+from ..arrays.rule import as_array
 from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
 from ..core.choices import Mode
 from ..runtime.native.library import standard_arithmetic
@@ -46,7 +47,7 @@ def error_bound(
         if not isinstance(value, np.ndarray | list | tuple | None):
             raise TypeError(f"{name} is a {type(value).__name__}, and error_bound takes numpy arrays. Convert it.")
     explain(a, b, alpha, beta, cd, outputs="c", mode=mode, device=device)  # checks the arguments as the call would
-    x, y = _values("a", a), _values("b", b)
+    x, y = _values("a", a, mode), _values("b", b, mode)
     with np.errstate(all="ignore"):
         kept = None if beta == 0 else abs(float(beta)) * np.abs(np.asarray(cd, np.float64))
         if alpha == 0 or x.shape[-1] == 0:
@@ -60,12 +61,12 @@ def error_bound(
         return _after_epilogue(error, magnitude, abs(float(alpha)), kept)
 
 
-def _values(name: str, operand: ArrayLike) -> NDArray[Any]:
-    """The operand as the product reads it."""
-    if np.iscomplexobj(operand):
+def _values(name: str, operand: ArrayLike, mode: str) -> NDArray[Any]:
+    """Return the operand as the product reads it, in float32 or float64."""
+    values = as_array(name, operand, mode)
+    if np.iscomplexobj(values):
         raise TypeError(f"{name} is complex, and error_bound covers real products. Pass real operands.")
-    is_wide = isinstance(operand, np.ndarray) and operand.dtype.name == "float64"
-    return np.asarray(operand, np.float64 if is_wide else np.float32)
+    return np.asarray(values, np.float64 if values.dtype.name == "float64" else np.float32)
 
 
 def magnitudes(a: NDArray[Any], b: NDArray[Any], device: Any) -> Doubles:

@@ -25,4 +25,5 @@ def sqdist(
     given = {"x": x} if y is None else {"x": x, "y": y}
     if out is not None:
         given["out"] = out
-    return call((squared_distances,), given, Options(memory_limit=memory_limit, progress=progress), device)[0]
+    options = Options(memory_limit=memory_limit, progress=progress)
+    return call((squared_distances,), given, options, device, consumer="sqdist")[0]

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.host import numbers_from_lists
+from ..arrays.rule import numbers_from_lists
+from ..core.arithmetic import INTEGER
 from ..engine.arguments import Options
 from ..engine.call import call
 from ..engine.routines.product import INT8_GEMM
@@ -27,14 +28,14 @@ def int8_gemm(
     """
     given = {"a": _from_lists("a", a), "b": _from_lists("b", b)} | ({} if c is None else {"c": c})
     options = Options("cd", path=path, memory_limit=memory_limit, progress=progress)
-    result = call(INT8_GEMM, given, options, device, 1.0, float(c is not None))[0]
+    result = call(INT8_GEMM, given, options, device, 1.0, float(c is not None), INTEGER)[0]
     return result[()] if c is None and isinstance(result, np.ndarray) and not result.ndim else result
 
 
 def _from_lists(name: str, operand: Any) -> Any:
     if not isinstance(operand, list | tuple):
         return operand
-    values = numbers_from_lists(operand, name, ("a", "b"))
+    values = numbers_from_lists(name, operand, ("a", "b"))
     if not np.isin(values, range(-128, 128)).all():
         raise ValueError(f"{name} holds a number that is not an int8. Pass integers from -128 to 127.")
     return values.real.astype(np.int8)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import kind_of_type
-from ..arrays.axis_labels import labels_of, same_labels
-from ..engine.pairing import unlike_labels
+from ..arrays.axis_labels import OTHER_LABELS, by_position, labels_of, name_difference, same_labels
 
 _LABELLED = ("pandas", "xarray")  # the kinds whose results get labels
 
@@ -30,11 +29,16 @@ def columns_of(array: Any) -> Columns:
     return Columns(kind, labels_of(array).get(-1), array.dims[-1] if kind == "xarray" else None)
 
 
-def same_columns(earlier: Columns, array: Any, name: str, earlier_name: str = "the earlier rows") -> Columns:
-    """The columns of `array` and of data that it joins. Where both have labels, they must agree."""
+def same_columns(earlier: Columns, array: Any, name: str) -> Columns:
+    """The columns of `array` and of data that it joins. Their labels and dimension names must agree."""
     columns = columns_of(array)
+    difference = name_difference(earlier.dimension, columns.dimension)
     if earlier.labels is not None and columns.labels is not None and not same_labels(earlier.labels, columns.labels):
-        raise unlike_labels(f"The columns of {earlier_name}", f"those of {name}", name)
+        difference = difference or OTHER_LABELS
+    if difference:
+        raise ValueError(
+            f"The columns of the earlier rows and those of {name} have {difference}{by_position(name, array)}"
+        )
     return max(earlier, columns, key=lambda x: (x.labels is not None, x.kind in _LABELLED))
 
 

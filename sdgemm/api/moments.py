@@ -59,7 +59,9 @@ class Moments:
 
             added = cluster.moment_sums(rows, self._columns, self._options, self._device)
         else:
-            added = call((moments.sums_of_rows, self._columns), {"rows": rows}, self._options, self._device)
+            added = call(
+                (moments.sums_of_rows, self._columns), {"rows": rows}, self._options, self._device, consumer="Moments"
+            )
         self._state, self._labels = self._merged(_State(*added), self._state), labels
         return self
 

@@ -36,12 +36,12 @@ def _given(a: Any, b: Any, cd: Any, c: Any) -> dict[str, Any]:
 
 def _multiply(routine: Routine, given: dict[str, Any], options: Options, device: Any, alpha: Any, beta: Any) -> Any:
     if len(given) == 2 and type(given["a"]) is type(given["b"]) is np.ndarray:  # The commonest kind needs no search.
-        return call_on(HostArrays(given, device), routine, given, options, device, alpha, beta)
+        return call_on(HostArrays(given, device, options.mode), routine, given, options, device, alpha, beta)
     if any_is_dask(*given.values()):
         from .. import cluster
 
         return cluster.multiply(routine, given, options, device, alpha, beta)
-    return call_on(open_arrays(given, device), routine, given, options, device, alpha, beta)
+    return call_on(open_arrays(given, device, options.mode), routine, given, options, device, alpha, beta)
 
 
 def sdgemm(
@@ -75,8 +75,10 @@ def sdgemm(
     Args:
         a, b: Arrays of two or more dimensions; leading ones broadcast. Any strides. float32, or a type that it
             holds without loss, or complex64, which gives complex128 and complex64. numpy, pyopencl, torch, CuPy,
-            JAX, Dask or other DLPack arrays, or nested lists, which are read as float32. In double-product they
-            may also be float64 or complex128; each term is then added by one fused multiply-add.
+            JAX, Dask or other DLPack arrays, tables, stores or nested lists. In double-product they may also be
+            float64 or complex128; each term is then added by one fused multiply-add. Integers and Python's floats
+            are never rounded: they are read as a type that holds them, or refused. In the other modes a Python
+            float may also be the shortest decimal that names a float32, such as 0.1.
         alpha, beta: Numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
         cd, c: A float64 and a float32 array to write into; otherwise they are made. beta != 0 needs cd.
         outputs: "both", or "cd" or "c" to compute only that one. With "c", cd is only read.

@@ -76,7 +76,8 @@ class Gram:
         if columns != self._columns:
             raise ValueError(f"rows has shape {total, columns}. Pass rows of {self._columns} columns.")
         state, done, labels = self._state, 0, same_columns(self._labels, rows, "rows")
-        given = {name: readable(name, array) for name, array in given.items()}  # A table is looked over only once more.
+        # A list, a table or an array of integers is looked over only once more.
+        given = {name: readable(name, array, self._options.mode) for name, array in given.items()}
         while done < total:
             if state.rows or total - done < SEGMENT:
                 stop = min(total, done + SEGMENT - state.waiting)

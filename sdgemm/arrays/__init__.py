@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from ..core.arithmetic import DOUBLE_PRODUCT
 from .advice import masked_refusal, not_an_array, sparse_refusal
 from .base import Arrays
 
@@ -47,18 +48,21 @@ _OPENERS = {
 }
 
 
-_openers_by_type: dict[type, Callable[[dict[str, Any], object], Arrays]] = {}
+_openers_by_type: dict[type, Callable[[dict[str, Any], object, str], Arrays]] = {}
 
 
-def open_arrays(given: dict[str, Any], device: object) -> Arrays:
-    """`given` has each array argument that is not None, by name. Results take after the first."""
+def open_arrays(given: dict[str, Any], device: object, consumer: str = DOUBLE_PRODUCT) -> Arrays:
+    """Open a call's arrays, reading lists and integers by the rule for `consumer`, which rule.py explains.
+
+    `given` has each array argument that is not None, by name. Results take after the first.
+    """
     opener = None
     for array in given.values():
         this = _openers_by_type.get(type(array))
         if this is None or (opener and this is not opener):
-            return _opener(common_kind(given))(given, device)
+            return _opener(common_kind(given))(given, device, consumer)
         opener = this
-    return opener(given, device)  # type: ignore[misc]
+    return opener(given, device, consumer)  # type: ignore[misc]
 
 
 def common_kind(given: dict[str, Any], takes_dask: bool = False) -> str:
@@ -106,6 +110,6 @@ def _foreign_kind(array: Any, name: str, names: Collection[str]) -> str:
 
 
 @cache
-def _opener(kind: str) -> Callable[[dict[str, Any], object], Arrays]:
+def _opener(kind: str) -> Callable[[dict[str, Any], object, str], Arrays]:
     module, name = _OPENERS.get(kind, ("foreign", "open_foreign"))
     return getattr(import_module(f"{__name__}.{module}"), name)  # type: ignore[no-any-return]

@@ -29,6 +29,13 @@ def numpy_mask_cure(name: str, names: Collection[str]) -> str:
     return mask_cure(name, names, f"{masked}.filled(0)", f"numpy.ma.compress_rows({masked})")
 
 
+def dask_mask_cure(name: str, names: Collection[str], path: str = "") -> str:
+    """Return the cure for masked blocks. `path` leads from the argument to its Dask array."""
+    array = name + path
+    rows = f"dask.array.ma.getdata({array})[~dask.array.ma.getmaskarray({array}).any(1).compute()]"
+    return mask_cure(name, names, f"dask.array.ma.filled({array}, 0)", rows)
+
+
 def masked_refusal(name: str, array: Any, names: Collection[str]) -> TypeError:
     cure = numpy_mask_cure(name, names)
     if hasattr(array, "get_mask"):  # torch's, which is true where a value counts

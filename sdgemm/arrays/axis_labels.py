@@ -1,14 +1,19 @@
-"""The labels along the axes of tables and xarray arrays."""
+"""The labels and the dimension names along the axes of tables and xarray arrays."""
 
+import re
+import sys
 from itertools import combinations
 from typing import Any
 
 from . import kind_of_type
 from .base import Axis
+from .columns import arrow_index, is_one_matrix_column
+
+OTHER_LABELS = "different labels, or the same ones in another order. Align them first"
 
 
 def labels_of(array: Any) -> dict[int, Any]:
-    """A pandas index or a list, for each axis that has labels."""
+    """Return the labels of each axis that has them: a pandas index, a list, or an Arrow table's index columns."""
     kind = kind_of_type(type(array))
     if kind == "pandas":
         return dict(enumerate(array.axes, -array.ndim))
@@ -16,24 +21,70 @@ def labels_of(array: Any) -> dict[int, Any]:
         indexes = getattr(array, "indexes", {})
         return {axis: indexes[dim] for axis, dim in enumerate(array.dims, -array.ndim) if dim in indexes}
     if kind == "polars" and len(array.shape) == 2:
-        return {-1: array.columns}
+        return {} if is_one_matrix_column(array.dtypes) else {-1: array.columns}
     if kind == "Arrow" and hasattr(array, "column_names"):
-        return {-1: array.column_names}
+        index = arrow_index(array)
+        fields = [field for place, field in enumerate(array.schema) if place not in index]
+        columns = {} if is_one_matrix_column([x.type for x in fields]) else {-1: [x.name for x in fields]}
+        return columns | ({-2: array.select(index)} if index else {})
     return {}
 
 
 def same_labels(first: Any, second: Any) -> bool:
+    """Return whether two axes have the same labels in the same order."""
+    if type(first) is type(second) and hasattr(first, "column_names") and first.equals(second):
+        return True
+    first, second = (_as_pandas(x) if hasattr(x, "column_names") else x for x in (first, second))
     if isinstance(first, list) or isinstance(second, list):
         return list(first) == list(second)
     # `equals` tells some types of index apart, such as nullable integers from plain ones.
     return bool(first.equals(second) or (first.dtype != second.dtype and first.astype("O").equals(second.astype("O"))))
 
 
-def unlike_axes(given: dict[str, Any]) -> frozenset[frozenset[Axis]]:
-    """The pairs of axes, of two arguments, that have one length and other labels."""
-    axes = [((name, axis), labels) for name, array in given.items() for axis, labels in labels_of(array).items()]
-    return frozenset(
-        frozenset((axis, other))
-        for (axis, labels), (other, others) in combinations(axes, 2)
-        if axis[0] != other[0] and len(labels) == len(others) and not same_labels(labels, others)
-    )
+def _as_pandas(index: Any) -> Any:
+    """Return an Arrow table's index columns as the pandas index that they came from, or as a list without pandas."""
+    if "pandas" in sys.modules:
+        return index.to_pandas().index
+    levels = [column.to_pylist() for column in index.columns]
+    return levels[0] if len(levels) == 1 else list(zip(*levels, strict=True))
+
+
+def name_difference(first: Any, second: Any) -> str | None:
+    """Return how two dimension names differ, with the start of a cure, or None if their axes may be paired.
+
+    xarray's automatic names do not count, and nor does the suffix that tells apart the two axes of a covariance.
+    """
+    if any(x is None or re.fullmatch(r"dim_\d+(_2)*", str(x)) for x in (first, second)):
+        return None
+    if re.sub(r"(_2)+$", "", str(first)) == re.sub(r"(_2)+$", "", str(second)):
+        return None
+    return f"different dimension names, {first!r} and {second!r}. Transpose or rename one of them"
+
+
+def by_position(name: str, array: Any = None) -> str:
+    """Return the end of the cure for axes that differ, which takes an argument's labels away."""
+    has_index = kind_of_type(type(array)) == "Arrow" and -2 in labels_of(array)  # numpy would take it for data.
+    return f", or to pair them by position, pass numpy.asarray({name}{'.to_pandas()' * has_index})."
+
+
+def unlike_axes(given: dict[str, Any]) -> dict[tuple[Axis, Axis], str]:
+    """Return the pairs of axes, of two arguments, that must not be paired, each with its difference and the cure."""
+    axes = [((name, axis), facts) for name, array in given.items() for axis, facts in _axes_of(array).items()]
+    unlike = {}
+    for (axis, (dimension, labels)), (other, (other_dimension, others)) in combinations(axes, 2):
+        if axis[0] == other[0]:
+            continue
+        # Axes of different lengths are left to the check of the shapes.
+        are_comparable = labels is not None and others is not None and len(labels) == len(others)
+        if name_difference(dimension, other_dimension):
+            unlike[axis, other] = f"{name_difference(dimension, other_dimension)}{by_position(other[0])}"
+        elif are_comparable and not same_labels(labels, others):
+            unlike[axis, other] = OTHER_LABELS + by_position(other[0], given[other[0]])
+    return unlike
+
+
+def _axes_of(array: Any) -> dict[int, tuple[Any, Any]]:
+    """Return the dimension name and the labels of each axis that has either."""
+    labels = labels_of(array)
+    names = dict(enumerate(array.dims, -array.ndim)) if kind_of_type(type(array)) == "xarray" else {}
+    return {axis: (names.get(axis), labels.get(axis)) for axis in sorted(labels.keys() | names.keys())}

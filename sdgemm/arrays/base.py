@@ -1,7 +1,7 @@
 """What the library needs from each kind of array."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -23,7 +23,7 @@ class Arrays(ABC):
     """The arrays of one call, which are all of one kind. Each has a slot: its index in `buffers` and `offsets`.
 
     Slot 0 is null. The arguments follow in their order, and then whatever the call makes. The constructor takes the
-    arguments by name, and `device=`. It runs on every call, so it does no more than it must.
+    arguments by name, `device=` and the consumer of rule.py. It runs on every call, so it does no more than it must.
     """
 
     buffers: list[Any]  # with `offsets`, the Address of each slot's first element
@@ -36,7 +36,7 @@ class Arrays(ABC):
     may_overlap = True  # False for a kind that has refused overlapping arrays already
     delivers_as_made = True  # whether `deliver` does nothing, and so need not be called
     default_device: str | None = None  # for arrays in host memory, where the caller names none
-    unlike_axes: frozenset[frozenset[Axis]] = frozenset()  # pairs whose labels differ
+    unlike_axes: Mapping[tuple[Axis, Axis], str] = {}  # for axes that must not be paired, the difference and its cure
 
     @abstractmethod
     def layout(self, slot: int) -> Layout:

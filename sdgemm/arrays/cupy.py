@@ -7,17 +7,23 @@ import cupy
 from ..core.layout import Layout
 from ..runtime.base import Address
 from ..runtime.discovery import cuda_device
-from .base import Arrays, check_one_place, check_same_device, device_layout, too_large
+from .base import Arrays, check_one_place, check_same_device, device_layout, dtype_name, too_large
+from .integers import device_integers
+from .rule import holds_wide_integers
 
 
 class CupyArrays(Arrays):
-    def __init__(self, given: dict[str, Any], device: object) -> None:
+    def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
         self._place = next(iter(given.values())).device
         check_one_place({name: f"cuda:{array.device.id}" for name, array in given.items()})
         home = cuda_device(self._place.id)
         check_same_device(home, device)
         from ..runtime.cuda.stream import CudaStream
 
+        for name, array in given.items():
+            if array.dtype.kind in "iu" and holds_wide_integers(name, dtype := dtype_name(array.dtype), consumer):
+                with self._place:
+                    given = given | {name: device_integers(name, array, dtype, consumer, _widen, cupy.asnumpy)}
         self.stream = CudaStream(home, cupy.cuda.get_current_stream(self._place.id).ptr, _allocator(self._place))
         self.buffers, self.offsets = [None, *given.values()], [0, *(x.data.ptr for x in given.values())]
         self._layouts = [device_layout(name, x.dtype, x.shape, x.strides, x.data.ptr) for name, x in given.items()]
@@ -31,6 +37,10 @@ class CupyArrays(Arrays):
         self.buffers.append(array)
         self.offsets.append(array.data.ptr)
         return array
+
+
+def _widen(array: Any) -> Any:
+    return array.astype("float64")
 
 
 def _empty(place: Any, shape: tuple[int, ...], dtype: str) -> Any:

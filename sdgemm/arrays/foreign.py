@@ -11,9 +11,9 @@ from .host import HostArrays
 _HOST, _CUDA = (1, 3), (2, 13)  # DLPack's device types: plain and pinned; plain and managed
 
 
-def open_foreign(given: dict[str, Any], device: object) -> Arrays:
+def open_foreign(given: dict[str, Any], device: object, consumer: str) -> Arrays:
     if check_one_place({name: _place(array, name) for name, array in given.items()}) == "cpu":
-        return _ForeignHostArrays(given, device)
+        return _ForeignHostArrays(given, device, consumer)
     cuda_device(0)  # for its error, if the extra or the driver is missing
     from .foreign_cuda import ForeignCudaArrays
 
@@ -32,10 +32,10 @@ class _ForeignHostArrays(HostArrays):
 
     default_device = "cpu"
 
-    def __init__(self, given: dict[str, Any], device: object) -> None:
+    def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
         if places := {name: array.device for name, array in given.items() if hasattr(array, "device")}:
             check_one_place(places)
-        super().__init__({name: _shared(array, name) for name, array in given.items()}, device)
+        super().__init__({name: _shared(array, name) for name, array in given.items()}, device, consumer)
         self._like = next(iter(given.values()))
 
     def deliver(self, array: Any, is_new: bool) -> Any:

@@ -1,7 +1,7 @@
 """numpy arrays and nested lists, and the base of every other kind in host memory."""
 
 import ctypes
-from collections.abc import Collection
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
@@ -17,30 +17,42 @@ from ..runtime.base import Address
 from ..runtime.discovery import find_device
 from ..runtime.native import stream as native
 from ..runtime.native import threads
-from ..runtime.native.library import standard_arithmetic, wanted_device
-from .advice import numpy_mask_cure
+from ..runtime.native.library import wanted_device
+from . import rule
 from .base import OUTPUT_NAMES, Arrays, dtype_name, too_large
+from .integers import host_integers
 
 _ARRAY, _empty, _thread_limit = np.ndarray, np.empty, threads.limit
 _DTYPES = {name: np.dtype(name) for name in ("float64", "float32", "complex128", "complex64", "int32", "int64")}
 _ROW_MAJOR, _CONTIGUOUS, _WRITABLE = 0x1, 0x3, 0x400  # numpy's NPY_ARRAY_ flags
+_FLOAT32, _FLOAT64 = rule.FLOAT32, rule.FLOAT64
 _addressof = ctypes.addressof
 _first_byte: Any = ctypes.c_char.from_buffer
 
 
 class HostArrays(Arrays):
-    """Its `buffers` are the arrays themselves."""
+    """Its `buffers` are the arrays themselves. A Source is at offset 0 of an address space of its own."""
 
-    def __init__(self, given: dict[str, Any], device: object) -> None:
+    _fetched: Mapping[int, Layout] = {}  # the layouts of the slots that hold a Source
+
+    def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
+        buffers: list[Any]
         self.buffers = buffers = [None]
         self.offsets = offsets = [0]
         place = wanted_device() if device is None else placement(device)
         signature: tuple[Any, ...] = self.default_device, place, _thread_limit.value
         for name, array in given.items():
-            if type(array) is not _ARRAY and not isinstance(array, _ARRAY):
-                array = _floats_from_lists(array, name, given)
+            if type(array) is not _ARRAY or ((dtype := array.dtype) is not _FLOAT32 and dtype is not _FLOAT64):
+                array = by_the_rule(name, array, given, consumer)
+                if not isinstance(array, _ARRAY):
+                    self._fetched = {**self._fetched, len(buffers): array.layout}
+                    signature += name, array.layout
+                    buffers.append(array)
+                    offsets.append(0)
+                    continue
+                dtype = array.dtype
             flags = array.flags.num
-            signature += name, array.shape, array.strides, array.dtype, flags
+            signature += name, array.shape, array.strides, dtype, flags
             buffers.append(array)
             try:  # Where it applies, the buffer protocol takes a quarter of the time of `array.ctypes`.
                 if flags & _WRITABLE and flags & _CONTIGUOUS:
@@ -53,12 +65,15 @@ class HostArrays(Arrays):
 
     def layout(self, slot: int) -> Layout:
         array = self.buffers[slot]
-        return Layout(
+        return self._fetched.get(slot) or Layout(
             dtype_name(array.dtype), array.shape, array.strides, not array.dtype.isnative, array.flags.aligned
         )
 
     def is_writable(self, slot: int) -> bool:
-        return not self.immutable and bool(self.buffers[slot].flags.writeable)
+        return not self.immutable and slot not in self._fetched and bool(self.buffers[slot].flags.writeable)
+
+    def locate(self, slot: int) -> tuple[int, int]:
+        return slot if slot in self._fetched else 0, self.offsets[slot]
 
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:
         array = _empty(shape, _DTYPES[dtype])
@@ -104,6 +119,16 @@ class HostArrays(Arrays):
         self.buffers[slot], self.offsets[slot] = area, area.ctypes.data
 
 
+def by_the_rule(name: str, array: Any, given: Mapping[str, Any], consumer: str) -> Any:
+    """Return a list or an array of wide integers as floats, in an array or a Source, and anything else as it is."""
+    if isinstance(array, _ARRAY):
+        if array.dtype.kind in "iu" and rule.holds_wide_integers(name, dtype_name(array.dtype), consumer):
+            outputs = [x for key, x in given.items() if key in OUTPUT_NAMES and isinstance(x, _ARRAY)]
+            return host_integers(name, array, consumer, outputs)
+        return array
+    return rule.from_lists(name, array, given, consumer) if isinstance(array, list | tuple) else array
+
+
 def placement(device: object) -> object:
     """What decides the device for host arrays, as a key. A caller's queue must not be kept alive as one."""
     if device is None:
@@ -119,36 +144,3 @@ def _temporary_file(size: int) -> Any:
             file.write(bytes(min(1 << 16, size - start)))
         file.flush()
         return np.memmap(file, np.uint8, "r+", shape=size)
-
-
-def _holds_mask(lists: Any) -> bool:
-    kinds = set(map(type, lists))
-    nested = (item for item in lists if isinstance(item, list | tuple)) if kinds & {list, tuple} else ()
-    return any("Masked" in kind.__name__ for kind in kinds) or any(map(_holds_mask, nested))
-
-
-def numbers_from_lists(lists: Any, name: str, names: Collection[str]) -> NDArray[Any]:
-    """In whatever type numpy finds for them. `names` are the call's arrays."""
-    if name in OUTPUT_NAMES:
-        raise TypeError(f"{name} is a {type(lists).__name__}, which cannot be written into. Pass a numpy array.")
-    if _holds_mask(lists):
-        raise TypeError(f"{name} holds a masked array, whose mask would be ignored. {numpy_mask_cure(name, names)}")
-    try:
-        values = np.array(lists)
-    except ValueError as error:
-        raise ValueError(f"{name} is a ragged list. Give all its rows the same length.") from error
-    if values.dtype.kind not in "biufc" and not all(isinstance(x, int | float) for x in values.flat):
-        raise TypeError(f"{name} holds {values.dtype.name} values. Pass numbers.")
-    return values
-
-
-@standard_arithmetic()
-def _floats_from_lists(lists: Any, name: str, names: Collection[str]) -> Any:
-    values = numbers_from_lists(lists, name, names)
-    try:
-        with np.errstate(over="raise", under="ignore"):
-            return values.astype(
-                "complex64" if values.dtype.kind == "c" else "float64" if name == "weights" else "float32"
-            )
-    except (FloatingPointError, OverflowError) as error:
-        raise ValueError(f"{name} holds a number too large for float32. Scale its values down.") from error

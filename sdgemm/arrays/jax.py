@@ -9,7 +9,7 @@ from .base import Arrays, check_one_place
 from .jax_cpu import JaxCpuArrays
 
 
-def open_jax(given: dict[str, Any], device: object) -> Arrays:
+def open_jax(given: dict[str, Any], device: object, consumer: str) -> Arrays:
     for name, array in given.items():
         if isinstance(array, jax.core.Tracer):
             raise TypeError(f"{name} is being traced. Call sdgemm outside jit, grad and vmap, or by jax.pure_callback.")
@@ -17,12 +17,12 @@ def open_jax(given: dict[str, Any], device: object) -> Arrays:
             raise ValueError(f"{name} is spread over several devices. Move it to one with jax.device_put.")
     place = check_one_place({name: next(iter(array.devices())) for name, array in given.items()})
     if place.platform == "cpu":
-        return JaxCpuArrays(given, device)
+        return JaxCpuArrays(given, device, consumer)
     if place.platform != "gpu":
         raise ValueError(
             f"{name} is on {place}, and only CPU and NVIDIA arrays can be read. Pass numpy.asarray({name})."
         )
     cuda_device(0)  # for its error, if the extra or the driver is missing
-    from .jax_cuda import JaxCudaArrays
+    from .jax_cuda import JaxCudaArrays, by_the_rule
 
-    return JaxCudaArrays(given, device)
+    return JaxCudaArrays({name: by_the_rule(name, array, consumer) for name, array in given.items()}, device)

@@ -11,10 +11,10 @@ from ..runtime.native.stream import allocate
 from .host import HostArrays
 
 
-def check_available(dtype: str) -> None:
+def check_available(dtype: str, what: str = "The result") -> None:
     if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise ValueError(
-            f"The result is {dtype}, which JAX would round, because float64 is not enabled. Call "
+            f"{what} is {dtype}, which JAX would round, because float64 is not enabled. Call "
             "jax.config.update('jax_enable_x64', True)."
         )
 
@@ -23,8 +23,8 @@ class JaxCpuArrays(HostArrays):
     immutable = True
     default_device = "cpu"
 
-    def __init__(self, given: dict[str, Any], device: object) -> None:
-        super().__init__({name: np.asarray(array) for name, array in given.items()}, device)
+    def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
+        super().__init__({name: np.asarray(array) for name, array in given.items()}, device, consumer)
         (self._place,) = next(iter(given.values())).devices()
 
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:

@@ -5,9 +5,23 @@ from typing import Any
 import jax
 
 from ..runtime.cuda.stream import CudaStream
-from .base import too_large
+from .base import dtype_name, too_large
 from .foreign_cuda import LEGACY_STREAM, ForeignCudaArrays, hand_over
+from .integers import device_integers
 from .jax_cpu import check_available
+from .rule import holds_wide_integers
+
+
+def by_the_rule(name: str, array: Any, consumer: str) -> Any:
+    """Return an array of wide integers as float64, and any other as it is."""
+
+    def widen(integers: Any) -> Any:
+        check_available("float64", f"The type that holds the integers of {name}")
+        return integers.astype("float64")
+
+    if holds_wide_integers(name, dtype := dtype_name(array.dtype), consumer):
+        return device_integers(name, array, dtype, consumer, widen, jax.device_get)
+    return array
 
 
 class _Pending:

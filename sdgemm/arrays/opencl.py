@@ -9,10 +9,11 @@ import pyopencl as cl
 import pyopencl.array
 
 from ..core.errors import format_bytes
-from ..core.layout import ITEM_SIZES, Layout
+from ..core.layout import ITEM_SIZES, Layout, extent
 from ..runtime.base import Address
 from ..runtime.opencl.keeper import is_done, needs_holding
 from ..runtime.opencl.stream import OpenCLStream
+from . import rule
 from .base import Arrays, check_same_device, device_layout, too_large
 
 
@@ -28,7 +29,7 @@ def locate_buffer(buffer: Any, offset: int) -> tuple[int, int]:
 class OpenCLArrays(Arrays):
     stream: OpenCLStream
 
-    def __init__(self, given: dict[str, Any], device: object) -> None:
+    def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
         self._arrays = list(given.values())
         queue: Any = (
             device if isinstance(device, cl.CommandQueue) else next((x.queue for x in self._arrays if x.queue), None)
@@ -52,11 +53,36 @@ class OpenCLArrays(Arrays):
             if array.queue is not queue and array.queue is not None and array.queue != queue:
                 stream.wait_for(cl.enqueue_marker(array.queue))
                 array.queue.flush()
+            layout = device_layout(name, array.dtype, array.shape, array.strides, array.offset)
+            if rule.holds_wide_integers(name, layout.dtype, consumer):
+                array = self._widened(name, array, layout, consumer)
+                buffer, layout = array.base_data, Layout("float64", array.shape, array.strides)
             self.buffers.append(buffer)
             self.offsets.append(array.offset)
-            self._layouts.append(device_layout(name, array.dtype, array.shape, array.strides, array.offset))
+            self._layouts.append(layout)
             self._writable.append(buffer is None or not buffer.flags & cl.mem_flags.READ_ONLY)
         self.signature = stream.device, *given, *self._layouts, *self._writable
+
+    def _widened(self, name: str, array: Any, layout: Layout, consumer: str) -> Any:
+        """Return a float64 copy of an array of wide integers. 64-bit ones are first checked on the host.
+
+        pyopencl converts only contiguous arrays, so the whole span that the array lies in is converted.
+        """
+        dtype = rule.unseen_integer_type(name, layout.dtype, consumer)
+        queue, size = self.stream.queue, array.dtype.itemsize
+        if not array.size:
+            return cl.array.Array(queue, array.shape, dtype)
+        low, span = extent(array.shape, array.strides, size)
+        whole = cl.array.Array(queue, span // size, array.dtype, data=array.base_data, offset=array.offset + low)
+        whole.add_event(cl.enqueue_marker(array.queue or queue, wait_for=array.events))
+        (array.queue or queue).flush()
+        if size == 8:
+            rule.check_integers(name, np.ndarray(array.shape, array.dtype, whole.get(), -low, array.strides))
+        wide, scale = whole.astype(dtype), dtype.itemsize // size
+        self._arrays.append(wide)
+        self.stream.wait_for(wide.events[-1])
+        strides = tuple(scale * stride for stride in array.strides)
+        return cl.array.Array(queue, array.shape, dtype, data=wide.base_data, offset=-low * scale, strides=strides)
 
     def layout(self, slot: int) -> Layout:
         return self._layouts[slot - 1]

@@ -6,38 +6,57 @@ from typing import Any
 import torch
 
 from ..core.layout import Layout, row_major
+from ..execution.fetch import Source
 from ..runtime.base import Address
 from ..runtime.discovery import cuda_device
 from ..runtime.fork import check_not_forked
 from ..runtime.native import threads
-from .base import Arrays, check_one_place, check_same_device, too_large
+from . import rule
+from .base import OUTPUT_NAMES, Arrays, check_one_place, check_same_device, too_large
 from .host import HostArrays, placement
+from .integers import device_integers, host_integers
 from .torch_tracking import CURE, refuse_fake, refuse_tracked
 from .torch_unofficial import current_raw_stream, is_watched
 
 _DTYPES = {
     name: getattr(torch, name) for name in ("float64", "float32", "complex128", "complex64", "int32", "int64", "uint8")
 }
+_WIDE_INTEGERS = {getattr(torch, name): name for name in rule.WIDE_INTEGERS}
 
 
-def open_torch(given: dict[str, Any], device: object) -> Arrays:
+def open_torch(given: dict[str, Any], device: object, consumer: str) -> Arrays:
     if is_watched():
         refuse_tracked(given)
-    place, offsets, signature = None, [0], list[Any]()
+    place, offsets, signature, integers = None, [0], list[Any](), list[str]()
     for name, tensor in given.items():
         if place is None:
             place = tensor.device
         elif tensor.device != place:
             check_one_place({name: tensor.device for name, tensor in given.items()})
         _check(name, tensor)
+        dtype = tensor.dtype
+        if dtype in _WIDE_INTEGERS and rule.holds_wide_integers(name, _WIDE_INTEGERS[dtype], consumer):
+            integers.append(name)
         offsets.append(address := tensor.data_ptr())
-        signature += name, tensor.shape, tensor.stride(), tensor.dtype, address % tensor.element_size(), not address
+        signature += name, tensor.shape, tensor.stride(), dtype, address % tensor.element_size(), not address
     assert place
     if place.type == "cpu":
-        return _CpuTensors(given, offsets, (*signature, placement(device), threads.limit.value))
+        tensors = _CpuTensors(given, offsets, (*signature, placement(device), threads.limit.value))
+        for name in integers:
+            tensors.read_as_floats(name, consumer)
+        return tensors
     if place.type != "cuda" or torch.version.hip:
         raise ValueError(f"{name} is on {place}, and only CPU and NVIDIA tensors can be read. Pass {name}.cpu().")
+    if integers:
+        return open_torch(given | {name: _widened(name, given[name], consumer) for name in integers}, device, consumer)
     return _CudaTensors(given, offsets, (*signature, place), device)
+
+
+def _widened(name: str, tensor: Any, consumer: str) -> Any:
+    """Return a float64 copy of a CUDA tensor of wide integers."""
+    tensor.record_stream(torch.cuda.current_stream(tensor.device))  # Its memory must outlast the conversion.
+    dtype = _WIDE_INTEGERS[tensor.dtype]
+    return device_integers(name, tensor, dtype, consumer, torch.Tensor.double, lambda x: x.cpu().numpy())
 
 
 def _check(name: str, tensor: Any) -> None:
@@ -82,6 +101,23 @@ class _Tensors(Arrays):
 
 class _CpuTensors(_Tensors, HostArrays):
     default_device = "cpu"
+
+    def read_as_floats(self, name: str, consumer: str) -> None:
+        """Put the floats that the rule chooses in the place of a tensor of wide integers."""
+        slot = list(self._given).index(name) + 1
+        self.layout(slot)  # This refuses a tensor with no memory of its own.
+        written = (x for key, x in self._given.items() if key in OUTPUT_NAMES and x.dtype in _DTYPES.values())
+        floats = host_integers(name, self._given[name].numpy(), consumer, (x.detach().numpy() for x in written))
+        if isinstance(floats, Source):
+            self._fetched = {**self._fetched, slot: floats.layout}
+            self.buffers[slot], self.offsets[slot] = floats, 0
+        else:
+            self._given = self._given | {name: (tensor := torch.from_numpy(floats))}
+            self.buffers[slot], self.offsets[slot] = tensor, tensor.data_ptr()
+        self.signature = self.signature, self.layout(slot)
+
+    def layout(self, slot: int) -> Layout:
+        return self._fetched.get(slot) or super().layout(slot)
 
 
 class _CudaTensors(_Tensors):

@@ -8,17 +8,29 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 from ..arrays import common_kind
-from ..arrays.advice import mask_cure
+from ..arrays.advice import dask_mask_cure
+from ..arrays.lazy import with_checked_blocks
 from ..engine.arguments import Options, checked_options
 from ..engine.call import Routine, rehearse
 from .tasks import Setting
 
 
 def check(
-    routine: Routine, given: dict[str, Any], options: Options, device: Any, alpha: Any = 1.0, beta: Any = 0.0
-) -> tuple[Setting, Sequence[Any]]:
-    """What the tasks need to know, and the routine's results as views."""
-    stand_ins = _stand_ins(given)
+    routine: Routine,
+    given: dict[str, Any],
+    options: Options,
+    device: Any,
+    alpha: Any = 1.0,
+    beta: Any = 0.0,
+    consumer: str = "",
+) -> tuple[dict[str, Any], Setting, Sequence[Any]]:
+    """Return the arrays for the tasks to read, what else the tasks need to know, and the routine's results as views.
+
+    Those arrays have the types that arrays/rule.py gives them for `consumer`, which defaults to the mode, and check
+    each block as it arrives.
+    """
+    _check_chunks(given)
+    given = {name: with_checked_blocks(name, x, given, consumer or options.mode) for name, x in given.items()}
     for name in given.keys() & {"c", "out"}:
         raise ValueError(f"{name} is a Dask array, which cannot be written into. Leave it out, and use the result.")
     if not isinstance(device, str | None):
@@ -31,12 +43,13 @@ def check(
             "progress is set, but a Dask result is computed later. Use dask.diagnostics.ProgressBar or "
             "distributed.progress then."
         )
+    stand_ins = {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in given.items()}
     results = rehearse(routine, stand_ins, options, alpha, beta)
-    return Setting(checked_options(options)._replace(outputs="cd"), device), results
+    return given, Setting(checked_options(options)._replace(outputs="cd"), device), results
 
 
-def _stand_ins(arrays: dict[str, Any]) -> dict[str, Any]:
-    """numpy arrays of the same shapes and types, which take no memory."""
+def _check_chunks(arrays: dict[str, Any]) -> None:
+    """Refuse arrays whose chunks have unknown sizes, or are declared to be anything but plain numpy arrays."""
     common_kind(arrays, takes_dask=True)
     for name, array in arrays.items():
         if any(map(isnan, array.shape)):
@@ -45,12 +58,10 @@ def _stand_ins(arrays: dict[str, Any]) -> dict[str, Any]:
             )
         chunk_type = type(meta_from_array(array))
         if issubclass(chunk_type, np.ma.MaskedArray):
-            rows = f"dask.array.ma.getdata({name})[~dask.array.ma.getmaskarray({name}).any(1).compute()]"
-            cure = mask_cure(name, arrays, f"dask.array.ma.filled({name}, 0)", rows)
+            cure = dask_mask_cure(name, arrays)
             raise TypeError(f"{name} has chunks of type numpy.ma.MaskedArray, whose masks would be ignored. {cure}")
         if not issubclass(chunk_type, np.ndarray):
             raise TypeError(
                 f"{name} has chunks of type {chunk_type.__module__}.{chunk_type.__name__}. Make them plain numpy "
                 f"arrays with {name}.map_blocks."
             )
-    return {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in arrays.items()}

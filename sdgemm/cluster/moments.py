@@ -17,7 +17,10 @@ from .tasks import Setting
 
 def moment_sums(rows: Any, columns: int, options: Options, device: Any) -> list[Any]:
     """What `moments.sums_of_rows` gives on one machine. It is computed at once."""
-    setting, (count, _) = check((moments.sums_of_rows, columns), {"rows": rows}, options, device)
+    given, setting, (count, _) = check(
+        (moments.sums_of_rows, columns), {"rows": rows}, options, device, consumer="Moments"
+    )
+    rows = given["rows"]
     if not rows.size:
         return call((moments.sums_of_rows, columns), {"rows": rows.compute()}, options, device)
     longest = max(1, task_budget() // (element_bytes(rows) * columns))

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
+from ..arrays.tables import readable
 from ..core.layout import Layout
 from ..engine.arguments import Options
 from ..engine.nearest import checked_sizes, find_nearest
@@ -19,11 +20,25 @@ from .tasks import Setting
 
 
 def nearest(queries: Any, base: Any, wanted: int, metric: str, options: Options, device: Any) -> list[Any]:
-    if isinstance(queries, list | tuple):
-        queries = np.array(queries, np.float32)
-    queries, base = (da.from_array(x) if type(x) in (np.ndarray, np.memmap) else x for x in (queries, base))
-    setting, _ = check((_no_work,), {"queries": queries, "base": base}, options, device)
-    checked_sizes(*(Layout(x.dtype.name, x.shape, ()) for x in (queries, base)), wanted)  # type: ignore[call-arg, arg-type]
+    given = {"queries": _as_dask("queries", queries), "base": _as_dask("base", base)}
+    given, setting, _ = check((_no_work,), given, options, device, consumer="nearest")
+    checked_sizes(*(Layout(x.dtype.name, x.shape, ()) for x in given.values()), wanted)  # type: ignore[call-arg, arg-type]
+    queries, base = given.values()
+    if queries.ndim == 1:
+        return [result[0] for result in _search_graph(queries[None], base, wanted, metric, setting)]
+    return _search_graph(queries, base, wanted, metric, setting)
+
+
+def _as_dask(name: str, array: Any) -> Any:
+    """Return a list or a numpy array as a Dask array of the type that the rule gives it, and any other as it is."""
+    if isinstance(array, list | tuple):
+        return da.from_array(readable(name, array, "nearest"))
+    if type(array) in (np.ndarray, np.memmap):
+        return da.from_array(array).astype(readable(name, array, "nearest").dtype)
+    return array
+
+
+def _search_graph(queries: Any, base: Any, wanted: int, metric: str, setting: Setting) -> list[Any]:
     queries, base = (recut(x, (x.chunks[0], x.shape[1:])) for x in (queries, base))
     label = f"sdgemm-nearest-{tokenize(queries.name, base.name, wanted, metric, setting)}"
     results = [outline(f"{label}-{dtype}", (queries.chunks[0], (wanted,)), dtype) for dtype in ("float64", "int64")]

@@ -25,7 +25,7 @@ from .tasks import Setting
 def multiply(
     routine: Routine, given: dict[str, Any], options: Options, device: Any, alpha: Any, beta: Any
 ) -> tuple[Any, Any]:
-    setting, views = check(routine, given, options, device, alpha, beta)
+    given, setting, views = check(routine, given, options, device, alpha, beta)
     a, b, cd, shape = given["a"], given["b"], given.get("cd"), (views[0] or views[1]).layout.shape
     alpha, beta = scalar("alpha", alpha)[0], scalar("beta", beta)[0]
     wide, narrow = result_types(2 if "c" in (a.dtype.kind, b.dtype.kind) else 1, setting.mode)

@@ -17,7 +17,7 @@ from .tasks import Setting
 
 
 def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
-    setting, (result,) = check((statistics.gram,), given, options, device)
+    given, setting, (result,) = check((statistics.gram,), given, options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.layout.shape)
     sums, data = _cut(given, setting)
@@ -25,7 +25,7 @@ def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
 
 
 def covariance(given: dict[str, Any], ddof: int | None, pairwise: bool, options: Options, device: Any) -> Any:
-    setting, (result,) = check((statistics.covariance, ddof, pairwise), given, options, device)
+    given, setting, (result,) = check((statistics.covariance, ddof, pairwise), given, options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.layout.shape)
     return statistic(*_cut(given, setting), ddof, pairwise)

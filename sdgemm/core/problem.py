@@ -217,9 +217,15 @@ def check_operand_type(name: str, dtype: str, mode: str) -> None:
             f"{name} has dtype {dtype}, and mode {mode!r} multiplies {narrow}. Pass mode={DOUBLE_PRODUCT!r}, which "
             f"takes {dtype}. Or, if rounding is acceptable, pass {conversion}."
         )
-    raise TypeError(
-        f"{name} has dtype {dtype}, which sdgemm does not multiply. If rounding is acceptable, pass {conversion}."
-    )
+    wide = "complex128" if dtype.startswith("complex") else "float64"
+    if dtype.startswith(("float8", "float4", "float6", "int4", "uint4", "complex32")):  # float32 holds these.
+        cure = f"Pass {conversion}"
+    elif mode not in DOUBLE_MODES:
+        cure = f"If rounding is acceptable, pass {conversion}"
+    else:
+        condition = "Pass" if dtype in ("int32", "uint32") else f"If {wide} holds its values, pass"
+        cure = f"{condition} {name}.astype(numpy.{wide}), or your library's equivalent"
+    raise TypeError(f"{name} has dtype {dtype}, which sdgemm does not multiply. {cure}.")
 
 
 def _check_dimensions(name: str, layout: Layout, vectors: bool) -> None:

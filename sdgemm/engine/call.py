@@ -40,10 +40,16 @@ in_forked_child(forget)  # The child cannot use its parent's drivers.
 
 
 def call(
-    routine: Routine, given: dict[str, Any], options: Options, device: Any, alpha: Any = ONE, beta: Any = ZERO
+    routine: Routine,
+    given: dict[str, Any],
+    options: Options,
+    device: Any,
+    alpha: Any = ONE,
+    beta: Any = ZERO,
+    consumer: str = "",
 ) -> list[Any]:
-    """`given` has the array arguments that are not None, by name."""
-    return call_on(open_arrays(given, device), routine, given, options, device, alpha, beta)
+    """`given` has the array arguments that are not None, by name. `consumer` (arrays/rule.py) defaults to the mode."""
+    return call_on(open_arrays(given, device, consumer or options.mode), routine, given, options, device, alpha, beta)
 
 
 def call_on(
@@ -69,7 +75,7 @@ def call_on(
 
 def first_plan(routine: Routine, given: dict[str, Any], options: Options, device: Any, alpha: Any, beta: Any) -> Plan:
     """Checks the call as `call` would, and runs nothing."""
-    arrays, facts = open_arrays(given, device), (scalar("alpha", alpha)[1], scalar("beta", beta)[1])
+    arrays, facts = open_arrays(given, device, options.mode), (scalar("alpha", alpha)[1], scalar("beta", beta)[1])
     prepared = _Preparer(arrays, given, device, routine, options, *facts).prepare(current_plan)
     overwritten_inputs(prepared.guards, arrays)
     return prepared.operations[0].plan

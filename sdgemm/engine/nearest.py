@@ -23,7 +23,7 @@ from .views import View, rows_of_floats
 
 def checked_sizes(queries: Layout, base: Layout, wanted: int) -> tuple[int, int, int]:
     (m, k), (n, other_k) = (
-        rows_of_floats(name, View(x, 0), "nearest") for name, x in (("queries", queries), ("base", base))
+        rows_of_floats(name, View(x, 0), "nearest") for name, x in (("queries", _matrix(queries)), ("base", base))
     )
     if k != other_k or not k:
         raise ValueError(
@@ -34,15 +34,20 @@ def checked_sizes(queries: Layout, base: Layout, wanted: int) -> tuple[int, int,
     return m, n, k
 
 
+def _matrix(layout: Layout) -> Layout:
+    """Return the layout of one query vector as that of a matrix with one row, and any other as it is."""
+    return layout._replace(shape=(1, *layout.shape), strides=(0, *layout.strides)) if len(layout.shape) == 1 else layout
+
+
 def find_nearest(queries: Any, base: Any, wanted: int, metric: str, options: Options, device: Any) -> list[Any]:
-    arrays = open_arrays({"queries": queries, "base": base}, device)
+    arrays = open_arrays({"queries": queries, "base": base}, device, "nearest")
     try:
         shape = checked_sizes(arrays.layout(1), arrays.layout(2), wanted)
         walk = Walk(_device(arrays, shape, device), arrays.stream, shape, metric, wanted, options) if shape[0] else None
         made, results = list[Any](), []
         for dtype in ("float64", "int64"):
             arrays.check_room((shape[0], wanted), dtype, 8 * shape[0] * wanted * len(made))
-            made.append(arrays.new((shape[0], wanted), dtype))
+            made.append(arrays.new((*arrays.layout(1).shape[:-1], wanted), dtype))
             results.append(Placed(arrays.address(-1), row_major(dtype, (shape[0], wanted))))
         if walk:
             with standard_arithmetic():  # numpy widens narrow types
@@ -63,11 +68,11 @@ def _device(arrays: Arrays, shape: tuple[int, int, int], wanted: Any) -> Device:
 
 
 def _rows(arrays: Arrays, slot: int) -> Placed | HostRows:
-    address, layout = arrays.address(slot), arrays.layout(slot)
+    address, layout = arrays.address(slot), _matrix(arrays.layout(slot))
     if arrays.stream:
         return Placed(address, layout)
     if isinstance(array := address.buffer, np.ndarray | Source):
-        return HostRows(layout.shape, array.__getitem__)
+        return HostRows(layout.shape, array.__getitem__ if len(array.shape) == 2 else lambda _: array[:][None])
     import ml_dtypes
 
     dtype = np.dtype(getattr(ml_dtypes, layout.dtype, layout.dtype))

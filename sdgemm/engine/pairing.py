@@ -1,6 +1,6 @@
 """Arrays are paired by position. Where both have labels along the axes that a routine pairs, those must agree."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -13,19 +13,12 @@ from .views import View
 ROWS, COLUMNS = -2, -1
 
 
-def check_pairing(routine: tuple[Any, ...], views: dict[str, View], unlike: Collection[Collection[Axis]]) -> None:
+def check_pairing(routine: tuple[Any, ...], views: dict[str, View], unlike: Mapping[tuple[Axis, Axis], str]) -> None:
     dimensions = {name: len(view.layout.shape) for name, view in views.items()}
     for pair in _paired_axes(routine, dimensions):
-        if frozenset(pair) in unlike:
+        if difference := unlike.get(pair):
             first, second = (_describe(*axis, dimensions[axis[0]]) for axis in pair)
-            raise unlike_labels(first, second, pair[1][0])
-
-
-def unlike_labels(first: str, second: str, name: str) -> ValueError:
-    return ValueError(
-        f"{first} and {second} have different labels, or the same ones in another order. Align them first, or to "
-        f"pair them by position, pass numpy.asarray({name})."
-    )
+            raise ValueError(f"{first} and {second} have {difference}")
 
 
 def _describe(name: str, axis: int, dimensions: int) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..core.arithmetic import DOUBLE_PRODUCT
+from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT
 from ..core.layout import Layout
 from ..core.problem import check_operand_type
 from ..core.structure import PLAIN, Reading
@@ -71,10 +71,9 @@ def checked_shape(
 
 def rows_of_floats(name: str, view: View, function: str) -> tuple[int, ...]:
     """The shape of a matrix whose values float32 must hold."""
-    shape = checked_shape(name, view, 2, real=True)
     if view.layout.dtype == "float64":
         raise TypeError(
             f"{name} has dtype float64, and {function} takes float32. If rounding is acceptable, pass "
             f"{name}.astype(numpy.float32), or your library's equivalent."
         )
-    return shape
+    return checked_shape(name, view, 2, real=True, mode=FLOAT_PRODUCT)

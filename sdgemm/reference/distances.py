@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arrays.rule import as_array
 from ..core.arithmetic import CENTRE_ROWS, GROUP, SEGMENT, sums_per_level
 from .products import fused_sums
 
@@ -14,7 +15,8 @@ _WAYS = 4
 @np.errstate(all="ignore")
 def sqdist(x: ArrayLike, y: ArrayLike | None = None) -> NDArray[Any]:
     """What `sdgemm.sqdist` must give."""
-    left, right = (np.asarray(rows, np.float32).astype(np.float64) for rows in (x, x if y is None else y))
+    given = as_array("x", x, "sqdist"), as_array("y", x if y is None else y, "sqdist")
+    left, right = (rows.astype(np.float32).astype(np.float64) for rows in given)
     k, centre = left.shape[1], _centre(left if len(left) > len(right) else right)
     a, b = left - centre, right - centre
     norms = fused_sums(a, a)[:, None] + fused_sums(b, b)

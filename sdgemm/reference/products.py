@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arrays.rule import as_array
 from ..core.arithmetic import (
     BLOCK,
     CORRECTLY_ROUNDED,
@@ -35,11 +36,13 @@ def sdgemm(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The CD and C that `sdgemm.sdgemm` must give, as new arrays. `cd` is only read.
 
-    In double-product a float64 or complex128 array keeps its values. Any other operand is rounded to float32 first.
+    Lists and integers are read as `sdgemm.sdgemm` reads them. A float64 or complex128 array keeps its values in
+    double-product, and is rounded to float32 in the other modes.
     """
     check_choice("mode", mode, MODES)
     if beta != 0 and cd is None:
         raise ValueError(f"beta is {beta}, so CD is read. Pass cd, or beta=0.")
+    a, b = as_array("a", a, mode), as_array("b", b, mode)
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(a) or np.iscomplexobj(b) else ("float32", "float64")
     a, b = (np.asarray(x, wide if mode == DOUBLE_PRODUCT and is_wide(x) else narrow) for x in (a, b))
     if a.ndim < 2 or b.ndim < 2 or a.shape[-1] != b.shape[-2]:
@@ -71,8 +74,9 @@ def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
     return sums.astype(np.int32)
 
 
-def as_operand(x: ArrayLike) -> NDArray[Any]:
+def as_operand(x: ArrayLike, name: str = "x") -> NDArray[Any]:
     """The values that double-product reads, as float64 or complex128."""
+    x = as_array(name, x, DOUBLE_PRODUCT)
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(x) else ("float32", "float64")
     return np.asarray(x, wide if is_wide(x) else narrow).astype(wide)
 
@@ -85,7 +89,8 @@ def fused_sums(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
 
 
 def is_wide(x: ArrayLike) -> bool:
-    return hasattr(x, "dtype") and np.asarray(x).dtype.name in WIDE_TYPES
+    """Return whether double-product reads the operand as float64 or complex128."""
+    return as_array("x", x, DOUBLE_PRODUCT).dtype.name in WIDE_TYPES
 
 
 def from_parts(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:

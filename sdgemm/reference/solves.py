@@ -32,7 +32,7 @@ def trsm(
     ):
         check_choice(name, value, get_args(choices))
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(a) or np.iscomplexobj(b) else ("float32", "float64")
-    matrix, known = as_operand(a).astype(wide), as_operand(b).astype(wide)
+    matrix, known = as_operand(a, "a").astype(wide), as_operand(b, "b").astype(wide)
     if diag == "unit":
         np.fill_diagonal(matrix, 1)
     matrix = matrix.conj() if trans == "c" else matrix

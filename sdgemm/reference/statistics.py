@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arrays.rule import as_array
 from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.choices import Missing
 from ..core.errors import check_choice
@@ -18,6 +19,7 @@ def gram(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, mode: str = DOUBLE_PRODUCT
 ) -> NDArray[Any]:
     """What `sdgemm.gram` must give."""
+    x, y = as_array("x", x, mode), None if y is None else as_array("y", y, mode)
     left, right = as_operand(x), as_operand(x if y is None else y)
     if weights is not None:
         left = np.asarray(weights, np.float64)[:, None] * left

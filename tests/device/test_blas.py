@@ -250,7 +250,7 @@ def test_complex_beside_real_and_in_any_layout(device):
         (ValueError, "two of one shape", lambda x: blas.syr2k(x, x[:2])),
         (ValueError, r"cd has shape \(2,\)", lambda x: blas.symv(x, x[0], 1, 1, np.ones(2))),
         (ValueError, "needs 2 or more dimensions", lambda x: blas.gemm(x[0], x, trans_a="t")),
-        (TypeError, "x has dtype int32", lambda x: blas.trsv(x, np.ones(3, "i4"))),
+        (TypeError, "x has dtype object", lambda x: blas.trsv(x, np.ones(3, object))),
         (TypeError, "no keyword 'mode'", lambda x: blas.trsm(x, x, mode=MODE)),
         (TypeError, "alpha is a complex number", lambda x: blas.syrk(x, 1j)),
         (

@@ -88,8 +88,8 @@ def test_float32_values_have_the_same_bits_in_either_type(device):
     assert_same_bits(sdgemm.matmul(a.astype("f8"), b.astype("f8"), device=device), sdgemm.matmul(a, b, device=device))
 
 
-def test_lists_are_still_float32(device):
-    assert sdgemm.matmul([0.1], np.ones(1), device=device) == float(np.float32(0.1))
+def test_lists_keep_their_digits(device):
+    assert sdgemm.matmul([0.1], np.ones(1), device=device) == 0.1
     assert sdgemm.matmul(np.array([0.1]), [1], device=device) == 0.1
 
 

@@ -167,7 +167,7 @@ def test_no_queries_and_lists():
         (ValueError, "k is 0", lambda x: nearest(x, x, 0)),
         (TypeError, r"base has dtype float64.*base.astype\(numpy.float32\)", lambda x: nearest(x, np.float64(x))),
         (ValueError, "rows of length 2, and base of length 1", lambda x: nearest(x, x[:, :1])),
-        (ValueError, r"queries has shape \(2,\)", lambda x: nearest(x[0], x)),
+        (ValueError, r"base has shape \(2,\)", lambda x: nearest(x, x[0])),
         (ValueError, "metric is 'l2'", lambda x: nearest(x, x, metric="l2")),
     ],
 )

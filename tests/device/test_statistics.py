@@ -163,7 +163,7 @@ def test_a_gram_pickled_in_format_1_still_opens():
         (ValueError, "x has shape .* Pass a matrix", lambda x: cov(x[0])),
         (ValueError, "3 rows and ddof is 3", lambda x: cov(x, ddof=3)),
         (ValueError, "one for each of the 3 rows", lambda x: gram(x, weights=[1, 2])),
-        (TypeError, "weights has dtype int64", lambda x: gram(x, weights=np.arange(3))),
+        (ValueError, "weights holds the integer", lambda x: gram(x, weights=np.arange(3) + 2**53)),
         (ValueError, "has no modes", lambda x: gram(x, weights=x[:, 0], mode="float-block")),
         (ValueError, "rows of length 2, and y of length 3", lambda x: sqdist(x, x.T)),
         (ValueError, "n_columns is -1", lambda x: Gram(-1)),

@@ -127,7 +127,7 @@ def test_rows_of_a_store(store):
 def test_integers_are_exact_or_refused(store):
     values = np.array([[1, 2**24 + 1], [3, 2**53 - 1]])
     assert_same_bits(sdgemm.gram(store(values)), sdgemm.gram(values.astype("f8")))
-    with pytest.raises(ValueError, match=r"x holds integers of magnitude 2\*\*53"):
+    with pytest.raises(ValueError, match="x holds the integer 9007199254740993"):
         sdgemm.gram(store(values + 2))
 
 

@@ -92,10 +92,10 @@ def test_mixed_columns_meet_in_a_type_that_holds_them(table, values, dtype):
     assert_same_bits(sdgemm.gram(t), sdgemm.gram(expected))
 
 
-@pytest.mark.parametrize("big", [2**53 + 1, -(2**53) - 1, -(2**63)])
+@pytest.mark.parametrize("big", [2**53 + 1, -(2**53) - 1, 1 - 2**63])
 def test_integers_that_would_be_rounded_are_refused_by_name(table, big):
     for values in [[1, big]] + [[None, big]] * table.has_nulls:
-        with pytest.raises(ValueError, match=r"Column 'id' of x holds integers of magnitude 2\*\*53"):
+        with pytest.raises(ValueError, match=f"Column 'id' of x holds the integer {big}"):
             sdgemm.cov(table(x=X[:2, 0], id=values))
 
 
@@ -238,7 +238,7 @@ def test_vectors_and_batches_are_held_to_their_labels(pd, xr):
         call(x["a"].set_axis(x.index.astype("Int64")))
         with pytest.raises(ValueError, match="'s rows have different labels"):
             call(x["a"].sort_values())
-    batch = xr.DataArray(rough(2, 3, 3), {"run": [7, 8]}, ("run", "i", "j"))
+    batch = xr.DataArray(rough(2, 3, 3), {"run": [7, 8]}, ("run", "i", "i_2"))
     assert_same_bits(sdgemm.matmul(batch, batch), sdgemm.matmul(batch.values, batch.values))
     with pytest.raises(ValueError, match="a's axis 0 and b's axis 0"):
         sdgemm.matmul(batch, batch[::-1])

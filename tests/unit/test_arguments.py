@@ -20,7 +20,7 @@ SHARED = np.zeros((2, 2))
     ("error", "message", "changes"),
     [
         (TypeError, r"b has dtype float64.*mode='double-product'.*b\.astype\(numpy\.float32\)", {"b": np.ones((2, 2))}),
-        (TypeError, "a has dtype int32", {"a": np.ones((2, 2), "i4")}),
+        (ValueError, "a holds the integer 16777217", {"a": np.full((2, 2), 2**24 + 1, "i4")}),
         (TypeError, "a has dtype complex128", {"a": np.ones((2, 2), complex)}),
         (TypeError, "a has dtype object", {"a": np.ones((2, 2), object)}),
         (TypeError, "a is a masked array", {"a": np.ma.masked_array(X)}),
@@ -30,7 +30,7 @@ SHARED = np.zeros((2, 2))
         (TypeError, "a holds str", {"a": [["1", "2"]]}),
         (TypeError, "a holds a masked array", {"a": [np.ma.masked_array([1, 2], [0, 1])] * 2}),
         (ValueError, "a is a ragged list", {"a": [[1, 2], [3]]}),
-        (ValueError, "a holds a number too large", {"a": [[1e39, 1]]}),
+        (ValueError, r"a holds 1e\+39, which is too large", {"a": [[1e39, 1]]}),
         (ValueError, "matmul takes vectors", {"a": X[0]}),
         (ValueError, "2 columns do not match b's 3 rows", {"b": np.ones((3, 2), "f4")}),
         (ValueError, "do not broadcast", {"a": np.ones((2, 2, 2), "f4"), "b": np.ones((3, 2, 2), "f4")}),

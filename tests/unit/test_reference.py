@@ -98,7 +98,7 @@ def test_float64_operands_follow_the_order(k):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_only_a_float64_array_in_double_product_keeps_its_digits(mode):
-    rounded = float(np.float32(0.1))
-    assert reference.sdgemm([[0.1]], np.ones((1, 1)), mode=mode)[0] == rounded
-    assert reference.sdgemm(np.array([[0.1]]), [[1]], mode=mode)[0] == (0.1 if mode == "double-product" else rounded)
+def test_only_double_product_keeps_the_digits_of_float64(mode):
+    expected = 0.1 if mode == "double-product" else float(np.float32(0.1))
+    assert reference.sdgemm([[0.1]], np.ones((1, 1)), mode=mode)[0] == expected
+    assert reference.sdgemm(np.array([[0.1]]), [[1]], mode=mode)[0] == expected
