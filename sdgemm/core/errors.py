@@ -9,6 +9,19 @@ class DeviceError(RuntimeError):
     __module__ = "sdgemm"
 
 
+class NothingWrittenError(DeviceError):
+    """A GPU failed to start, compile or allocate before it wrote to a host array, so another device can do the work."""
+
+    @staticmethod
+    def like(error: DeviceError | MemoryError) -> "NothingWrittenError":
+        """Returns one with the same message, which is a MemoryError too if `error` is."""
+        return (NothingWrittenMemoryError if isinstance(error, MemoryError) else NothingWrittenError)(*error.args)
+
+
+class NothingWrittenMemoryError(NothingWrittenError, MemoryError):
+    """The failure was for lack of memory."""
+
+
 class LimitError(MemoryError):
     """The memory limit is too small, by at least `shortfall` bytes. The engine words this for the caller."""
 

@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from .cgroups import control_groups
 
 NO_DOUBT = 32 << 20  # Less memory than this is not worth asking the system about.
@@ -14,8 +16,6 @@ _GROUP_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("tot
 
 
 def free_host_memory() -> int:
-    import psutil
-
     free: int = psutil.virtual_memory().available
     for group in control_groups("memory"):  # A container's limit is not in the machine's figures.
         for name, counters in _GROUP_MEMORY.items():

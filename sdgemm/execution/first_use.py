@@ -1,6 +1,5 @@
 """Tries a matrix instruction on a known case before it is trusted on a device."""
 
-import threading
 import warnings
 from typing import Any
 
@@ -16,19 +15,19 @@ from ..core.plan import Family, Plan
 from ..core.problem import Problem, Request, make_problem
 from ..families import OnInt8
 from ..planning.planner import make_plan
+from ..runtime.discovery import failed_to_start
 from ..runtime.native.library import library
 from .operation import Operation
 from .staged import run_staged
 
-_lock = threading.Lock()
+# Threads that meet an instruction together each try it, so that none waits for another.
 _trusted: set[tuple[Device, str]] = set()
-_set_aside: dict[Device, frozenset[str]] = {}
-_NONE: frozenset[str] = frozenset()
+_set_aside: dict[Device, set[str]] = {}  # paths
 
 
 def current_plan(problem: Problem, device: Device, on_host: bool, path: object, memory_limit: int | None) -> Plan:
     """The plan, given what is known so far. Nothing is run."""
-    return make_plan(problem, device, on_host, path, memory_limit, _set_aside.get(device, _NONE))
+    return make_plan(problem, device, on_host, path, memory_limit, frozenset(_set_aside.get(device, ())))
 
 
 def trusted_plan(problem: Problem, device: Device, on_host: bool, path: object, memory_limit: int | None) -> Plan:
@@ -37,16 +36,12 @@ def trusted_plan(problem: Problem, device: Device, on_host: bool, path: object, 
         family = plan.family
         if family.instruction is None or (device, family.instruction) in _trusted:
             return plan
-        with _lock:
-            set_aside = _set_aside.get(device, _NONE)
-            if family.path in set_aside or (device, family.instruction) in _trusted:
-                continue
-            if fault := _fault(family, device):
-                _set_aside[device] = set_aside | {family.path}
-                message = f"The {family.path} path is set aside on {device.name}, and a slower one is used: {fault}"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
-            else:
-                _trusted.add((device, family.instruction))
+        if not (fault := _fault(family, device)):
+            _trusted.add((device, family.instruction))
+        elif family.path not in (set_aside := _set_aside.setdefault(device, set())):
+            set_aside.add(family.path)
+            message = f"The {family.path} path is set aside on {device.name}, and a slower one is used: {fault}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _fault(family: Family, device: Device) -> str | None:
@@ -63,6 +58,8 @@ def _fault(family: Family, device: Device) -> str | None:
     try:
         run_staged(plan, [address for _, address in places], 1.0, 0.0)
     except DeviceError as error:
+        if isinstance(error, MemoryError) or failed_to_start(device):  # That says nothing about the instruction.
+            raise
         return str(error)
     return None if cd.tobytes() == expected.tobytes() else "its result for a known product has wrong bits."
 

@@ -1,6 +1,9 @@
 """Copies between host arrays and staging areas."""
 
+import threading
+from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from ..core.memory import host_bytes_at
 from ..core.problem import Operand
 from ..runtime.base import HostBytes
 from ..runtime.fork import in_forked_child
+from ..runtime.locks import start_thread
 from ..runtime.native.threads import thread_count
 
 _BITS = {"complex64": "c8", "complex128": "c16", "exact": f"V{ITEM_SIZES['exact']}"}  # The rest are integers.
@@ -35,13 +39,43 @@ def block_views(
     return np.ndarray(ours.shape, theirs, host_bytes_at(address + low), -low, array.strides), ours
 
 
-@cache
-def _pool() -> Any:
-    from concurrent.futures import ThreadPoolExecutor
+class _Piece:
+    """A part of a copy, which is done by the first thread that comes to it."""
 
-    return ThreadPoolExecutor(_MOST_THREADS, "sdgemm-copy")
+    def __init__(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+        self._lock, self._arrays = threading.Lock(), [target, source]
+
+    def copy(self) -> None:
+        with self._lock:
+            if self._arrays:
+                np.copyto(self._arrays[0], self._arrays[1])
+                self._arrays.clear()
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._arrays.clear()
 
 
+class _Pool:
+    """Threads that copy pieces. A ThreadPoolExecutor would deadlock if a signal handler used it during `submit`."""
+
+    def __init__(self) -> None:
+        self._pieces: SimpleQueue[_Piece] = SimpleQueue()
+        self._threads = 0
+
+    def offer(self, pieces: list[_Piece]) -> None:
+        while self._threads < len(pieces) and start_thread(self._serve, "sdgemm-copy", daemon=True):
+            self._threads += 1
+        for piece in pieces if self._threads else ():
+            self._pieces.put(piece)
+
+    def _serve(self) -> None:
+        while True:
+            with suppress(Exception):  # The caller then tries the piece itself, and gets the error.
+                self._pieces.get().copy()
+
+
+_pool = cache(_Pool)
 in_forked_child(_pool.cache_clear)
 
 
@@ -52,16 +86,11 @@ def parallel_copy(target: NDArray[Any], source: NDArray[Any]) -> None:
         np.copyto(target, source)
         return
     axis = max(range(target.ndim), key=lambda axis: (min(target.shape[axis], count), abs(target.strides[axis])))
-    pieces = zip(np.array_split(target, count, axis), np.array_split(source, count, axis), strict=True)
-    copies = []
+    pieces = list(map(_Piece, np.array_split(target, count, axis), np.array_split(source, count, axis)))
     try:
-        for piece in pieces:
-            try:
-                copies.append(_pool().submit(np.copyto, *piece))
-            except RuntimeError:  # Once the main thread has ended, Python starts no more work on a pool.
-                np.copyto(*piece)
-        for copy in copies:
-            copy.result()
+        _pool().offer(pieces[:-1])
+        for piece in reversed(pieces):
+            piece.copy()
     finally:
-        for copy in copies:  # Even after Ctrl-C: the caller's memory must not be touched once the call has ended.
-            copy.exception()
+        for piece in pieces:  # Even after Ctrl-C: the caller's memory must not be touched once the call has ended.
+            piece.cancel()

@@ -6,8 +6,9 @@ for those that are fetched.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..core.arithmetic import round_up
 from ..core.device import Device
+from ..core.errors import DeviceError, NothingWrittenError
 from ..core.plan import Plan
 from ..core.problem import A2, CD, CD_IN, K, Problem
 from ..core.structure import JOINED
@@ -24,11 +26,13 @@ from ..planning.workspace import lay_out_staging
 from ..runtime.base import Address, Event, HostBytes
 from ..runtime.discovery import open_stream, runtime
 from ..runtime.fork import abandon_in_forked_child
+from ..runtime.locks import turn
 from ..runtime.native import stream as native
 from .fetch import Source, fetch
 from .host_copy import block_views, parallel_copy, staged_view
 
 _NO_ADDRESS = Address(None, 0)
+_MOST_KEPT = 8  # sets of channels for one device. It takes calls that overlap to make a second.
 
 
 class _Channel:
@@ -36,16 +40,17 @@ class _Channel:
 
     def __init__(self, device: Device) -> None:
         self.stream, self.shared = open_stream(device), device.shares_host_memory
-        self.release_memory()
+        self._release_memory()
         self.forget()
 
-    def release_memory(self) -> None:
+    def _release_memory(self) -> None:
         self.memory = _NO_ADDRESS
         self.size = 0
         self.staging: HostBytes = np.empty(0, np.uint8)
 
     def forget(self) -> None:
         self.in_use = False
+        self.has_written = self.shared  # to the caller's arrays, for all that is known
         self.inputs_read: Event | None = None  # the staging areas may be refilled
         self.holds: dict[int, tuple[Any, ...]] = {}  # the block that each input's area has now
         self.arriving: list[tuple[NDArray[Any], NDArray[Any]]] = []  # results, to copy out when they are in
@@ -53,7 +58,7 @@ class _Channel:
     def reserve(self, staging: int, workspace: int) -> None:
         if self.size >= staging + workspace and self.staging.size >= staging:
             return
-        self.release_memory()
+        self._release_memory()
         size = round_up(staging + workspace, 1 << 16)
         if self.shared:
             self.staging, address = native.allocate(size)
@@ -148,6 +153,7 @@ class _Channel:
     def deliver(self) -> None:
         self.settle()
         while self.arriving:
+            self.has_written = True
             parallel_copy(*self.arriving.pop())
 
 
@@ -161,45 +167,39 @@ def _existing_stretch(problem: Problem, index: int, step: Step) -> slice:
 
 
 class _Channels:
-    def __init__(self, device: Device) -> None:
-        self.channels = [_Channel(device) for _ in range(1 if device.shares_host_memory else 2)]
+    """A device's channels. Each call has a set of them to itself."""
+
+    def __init__(self) -> None:
         self.lock = threading.Lock()  # One call fills a device, and taking turns keeps memory to one call's.
-        self.spares: list[list[_Channel]] = []
-        self.device = device
+        self.free: deque[list[_Channel]] = deque(maxlen=_MOST_KEPT)
 
     @contextmanager
-    def taken(self, problem: Problem) -> Iterator[list[_Channel]]:
+    def taken(self, plan: Plan) -> Iterator[list[_Channel]]:
         """A call that fetches takes no turn: it may wait long for its store, or for Dask tasks that call us."""
-        if not fetches(problem):
-            with self.lock:
-                yield self.channels
-            return
-        try:
-            channels = self.spares.pop()
-        except IndexError:
-            channels = [_Channel(self.device) for _ in self.channels]
-        try:
-            yield channels
-        finally:
-            self.spares.append(channels)
+        with nullcontext() if fetches(plan.problem) else turn(self.lock):
+            try:
+                channels = self.free.pop()
+            except IndexError:
+                channels = [_Channel(plan.device) for _ in range(1 if plan.device.shares_host_memory else 2)]
+            try:
+                yield channels
+            finally:
+                self.free.append(channels)
 
 
-_channels: dict[Device, _Channels] = {}
+_channels: dict[tuple[str, bool], _Channels] = {}
 abandon_in_forked_child(_channels)
 
 
 def _channels_of(device: Device) -> _Channels:
-    return _channels.get(device) or _channels.setdefault(device, _Channels(device))
+    key = device.id, device.shares_host_memory  # The CPU is another Device for each number of threads.
+    return _channels.get(key) or _channels.setdefault(key, _Channels())
 
 
 def release_memory(device: Device) -> None:
     """Frees what is kept between calls, so that a benchmark sees all that a call needs."""
     native.spares.clear()
-    owner = _channels_of(device)
-    with owner.lock:
-        for channel in owner.channels:
-            channel.release_memory()
-    owner.spares.clear()
+    _channels_of(device).free.clear()
 
 
 def run_staged(
@@ -210,9 +210,12 @@ def run_staged(
     on_step: Callable[[], object] = int,
     owners: Sequence[Any] = (),
 ) -> None:
-    """`addresses` gives the first element of each of the Problem's arrays, and `owners` the Source of a fetched one."""
+    """`addresses` gives the first element of each of the Problem's arrays, and `owners` the Source of a fetched one.
+
+    If a GPU fails before any of this plan's results has been copied out, the error is a NothingWrittenError.
+    """
     areas = lay_out_staging(plan.problem, plan.block, plan.staged) if any(plan.staged) else [0]
-    with _channels_of(plan.device).taken(plan.problem) as taken:
+    with _channels_of(plan.device).taken(plan) as taken:
         channels = taken[: channel_count(plan.problem, plan.block, plan.device)]
         try:
             for channel in channels:
@@ -226,9 +229,14 @@ def run_staged(
                 on_step()
             for channel in reversed(channels):
                 channel.deliver()
+        except (DeviceError, MemoryError) as error:
+            if any(channel.has_written for channel in channels):
+                raise
+            raise NothingWrittenError.like(error) from error
         finally:
             for channel in channels:
                 try:
-                    channel.settle()  # After Ctrl-C too: a kernel may still be at work in the caller's arrays.
+                    with suppress(DeviceError, MemoryError):  # It can fail only where an error is on its way already.
+                        channel.settle()  # After Ctrl-C too: a kernel may still be at work in the caller's arrays.
                 finally:
                     channel.forget()

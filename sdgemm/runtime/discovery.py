@@ -9,13 +9,15 @@ from typing import cast
 
 from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.device import Device
-from ..core.errors import DeviceError
+from ..core.errors import DeviceError, NothingWrittenError
 from ..core.rates import flops
 from . import fork, installed
 from .base import Runtime, Stream
 
 # Each is a package beside this file, and the first part of its devices' ids. Of equally fast devices, the first wins.
 RUNTIMES = ("native", "cuda", "opencl")
+
+_failed_starts: dict[str, str] = {}  # For the id of each device that would not start, the reason.
 
 
 @cache
@@ -31,9 +33,14 @@ def has_cuda_extra() -> bool:
 def _find(name: str) -> tuple[list[Device], list[str]]:
     if name == "cuda" and not has_cuda_extra():
         return [], []
-    if name != "native" and fork.inherited_driver():
+    if name == "native":
+        return runtime(name).find_devices()
+    if fork.inherited_driver():
         return [], [fork.REFUSAL]
-    return runtime(name).find_devices()
+    try:
+        return runtime(name).find_devices()
+    except Exception as error:  # A broken driver or binding may raise anything, even as it is imported.
+        return [], [f"The {name} runtime cannot start ({type(error).__name__}: {error}). Check its installation."]
 
 
 def _best_first(found: list[Device]) -> list[Device]:
@@ -52,7 +59,7 @@ def devices() -> list[Device]:
 
 def unusable() -> list[str]:
     """Why each device or driver that was found is not listed, and what to do about it."""
-    return [reason for name in RUNTIMES for reason in _find(name)[1]]
+    return [*(reason for name in RUNTIMES for reason in _find(name)[1]), *_failed_starts.values()]
 
 
 def best_cpu() -> Device | None:
@@ -69,7 +76,7 @@ def best_gpus() -> list[Device]:
     found, refused = _find("cuda")
     if (refused or not found) and installed.may_have_opencl_gpu():
         found = found + _find("opencl")[0]
-    return _best_first([device for device in found if device.kind == "gpu"])
+    return _best_first([device for device in found if device.kind == "gpu" and not failed_to_start(device)])
 
 
 def find_device(wanted: object, name: str = "device") -> Device:
@@ -131,4 +138,16 @@ def cuda_device(ordinal: int) -> Device:
 
 
 def open_stream(device: Device) -> Stream:
-    return runtime(device.runtime).open_stream(device)
+    """Returns a new stream. A GPU that will not start is left out of `best_gpus` until it does start."""
+    try:
+        stream = runtime(device.runtime).open_stream(device)
+    except (DeviceError, MemoryError) as error:
+        if isinstance(error, DeviceError):  # Memory may well be free the next time.
+            _failed_starts[device.id] = f"{device.id}, {device.name}, would not start: {error}"
+        raise NothingWrittenError.like(error) from error
+    _failed_starts.pop(device.id, None)
+    return stream
+
+
+def failed_to_start(device: Device) -> bool:
+    return device.id in _failed_starts

@@ -1,15 +1,21 @@
-"""A driver's threads do not survive fork(), so a forked child that used the driver would hang.
+"""Keeps a forked child from waiting for threads that it does not have.
 
-The native engine starts new threads in the child, and is then the only device.
+A driver's threads do not survive fork(), so the child is refused the driver. The native engine starts new threads in
+the child, and is then the only device. An import that another thread has begun would never end in the child, so fork
+waits for it.
 """
 
 import ctypes
+import logging  # noqa: F401 (Its fork hook takes a lock that imports need, and must run after ours.)
 import os
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from ..core.errors import DeviceError
@@ -19,13 +25,10 @@ REFUSAL = (
     'fork. Use device="cpu", or start workers with multiprocessing.get_context("spawn").'
 )
 
-_driver_started = False
+_LONGEST_IMPORT = 30  # seconds
+
+started_drivers: set[str] = set()  # A runtime adds its name before it first calls its driver.
 _inherited_driver = False
-
-
-def note_driver_start() -> None:
-    global _driver_started
-    _driver_started = True
 
 
 def inherited_driver() -> bool:
@@ -54,10 +57,32 @@ def abandon_in_forked_child(held: dict[Any, Any] | deque[Any]) -> None:
 
 def _note_inheritance() -> None:
     global _inherited_driver
-    _inherited_driver = _driver_started
-    if not _driver_started and "pyopencl" in sys.modules:  # The program may have started the driver itself.
+    _inherited_driver = bool(started_drivers)
+    if not started_drivers and "pyopencl" in sys.modules:  # The program may have started the driver itself.
         with suppress(OSError):
             _inherited_driver = b"libpocl" in Path("/proc/self/maps").read_bytes()
 
 
-in_forked_child(_note_inheritance)
+def _is_importing_for_us(frame: FrameType | None) -> bool:
+    """Whether a thread's stack has an import that this package began, itself or through another library."""
+    in_import = False
+    while frame:
+        if in_import and frame.f_globals.get("__name__", "").partition(".")[0] == "sdgemm":
+            return True
+        in_import |= frame.f_code.co_filename == "<frozen importlib._bootstrap>"
+        frame = frame.f_back
+    return False
+
+
+def _await_imports() -> None:
+    """Waits for other threads' imports, but not for ever: one may itself be waiting for the thread that forks."""
+    deadline = time.monotonic() + _LONGEST_IMPORT
+    while time.monotonic() < deadline and any(
+        thread != threading.get_ident() and _is_importing_for_us(frame)
+        for thread, frame in sys._current_frames().items()
+    ):
+        time.sleep(0.001)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_await_imports, after_in_child=_note_inheritance)

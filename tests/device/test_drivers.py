@@ -19,6 +19,13 @@ with contextlib.suppress(SystemExit):
 """
 
 
+_UNUSABLE = """
+import sdgemm
+assert sdgemm.devices()[-1].is_native
+print(*sdgemm.runtime.discovery.unusable())
+"""
+
+
 def test_without_a_driver():
     assert "pyopencl[pocl]" in run_script("import pyopencl; pyopencl.get_platforms = list\n" + _REPORT)
 
@@ -42,3 +49,26 @@ def test_a_driver_that_cannot_compile(opencl_cpu):
 def test_the_vector_width_is_the_compilers(opencl_cpu, monkeypatch):
     monkeypatch.setattr(devices, "_WIDTH_PROBE", "#undef __AVX512F__\n#undef __AVX__\n" + devices._WIDTH_PROBE)
     assert devices._compiled_width(devices.handle_of(opencl_cpu), opencl_cpu) == 2
+
+
+def test_a_binding_that_cannot_be_imported():
+    assert "opencl runtime cannot start" in run_script("import sys; sys.modules['pyopencl'] = None\n" + _UNUSABLE)
+
+
+@pytest.mark.parametrize("refused", ["Context", "CommandQueue", "Buffer"])
+def test_a_drivers_refusal_to_start_or_allocate_is_a_device_error(opencl_cpu, refused):
+    script = f"""
+        import dataclasses, pyopencl as cl, sdgemm
+        from sdgemm.core.errors import NothingWrittenError
+        from sdgemm.runtime.discovery import find_device
+        from tests.support.devices import queue_on
+
+        device = dataclasses.replace(find_device(DEVICE), shares_host_memory=False)
+        context, buffer = queue_on(device).context, cl.Buffer
+        cl.{refused} = lambda *_: buffer(context, 0, 0)  # The driver refuses a buffer with no bytes.
+        try:
+            sdgemm.matmul([1], [1], device=device)
+        except NothingWrittenError as error:
+            print(error)
+    """
+    assert run_script(script, opencl_cpu).startswith("OpenCL failed")

@@ -12,7 +12,9 @@ import pyopencl.array
 import pytest
 
 from sdgemm import matmul, reference
+from sdgemm.engine.call import forget
 from sdgemm.runtime import sources
+from sdgemm.runtime.discovery import runtime
 from sdgemm.runtime.opencl import programs
 from tests.support.bits import assert_same_bits, rough
 from tests.support.devices import queue_on
@@ -68,7 +70,15 @@ def test_eight_processes_on_an_empty_cache_and_then_on_a_corrupt_one(driven_devi
 
 def test_a_cache_that_cannot_be_written(device, tmp_path):
     (tmp_path / "file").touch()  # Nothing can be made below a file, even by root.
-    assert run_script(SMALL_PRODUCT, device, **caches_in(tmp_path / "file")) == "4.0"
+    # The native engine looks there for a tuning file, and the drivers for kernels too.
+    script = f"""
+        import os, sys
+        opened = []
+        sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
+        {SMALL_PRODUCT}
+        print(any(path.startswith(os.environ["SDGEMM_CACHE_DIR"]) for path in opened))
+    """
+    assert run_script(script, device, **caches_in(tmp_path / "file")).split() == ["4.0", "True"]
 
 
 def test_a_second_process_compiles_nothing(driven_device, tmp_path):
@@ -79,12 +89,68 @@ def test_a_second_process_compiles_nothing(driven_device, tmp_path):
     assert compiled() == compiled() != {}
 
 
-def test_a_new_shape_of_a_known_class_compiles_nothing_new(device, monkeypatch):
+def test_a_new_shape_of_a_known_class_needs_no_new_kernel(device, monkeypatch):
+    kernels, bind = [], runtime(device.runtime).bind
+
+    def noting(device, launches, slots):
+        kernels.extend(launch.kernel for launch in launches)
+        return bind(device, launches, slots)
+
+    monkeypatch.setattr(runtime(device.runtime), "bind", noting)
+    forget()
     matmul(rough(100, 100), rough(100, 100), device=device)
+    known = set(kernels)
     monkeypatch.delattr(sources, "read_kernel_file")
     others = [(101, 67, 33), (64, 128, 4096), (333, 40, 2)] * (device.kind == "cpu")  # A GPU has classes for these.
     for m, n, k in [(101, 119, 33), (64, 128, 127), (333, 40, 34), *others]:
+        kernels.clear()
         assert matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4"), device=device).min() == k
+        assert kernels
+        assert set(kernels) <= known
+
+
+def test_a_first_call_from_a_thread_with_a_stack_of_64_kb(driven_device, tmp_path):
+    script = f"""
+        import os, threading
+        size = max(64 << 10, os.sysconf("SC_THREAD_STACK_MIN") if os.name == "posix" else 0)
+        def work():
+            {SMALL_PRODUCT}
+            print(threading.stack_size() == size)
+        threading.stack_size(size)
+        threading.Thread(target=work).start()
+    """
+    assert run_script(script, driven_device, **caches_in(tmp_path)).split() == ["4.0", "True"]
+
+
+_CALLS_INSIDE_A_CALL = """
+import os; os.environ["SDGEMM_NUM_THREADS"] = "3"
+import faulthandler, sys, threading, numpy as np, sdgemm
+faulthandler.dump_traceback_later(200, exit=True)
+
+def multiply(value, k=4096):  # Byte-swapped arrays are staged, and these are large enough for the copying threads.
+    a, b = np.full((160, k), value, ">f4"), np.ones((k, 2), ">f4")
+    assert (sdgemm.matmul(a, b, device=DEVICE) == k * value).all()
+
+places = set()
+def interrupt(frame, event, _):
+    if frame.f_globals.get("__name__", "").startswith(("sdgemm.execution", "sdgemm.runtime")):
+        if (place := (frame.f_code, frame.f_lineno, threading.current_thread().name)) not in places:
+            places.add(place)
+            multiply(3)
+        return interrupt
+
+threading.settrace(interrupt)
+multiply(1)
+sys.settrace(interrupt)
+multiply(2)
+sys.settrace(None)
+print(len(places))
+"""
+
+
+def test_a_signal_handler_or_a_finaliser_may_multiply_in_the_middle_of_a_call(device):
+    """A trace function stands in for them. On any thread, it multiplies at each new line of the runtime."""
+    assert int(run_script(_CALLS_INSIDE_A_CALL, device)) > 100
 
 
 _WORKERS = """
@@ -120,7 +186,7 @@ from sdgemm.runtime.discovery import find_device
 warnings.simplefilter("ignore", DeprecationWarning)
 device = dataclasses.replace(find_device(DEVICE), shares_host_memory=False)
 assert sdgemm.matmul([1, 2], [3, 4], device=device) == 11
-queue = weakref.ref(staged._channels_of(device).channels[0].stream)
+queue = weakref.ref(staged._channels_of(device).free[0][0].stream)
 if not os.fork():
     signal.alarm(20)
     print(sdgemm.matmul([1, 2], [3, 4], device="cpu"), queue() is not None)

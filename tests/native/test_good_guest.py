@@ -4,10 +4,12 @@ import platform
 import signal
 import sys
 import time
+import tracemalloc
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import sdgemm
 from sdgemm import reference
@@ -45,6 +47,54 @@ for _ in range(3):
         print(*pool.map(work, range(2)))
 """
     assert run(script) == ["300"] * 6
+
+
+@posix
+def test_after_a_fork_in_the_middle_of_an_import_that_another_threads_call_began():
+    script = """
+import signal, sys, threading, time, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+importing, parent = threading.Event(), os.getpid()
+def linger(event, arguments):
+    if event == "import" and "rich" in sys.modules and os.getpid() == parent and not importing.is_set():
+        importing.set()
+        time.sleep(0.3)
+sys.addaudithook(linger)
+sys.stderr = open(os.devnull, "w")
+with_a_bar = lambda: sdgemm.matmul([1, 2], [3, 4], device="cpu", progress=True)
+threading.Thread(target=with_a_bar).start()
+assert importing.wait(60)
+if not os.fork():
+    signal.alarm(30)
+    print(with_a_bar(), flush=True)
+    os._exit(0)
+print(os.wait()[1])
+"""
+    assert run(script) == ["11.0", "0"]
+
+
+def test_a_large_staged_call_on_numpy_arrays_imports_nothing():
+    script = """
+import sys
+x, before = np.ones((2100, 600), ">f4"), set(sys.modules)
+sdgemm.matmul(x, x.T, device="cpu")
+print(*(x for x in sys.modules.keys() - before if not x.startswith("sdgemm")))
+"""
+    assert run(script) == []
+
+
+def test_staging_memory_is_shared_between_thread_counts():
+    x = np.ones((1000, 1000), ">f4")
+    tracemalloc.start()
+    try:
+        held = []
+        for threads in range(1, 9):
+            with threadpool_limits(threads):
+                assert sdgemm.matmul(x, x[0], device="cpu").min() == 1000
+            held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert held[-1] - held[0] < 2 * x.nbytes
 
 
 @pytest.mark.slow

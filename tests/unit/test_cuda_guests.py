@@ -25,6 +25,8 @@ def notes(monkeypatch):
         CUstream=int,
         CUevent_flags=real.CUevent_flags,
         CUpointer_attribute=real.CUpointer_attribute,
+        CUdevice_attribute=real.CUdevice_attribute,
+        cuDeviceGetAttribute=lambda *_: (0, 1),
         cuDevicePrimaryCtxRetain=lambda _: (0, 1),
         cuCtxGetCurrent=lambda: (0, 1),
         cuPointerGetAttribute=lambda _, address: (0, address >> 40),

@@ -12,7 +12,7 @@ from tests.support.devices import H100
 from tests.support.problems import launches_of, problem_of
 
 pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
-from cuda.bindings.driver import CUresult
+from cuda.bindings.driver import CUdevice_attribute, CUresult
 
 from sdgemm.runtime.cuda import sequence
 from sdgemm.runtime.cuda import stream as cuda
@@ -29,9 +29,12 @@ from sdgemm.runtime.cuda import stream as cuda
 )
 def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, limit):
     launches = launches_of(make_plan(problem_of(*shape, mode), H100, False, None, limit))
-    seen, status = [], CUresult.CUDA_SUCCESS
+    seen, status, interruptions = [], CUresult.CUDA_SUCCESS, []
 
     def launch(kernel, groups, *arguments):
+        if interruptions:  # A signal handler makes the same call, on other arrays.
+            interruptions.pop()()
+            seen.clear()
         job, *buffers = (ctypes.c_void_p * (1 + len(BUFFERS))).from_address(arguments[-2])
         job = JobFields.from_address(job)
         starts = [
@@ -42,7 +45,12 @@ def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, li
         return (status,)
 
     driver = SimpleNamespace(
-        CUstream=int, cuDevicePrimaryCtxRetain=lambda _: (0, 1), cuCtxGetCurrent=lambda: (0, 1), cuLaunchKernel=launch
+        CUstream=int,
+        CUdevice_attribute=CUdevice_attribute,
+        cuDeviceGetAttribute=lambda *_: (0, 1),
+        cuDevicePrimaryCtxRetain=lambda _: (0, 1),
+        cuCtxGetCurrent=lambda: (0, 1),
+        cuLaunchKernel=launch,
     )
     for module in (cuda, sequence):
         monkeypatch.setattr(module, "driver", driver)
@@ -52,6 +60,7 @@ def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, li
     stream, bound = cuda.CudaStream(H100, 7), sequence.BoundLaunches(H100, launches, 10)
     for first, alpha, beta in [(1, 2.0, 0.0), (20, -0.5, 3.0)]:
         addresses = [index << 40 for index in range(first, first + 10)]
+        interruptions.append(lambda: bound(stream, [], [0] * 10, 7.0, 7.0))
         bound(stream, [], addresses, alpha, beta)
         assert seen == [
             (x.kernel, x.groups, *(x.scalars or (alpha, beta))[:2], [addresses[slot] + at for slot, at in x.bindings])

@@ -94,7 +94,7 @@ def cuda_under(monkeypatch):
         )
         monkeypatch.setattr(nvrtc, "nvrtc", stand_in)
         monkeypatch.setattr(devices, "driver", driver)
-        monkeypatch.setattr(devices, "note_driver_start", lambda: None)
+        monkeypatch.setattr(devices, "started_drivers", set())
         monkeypatch.setattr(
             devices, "_describe", lambda i, _: replace(H100, id=f"cuda:{i}", ptx_arch=architectures[i], target="")
         )
@@ -156,7 +156,7 @@ def test_every_intel_gpu_is_listed_after_the_devices_that_were_numbered_before(m
         platform("AMD", "Old", "gfx90a"),  # one driver, registered twice
     ]
     monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
-    for name, fresh in {"_numbers": count(), "_described": {}, "_handles": {}, "note_driver_start": int}.items():
+    for name, fresh in {"_numbers": count(), "_described": {}, "_handles": {}}.items():
         monkeypatch.setattr(opencl, name, fresh)
     found, reasons = opencl._find_devices.__wrapped__()
     assert {x.id: x.name for x in found} == {

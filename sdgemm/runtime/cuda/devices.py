@@ -7,7 +7,8 @@ from cuda.bindings import driver
 
 from ...core.device import Device
 from ...core.errors import DeviceError
-from ..fork import note_driver_start
+from ..fork import started_drivers
+from ..locks import set_up
 from .nvrtc import obstacle
 
 
@@ -22,14 +23,26 @@ def checked(reply: tuple[Any, ...]) -> Any:
 
 @cache
 def find_devices() -> tuple[list[Device], list[str]]:
+    started_drivers.add("cuda")
+    return set_up(_find_devices)
+
+
+def _find_devices() -> tuple[list[Device], list[str]]:
     try:
-        checked(driver.cuInit(0))
+        (status,) = driver.cuInit(0)
     except Exception:  # What a missing driver library raises differs between releases.
-        return [], []
-    note_driver_start()
+        status = driver.CUresult.CUDA_ERROR_NO_DEVICE
+    if status:
+        started_drivers.discard("cuda")
+        is_absent = status == driver.CUresult.CUDA_ERROR_NO_DEVICE
+        return [], [] if is_absent else [f"The CUDA driver cannot start ({status.name}). Check it with nvidia-smi."]
     version, usable, reasons = checked(driver.cuDriverGetVersion()), [], []
     for ordinal in range(checked(driver.cuDeviceGetCount())):
-        device = _describe(ordinal, version)
+        try:
+            device = _describe(ordinal, version)
+        except (DeviceError, MemoryError) as error:
+            reasons.append(f"cuda:{ordinal} cannot be queried: {error}")
+            continue
         if reason := obstacle(device.ptx_arch, version):
             reasons.append(
                 f"{device.id}, {device.name}, cannot run through CUDA: {reason}. "

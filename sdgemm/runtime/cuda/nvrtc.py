@@ -1,5 +1,7 @@
 """Compiles kernels as CUDA. This needs no GPU."""
 
+from typing import Any
+
 from cuda.bindings import driver, nvrtc
 
 from ...core.device import Device
@@ -12,14 +14,23 @@ _OPTIONS = (b"--fmad=false", b"--ftz=false", b"-w")
 _CUDA_12 = "pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12"
 
 
+def _checked(reply: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Returns the values of an NVRTC call, which gives its status first."""
+    if reply[0]:
+        raise DeviceError(
+            f"NVRTC, the CUDA compiler, failed with {reply[0].name}. Another device may work: see sdgemm.devices()."
+        )
+    return reply[1:]
+
+
 def obstacle(ptx_arch: int, driver_version: int) -> str | None:
     """Why NVRTC cannot serve such a GPU under such a driver, and the cure."""
     try:
-        major = nvrtc.nvrtcVersion()[1]
+        major, _ = _checked(nvrtc.nvrtcVersion())
     except Exception:  # What a missing library raises differs between releases.
         cure = _CUDA_12 if driver.CUDA_VERSION < 13000 else "pip install 'sdgemm[cuda]'"
         return f"NVRTC, the CUDA compiler, was not found. Install it: {cure}"
-    known = nvrtc.nvrtcGetSupportedArchs()[1]
+    (known,) = _checked(nvrtc.nvrtcGetSupportedArchs())
     if ptx_arch < min(known):
         return f"it is sm_{ptx_arch}, and CUDA {major} compiles for sm_{min(known)} and later. Use CUDA 12: {_CUDA_12}"
     if ptx_arch not in known:
@@ -32,24 +43,24 @@ def obstacle(ptx_arch: int, driver_version: int) -> str | None:
 
 
 def compile_cubin(kernel: Kernel, device: Device) -> bytes:
-    version = nvrtc.nvrtcVersion()[1:]
+    version = _checked(nvrtc.nvrtcVersion())
     source = kernel_source(kernel, device)
     target = device.target or f"sm_{device.ptx_arch}"
     options = [f"--gpu-architecture={target}".encode(), *_OPTIONS]
 
     def build() -> bytes:
-        _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"sdgemm.cu", 0, [], [])
+        (program,) = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"sdgemm.cu", 0, [], []))
         try:
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
             if status:
-                log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1] + 2)
-                nvrtc.nvrtcGetProgramLog(program, log)
+                log = bytes(_checked(nvrtc.nvrtcGetProgramLogSize(program))[0] + 2)
+                _checked(nvrtc.nvrtcGetProgramLog(program, log))
                 reason = log.rstrip(b"\0").decode(errors="replace")
                 raise DeviceError(f"NVRTC cannot compile {kernel.name} for {device.name} ({status.name}):\n{reason}")
-            cubin = bytes(nvrtc.nvrtcGetCUBINSize(program)[1])
-            nvrtc.nvrtcGetCUBIN(program, cubin)
+            cubin = bytes(_checked(nvrtc.nvrtcGetCUBINSize(program))[0])
+            _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
             return cubin
         finally:
-            nvrtc.nvrtcDestroyProgram(program)
+            _checked(nvrtc.nvrtcDestroyProgram(program))
 
     return cached_binary(f"NVRTC {version} {options} {source}", build)

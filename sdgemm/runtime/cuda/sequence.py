@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cuda.bindings import driver
@@ -15,6 +16,24 @@ _SCALARS = struct.Struct("4d")  # with which a Job starts
 
 
 class BoundLaunches:
+    """Calls that overlap each take parameters of their own. cuLaunchKernel copies them, so they are soon free again."""
+
+    def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
+        self._lay_out = partial(_Parameters, device, launches, slots)
+        self._free = [self._lay_out()]
+
+    def __call__(
+        self, stream: CudaStream, buffers: Sequence[Any], offsets: Sequence[int], alpha: complex, beta: complex
+    ) -> None:
+        try:
+            parameters = self._free.pop()
+        except IndexError:
+            parameters = self._lay_out()
+        parameters.launch(stream, offsets, alpha, beta)
+        self._free.append(parameters)
+
+
+class _Parameters:
     def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
         self._context = context_of(device)
         self._addresses = (ctypes.c_uint64 * slots)()  # Every launch's list of parameters points in here.
@@ -31,14 +50,11 @@ class BoundLaunches:
             if launch.scalars is None:
                 self._scaled_jobs.append(job)
 
-    def __call__(
-        self, stream: CudaStream, buffers: Sequence[Any], offsets: Sequence[int], alpha: complex, beta: complex
-    ) -> None:
-        with self._context.lock:  # cuLaunchKernel copies the parameters, so threads can take turns at them.
-            self._pack_addresses(self._addresses, 0, *offsets)
-            for job in self._scaled_jobs:
-                _SCALARS.pack_into(job, 0, *split_scalars(alpha, beta))
-            self._context.call(self._launch_all, stream.handle)
+    def launch(self, stream: CudaStream, offsets: Sequence[int], alpha: complex, beta: complex) -> None:
+        self._pack_addresses(self._addresses, 0, *offsets)
+        for job in self._scaled_jobs:
+            _SCALARS.pack_into(job, 0, *split_scalars(alpha, beta))
+        self._context.call(self._launch_all, stream.handle)
 
     def _launch_all(self, handle: Any) -> tuple[Any, ...]:
         reply: tuple[Any, ...] = (0,)

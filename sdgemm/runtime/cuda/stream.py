@@ -1,6 +1,5 @@
 """Work on a CUDA stream. It is done in each device's primary context, which torch, CuPy and JAX use too."""
 
-import threading
 import weakref
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +12,8 @@ from ...core.device import Device
 from ...core.launch import Kernel
 from ...core.memory import host_bytes_at
 from ..base import Address, Event, HostBytes, Stream
-from ..fork import check_not_forked
+from ..fork import check_not_forked, inherited_driver
+from ..locks import set_up
 from .devices import checked
 from .nvrtc import compile_cubin
 
@@ -21,24 +21,26 @@ from .nvrtc import compile_cubin
 class _Context:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.handle = checked(driver.cuDevicePrimaryCtxRetain(int(device.id.removeprefix("cuda:"))))
+        ordinal = int(device.id.removeprefix("cuda:"))
+        # A vGPU has none, nor has a GPU in Windows' TCC mode.
+        pools = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
+        self.has_memory_pools = bool(checked(driver.cuDeviceGetAttribute(pools, ordinal)))
+        self.handle = set_up(lambda: checked(driver.cuDevicePrimaryCtxRetain(ordinal)))
         self._address = int(self.handle)
         self._functions: dict[Kernel, Any] = {}
-        self.lock, self._compiler_lock = threading.Lock(), threading.Lock()
 
     def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
         """Calls the driver in this context, and leaves the thread in the one that it had."""
-        if int(driver.cuCtxGetCurrent()[1] or 0) == self._address:
+        if int(checked(driver.cuCtxGetCurrent()) or 0) == self._address:
             return checked(function(*arguments))
         checked(driver.cuCtxPushCurrent(self.handle))
         try:
             return checked(function(*arguments))
         finally:
-            driver.cuCtxPopCurrent()
+            checked(driver.cuCtxPopCurrent())
 
     def function(self, kernel: Kernel) -> Any:
-        with self._compiler_lock:
-            return self._functions.get(kernel) or self._compile(kernel)
+        return self._functions.get(kernel) or set_up(lambda: self._functions.get(kernel) or self._compile(kernel))
 
     def _compile(self, kernel: Kernel) -> Any:
         module = self.call(driver.cuModuleLoadData, compile_cubin(kernel, self.device))
@@ -77,9 +79,19 @@ class CudaStream(Stream):
     def allocate(self, size: int) -> Address:
         if self._allocator:
             return self._allocator(size)
-        address, owner = int(self._context.call(driver.cuMemAllocAsync, size, self.handle)), _Owner()
-        _on_release(owner, self._context.call, driver.cuMemFreeAsync, address, self.handle)
+        if self._context.has_memory_pools:
+            address = int(self._context.call(driver.cuMemAllocAsync, size, self.handle))
+        else:
+            address = int(self._context.call(driver.cuMemAlloc, size))
+        _on_release(owner := _Owner(), self._free, address)  # This also keeps the stream until then.
         return Address(owner, address)
+
+    def _free(self, address: int) -> None:
+        if self._context.has_memory_pools:
+            self._context.call(driver.cuMemFreeAsync, address, self.handle)
+        else:
+            self._context.call(driver.cuStreamSynchronize, self.handle)
+            self._context.call(driver.cuMemFree, address)
 
     def allocate_pinned(self, size: int) -> HostBytes:
         address = int(self._context.call(driver.cuMemAllocHost, size))
@@ -109,10 +121,17 @@ class CudaStream(Stream):
 
 
 def _on_release(owner: object, *call: Any) -> None:
-    weakref.finalize(owner, *call).atexit = False  # At exit the driver frees everything, and may be gone already.
+    weakref.finalize(owner, _release, *call).atexit = False  # At exit the driver frees everything, and may be gone.
+
+
+def _release(function: Callable[..., object], *arguments: object) -> None:
+    if not inherited_driver():
+        function(*arguments)
 
 
 def open_stream(device: Device) -> CudaStream:
     check_not_forked()
-    handle = context_of(device).call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
-    return CudaStream(device, int(handle))
+    context = context_of(device)
+    stream = CudaStream(device, int(context.call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+    _on_release(stream, context.call, driver.cuStreamDestroy, stream.handle)  # Work that is enqueued still runs.
+    return stream

@@ -1,10 +1,10 @@
 """Describes the CPU, as the native engine sees it."""
 
-import os
 import platform
-import sys
 from contextlib import suppress
 from functools import cache
+
+import psutil
 
 from ...core.device import Device
 from ..native_build import INSTRUCTION_SETS, InstructionSet, describe, this_platform
@@ -23,18 +23,11 @@ def find_devices() -> tuple[list[Device], list[str]]:
 
 @cache
 def _with_threads(threads: int) -> Device:
-    return describe(instruction_sets()[-1], _name(), threads, _memory(), library.sdgemm_integer_units())
+    memory = psutil.virtual_memory().total
+    return describe(instruction_sets()[-1], _name(), threads, memory, library.sdgemm_integer_units())
 
 
 def _name() -> str:
     with suppress(OSError, StopIteration), open("/proc/cpuinfo") as facts:
         return next(line for line in facts if line.startswith("model name")).partition(":")[2].strip()
     return f"{platform.machine()} CPU"
-
-
-def _memory() -> int:
-    if sys.platform == "win32":
-        import psutil
-
-        return int(psutil.virtual_memory().total)
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -1,6 +1,5 @@
 """Finds and describes OpenCL devices."""
 
-import threading
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -10,7 +9,8 @@ import pyopencl as cl
 
 from ...core.device import Device
 from ...core.errors import DeviceError
-from ..fork import note_driver_start
+from ..fork import check_not_forked, started_drivers
+from ..locks import set_up
 from . import pocl
 from .unofficial import build_program
 
@@ -34,23 +34,23 @@ kernel void width_0() {}
 #endif
 """
 
-_lock = threading.RLock()
 _numbers = count()
 _described: dict[int, Device | str] = {}  # by the handle's address: the device, or why it cannot be used
 _handles: dict[str, Any] = {}
 
 
+@cache
 def find_devices() -> tuple[list[Device], list[str]]:
-    with _lock:
-        return _find_devices()
+    started_drivers.add("opencl")
+    return set_up(_find_devices)
 
 
 def describe(handle: Any) -> Device:
     """The Device for a caller's pyopencl device, which need not be one that is listed."""
     if (found := _described.get(handle.int_ptr)) is None:
-        with _lock:
-            _find_devices()
-            found = _register(handle)
+        check_not_forked()
+        find_devices()
+        found = set_up(lambda: _register(handle))
     if isinstance(found, str):
         raise DeviceError(found)
     return found
@@ -63,7 +63,6 @@ def handle_of(device: Device) -> Any:
 @cache
 def _find_devices() -> tuple[list[Device], list[str]]:
     pocl.prepare_cache()
-    note_driver_start()
     # A driver that is registered twice is listed twice. Intel's lists each model of GPU under a platform of its own,
     # and those after the first are numbered last, so that installing a release never renumbers a device.
     platforms: dict[tuple[str, str], dict[tuple[str, ...], list[Any]]] = {}
@@ -92,6 +91,8 @@ def _register(handle: Any) -> Device | str:
             _described[handle.int_ptr], _handles[device.id] = device, handle
         except DeviceError as refusal:
             _described[handle.int_ptr] = str(refusal)
+        except cl.Error as error:
+            _described[handle.int_ptr] = f"An OpenCL device cannot be queried: {error}. Check its driver."
     return _described[handle.int_ptr]
 
 

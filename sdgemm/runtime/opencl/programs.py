@@ -1,6 +1,5 @@
 """The kernels that have been compiled for each context, and the working memory that it has to spare."""
 
-import threading
 from collections import defaultdict, deque
 from ctypes import sizeof
 from typing import Any
@@ -13,6 +12,7 @@ from ...core.errors import DeviceError
 from ...core.fields import BUFFERS, JobFields
 from ...core.launch import Kernel
 from ..cache import cached_binary
+from ..locks import set_up
 from ..sources import kernel_source
 from . import pocl
 from .devices import describe
@@ -21,19 +21,26 @@ from .unofficial import build_program, entry_point
 _ARGUMENT_TYPES = [np.dtype(f"V{sizeof(JobFields)}"), *[None] * len(BUFFERS)]
 _CONTEXTS_KEPT = 8  # for each device. pyopencl does not say when a program has dropped its own reference to one.
 
-_compiler_lock = threading.Lock()
-
 
 class Programs:
     """For one device in one context."""
 
     def __init__(self, context: Any, handle: Any) -> None:
         self.context, self.handle, self.device = context, handle, describe(handle)
-        self.kernels: dict[Kernel, Any] = {}
-        self.lock = threading.Lock()  # A kernel object holds its arguments, so threads take turns at it.
+        self._programs: dict[Kernel, Any] = {}
+        # A kernel object holds its arguments, so a launch takes one from here, and puts it back once it is enqueued.
+        self.free: defaultdict[Kernel, list[Any]] = defaultdict(list)
         self.spares: dict[int, tuple[Any, Any]] = {}  # for a queue, its last workspace and the last work on that
 
-    def compile(self, kernel: Kernel) -> Any:
+    def new_kernel_object(self, kernel: Kernel) -> Any:
+        def made() -> Any:
+            if kernel not in self._programs:
+                self._programs[kernel] = self._compile(kernel)
+            return entry_point(self._programs[kernel], kernel.name, _ARGUMENT_TYPES)
+
+        return set_up(made)
+
+    def _compile(self, kernel: Kernel) -> Any:
         device, source = self.device, kernel_source(kernel, self.device)
         options = f"-w -cl-nv-maxrregcount={kernel.registers}" if device.ptx_arch else "-w"
 
@@ -48,16 +55,10 @@ class Programs:
             index = program.get_info(cl.program_info.DEVICES).index(self.handle)
             return bytes(program.get_info(cl.program_info.BINARIES)[index])
 
-        with _compiler_lock:
-            keeps_its_own = self.handle.platform.name == pocl.PLATFORM
-            program = built(
-                source if keeps_its_own else cached_binary(f"{device.driver} {device.name} {source}", binary)
-            )
-            self.kernels[kernel] = compiled = entry_point(program, kernel.name, _ARGUMENT_TYPES)
-        return compiled
+        keeps_its_own = self.handle.platform.name == pocl.PLATFORM
+        return built(source if keeps_its_own else cached_binary(f"{device.driver} {device.name} {source}", binary))
 
 
-_lock = threading.Lock()
 _in_use: WeakValueDictionary[tuple[int, int], Programs] = WeakValueDictionary()
 _recent: defaultdict[int, deque[Programs]] = defaultdict(lambda: deque(maxlen=_CONTEXTS_KEPT))
 
@@ -66,7 +67,6 @@ def programs_for(queue: Any) -> Programs:
     context, handle = queue.context, queue.device
     if programs := _in_use.get(key := (context.int_ptr, handle.int_ptr)):
         return programs
-    with _lock:
-        programs = _in_use.setdefault(key, Programs(context, handle))
-        _recent[handle.int_ptr].append(programs)
+    programs = _in_use.setdefault(key, Programs(context, handle))
+    _recent[handle.int_ptr].append(programs)
     return programs

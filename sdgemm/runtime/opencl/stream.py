@@ -1,8 +1,7 @@
 """Work on an OpenCL queue."""
 
-import threading
 from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from ...core.launch import CALL_FIELDS, Launch, split_scalars
 from ...core.memory import host_bytes_at
 from ..base import Address, Bound, Event, HostBytes, Stream
 from ..fork import check_not_forked
+from ..locks import set_up
 from .devices import handle_of
 from .keeper import hold, is_done
 from .programs import programs_for
@@ -65,11 +65,15 @@ class OpenCLStream(Stream):
         for kernel, groups, bindings, fixed_fields, scalars in launches:
             starts = [offsets[slot] + offset for slot, offset in bindings]
             job = CALL_FIELDS.pack(*(scalars or split_scalars(alpha, beta)), *starts) + fixed_fields
-            with programs.lock:
-                compiled = programs.kernels.get(kernel) or programs.compile(kernel)
-                compiled.set_args(job, *[buffers[slot] for slot, _ in bindings])
-                sizes = (groups * kernel.threads,), (kernel.threads,)
-                self._enqueued(cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes, None, self._after))
+            free = programs.free[kernel]
+            try:
+                compiled = free.pop()
+            except IndexError:
+                compiled = programs.new_kernel_object(kernel)
+            compiled.set_args(job, *[buffers[slot] for slot, _ in bindings])
+            sizes = (groups * kernel.threads,), (kernel.threads,)
+            self._enqueued(cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes, None, self._after))
+            free.append(compiled)
 
     @_translated
     def allocate(self, size: int) -> Address:
@@ -80,6 +84,7 @@ class OpenCLStream(Stream):
             )
         return Address(cl.Buffer(self.context, _READ_WRITE, size), 0)
 
+    @_translated
     def borrow(self, size: int) -> Address:
         buffer, last_use = self._programs.spares.pop(self.queue.int_ptr, (None, None))
         fits = buffer is not None and buffer.size >= size
@@ -148,18 +153,13 @@ class _Event:
         self._event.wait()
 
 
-_context_lock = threading.Lock()
-
-
-@cache
-def _own_context(handle: Any) -> Any:
-    return cl.Context([handle])
+_own_contexts: dict[str, Any] = {}  # by the device's id
 
 
 @_translated
 def open_stream(device: Device) -> OpenCLStream:
     """A stream on a queue of its own."""
     check_not_forked()
-    with _context_lock:
-        context = _own_context(handle_of(device))
-    return OpenCLStream(cl.CommandQueue(context))
+    if device.id not in _own_contexts:
+        _own_contexts.setdefault(device.id, set_up(lambda: cl.Context([handle_of(device)])))
+    return OpenCLStream(cl.CommandQueue(_own_contexts[device.id]))
