@@ -51,7 +51,7 @@ def test_the_built_in_report_has_its_page_data_and_plots(run, monkeypatch):
     status, out, _ = run("--out", "there", "--seed", "3")
     folder, data = _report("there")
     page = (folder / "README.md").read_text(encoding="utf-8")
-    assert (status, data["format_version"], data["seed"], data["broken_bounds"]) == (0, 1, 3, 0)
+    assert (status, data["format_version"], data["seed"], data["broken_bounds"]) == (0, 2, 3, 0)
     assert "comes out 0 and not 11881; double-product gives 11881" in out
     assert "double-product is the most accurate mode" in page.partition("|")[0]
     assert data["result_digest"] in page
@@ -113,6 +113,37 @@ def test_the_fastest_mode_with_enough_digits_is_named(run, fixed_times, digits, 
     status, out, _ = run(abs(rough(3, 50)), abs(rough(50, 3)), "--digits", digits)
     assert (status, _report()[1]["fastest_mode"]) == (0, expected)
     assert out.startswith(f"{expected} is the fastest mode" if expected else "No mode gives")
+
+
+@pytest.mark.parametrize("suffix", ["npy", "csv"])
+def test_digits_that_rounding_the_inputs_took_away_are_not_counted(run, fixed_times, suffix):
+    # float32 rounds the first value to 1, so every mode gives exactly 2.
+    np.save("x.npy", x := np.array([[1 + 2**-27, 1]]))
+    np.savetxt("x.csv", x)
+    status, out, _ = run(f"x.{suffix}", np.ones((2, 1), np.float32), "--digits", "12")
+    folder, data = _report()
+    (case,), lost = data["cases"], pytest.approx(2**-27 / (2 + 2**-27), rel=1e-12, abs=0)
+    assert (status, data["fastest_mode"], data["broken_bounds"]) == (0, None, 0)
+    assert (data["question"]["rounded_in_a"], data["question"]["rounded_in_b"]) == (1, 0)
+    assert (case["rounding"]["worst_relative_error"], case["rounding"]["worst_relative_error_in_float64"]) == (lost, 0)
+    for measures in case["methods"].values():
+        assert (measures["worst_relative_error"], measures["worst_ulps"]) == (lost, 0)
+        assert measures["worst_relative_bound"] >= measures["worst_relative_error"]
+    assert "correctly-rounded CD 8.4" in out
+    assert "That alone leaves 8.4 digits" in (folder / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_float64_file_that_float32_holds_loses_nothing(run):
+    out = run(rough(3, 4).astype(np.float64), rough(4, 3))[1]
+    assert _report()[1]["cases"][0]["rounding"] is None
+    assert "rounded to float32" not in out
+
+
+def test_the_sample_finds_the_element_that_rounding_ruins(run, monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_CHECKED", 8)
+    a = abs(rough(200, 2)).astype(np.float64)
+    a[77] = 1e-60
+    assert "leaves 0.0 digits right at worst" in run(a, abs(rough(2, 1)))[1]
 
 
 def test_a_faster_mode_that_overflows_is_not_named(run, fixed_times):

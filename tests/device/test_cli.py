@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from sdgemm.tools.bench import report, sweep
 from sdgemm.tools.bench import run as bench_run
 from sdgemm.tools.bench.limits import Limits
 from sdgemm.tools.bench.report import table
-from sdgemm.tools.cli import main
+from sdgemm.tools.cli import main, multiply
 from tests.support.bits import assert_same_bits, rough
 
 pytestmark = pytest.mark.on_pocl
@@ -62,6 +63,38 @@ def test_a_small_result_is_printed_with_all_its_bits(run):
     assert_same_bits(np.loadtxt(out.splitlines()), reference.sdgemm(B, A)[0])
 
 
+@pytest.mark.parametrize(("values", "columns"), [(1 << 20, 1 << 16), (130, 50), (130, 7)])
+def test_a_redirected_result_is_printed_whatever_its_size(run, monkeypatch, values, columns):
+    monkeypatch.setattr(multiply, "_BLOCK_VALUES", values)
+    monkeypatch.setattr(multiply, "_BLOCK_COLUMNS", columns)
+    np.save("batch.npy", batch := rough(2, 20, 40))
+    np.save("old.npy", old := rough(2, 20, 40, dtype="f8"))
+    status, out, _ = run("multiply batch.npy large.npy --beta 0.5 --cd-in old.npy")
+    printed = np.array([np.loadtxt(member.splitlines()) for member in out.split("\n\n")])
+    assert status == 0
+    assert_same_bits(printed, reference.sdgemm(batch, np.load("large.npy"), 1, 0.5, old)[0])
+
+
+def test_a_printed_result_is_never_in_memory_whole(run, monkeypatch):
+    monkeypatch.setattr(multiply, "_BLOCK_VALUES", 4000)
+    np.save("tall.npy", np.ones((500, 1), "f4"))
+    run("multiply b.npy a.npy")
+    with open(os.devnull, "w") as sink, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", sink)
+        tracemalloc.start()
+        status = run("multiply tall.npy tall.npy --trans-b")[0]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (status, peak < 500 * 500 * 8 / 2) == (0, True)
+
+
+def test_a_terminal_gets_only_a_small_result(run, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    status, out, err = run("multiply large.npy large.npy")
+    assert (status, out, "too large for a terminal" in err) == (2, "", True)
+    assert run("multiply b.npy a.npy")[0] == 0
+
+
 def test_rounding_is_reported_on_one_line(run):
     status, _, err = run("multiply old.npy old.npy --trans-a")
     assert (status, err.count("\n")) == (0, 1)
@@ -81,7 +114,6 @@ def test_rounding_is_reported_on_one_line(run):
         ("multiply b.npy a.npy --device abacus --cd out.npy", "abacus"),
         ("multiply b.npy a.npy --memory-limit lots", "not a size"),
         ("multiply b.npy a.npy --memory-limit 10 --device cpu --cd out.npy", "memory_limit"),
-        ("multiply large.npy large.npy", "too large to print"),
         ("multiply a.npy", "Missing argument"),
         ("bench --shape 5x5", "MxNxK"),
         ("tune --minutes 0", "--minutes"),

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdgemm.tools.report import truth
-from sdgemm.tools.report.truth import distance, exact_dot, nearest
+from sdgemm.tools.report.truth import distance, exact_dot, exact_wide_dot, nearest
 
 floats = st.floats(width=32, allow_nan=False, allow_infinity=False)
 
@@ -35,6 +35,19 @@ def test_equals_plain_mpmath_across_chunks_and_spans(monkeypatch, exponents):
     random = np.random.default_rng(0)
     x, y = np.ldexp(random.standard_normal((2, 45_001)), random.integers(*exponents, (2, 45_001))).astype(np.float32)
     assert exact_dot(x, y.astype(">f4")) == _plain_mpmath(x, y)
+
+
+@given(st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), max_size=20))
+def test_the_wide_dot_equals_plain_mpmath_on_any_doubles(pairs):
+    x, y = np.array(pairs).reshape(-1, 2).T
+    with mpmath.workprec(4300):  # Products lie between 2^-2148 and 2^2048.
+        expected = mpmath.fdot(x.tolist(), y.tolist())
+    assert exact_wide_dot(x, y) == expected
+
+
+def test_the_wide_dots_fullest_bin_does_not_round():
+    k, widest = 2 * truth._CHUNK + 3, 2**53 - 1
+    assert int(exact_wide_dot(*np.full((2, k), float(widest)))) == k * widest**2
 
 
 def test_the_fullest_bin_does_not_round():

@@ -29,7 +29,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def read(spec, dtype=np.float32):
-    return read_matrix(spec, dtype, pytest.fail)
+    return read_matrix(spec, dtype, pytest.fail).values
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -40,6 +40,14 @@ def test_npy_that_float32_holds_is_mapped_as_it_is(dtype, order):
     array = read("a.npy")
     assert isinstance(array, np.memmap)
     assert (array.dtype, array.strides, array.tolist()) == (saved.dtype, saved.strides, saved.tolist())
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "f4", "i8", "u4"])
+def test_npy_is_mapped_as_it_is_where_float64_is_taken(dtype):
+    np.save("a.npy", VALUES.astype(dtype))
+    array = read("a.npy", np.float64)
+    assert isinstance(array, np.memmap)
+    assert (array.dtype, array.tolist()) == (dtype, VALUES.tolist())
 
 
 def test_safetensors_bfloat16_is_mapped():
@@ -53,7 +61,7 @@ def test_safetensors_bfloat16_is_mapped():
 @pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 1, 3)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_shapes_are_kept(name, shape, dtype):
-    SAVERS[name](name, np.full(shape, 2, np.float32))
+    SAVERS[name](name, np.full(shape, 2, dtype))
     np.testing.assert_array_equal(read(name, dtype), np.full(shape, 2, dtype), strict=True)
 
 
@@ -62,7 +70,7 @@ def test_shapes_are_kept(name, shape, dtype):
 def test_one_note_counts_the_values_that_rounding_changes(name, values):
     SAVERS[name](name, np.array(values))
     notes = []
-    array = read_matrix(name, np.float32, notes.append)
+    array = read_matrix(name, np.float32, notes.append).values
     np.testing.assert_array_equal(array, np.array(values).astype(np.float32), strict=True)
     assert notes == [f"{name}: rounded 2 of 5 values to float32"]
 
@@ -172,7 +180,7 @@ def test_only_what_must_be_loaded_needs_memory(monkeypatch):
 
 
 def test_a_missing_file_and_a_folder_are_named():
-    with pytest.raises(FileNotFoundError, match=r"^a\.npz:x: no such file"):
+    with pytest.raises(FileNotFoundError, match=r"^a\.npz:x: No such file"):
         read("a.npz:x")
     with pytest.raises(ValueError, match="folder"):
         read(".")

@@ -21,7 +21,7 @@ def read(tmp_path, notes):
     def read(content, dtype=np.float32, **answers):
         path = tmp_path / "a.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_matrix(str(path), dtype, notes.append, Answers(**answers))
+        return read_matrix(str(path), dtype, notes.append, Answers(**answers)).values
 
     return read
 
@@ -100,6 +100,7 @@ def test_whatever_is_skipped_is_said(read, notes, content, said):
         ("0,1,2", [[0, 1, 2]]),
         ("x\n1.5\n2\n", [[1.5], [2]]),
         (",0\n0,1.5\n1,2\n", [[1.5], [2]]),
+        ("Run 7\n#1,17\n#2,29\n", [[17], [29]]),
         ("Row 1,5\nRow 2,25\n", [[5], [25]]),
         ("1,5\n2,25\n", [[1, 5], [2, 25]]),
         ("0.0,1.0,2.0\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
@@ -113,6 +114,67 @@ def test_whatever_is_skipped_is_said(read, notes, content, said):
 )
 def test_close_calls_read_as_documented(read, content, expected):
     assert read(content).tolist() == expected
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize("top", ["", "Results of 2024\n\n"])
+@pytest.mark.parametrize(
+    ("content", "rows", "columns"),
+    [
+        ("a,b,c,land\n1.5,-2,3000.25,AL\n4,0.125,6,NA\n", [["AL", "NA"]], [["a", "b", "c"]]),
+        ("1.5,x,-2,3000.25\n4,y,0.125,6\n", [["x", "y"]], []),
+        ("p,1.5,-2,3000.25,2024-01-01\nq,4,0.125,6,2024-01-02\n", [["p", "q"], ["2024-01-01", "2024-01-02"]], []),
+        ('"k","a","b","c"\n"5","x",1.5,-2,3000.25\n"9","y",4,0.125,6\n', [["5", "9"], ["x", "y"]], [["a", "b", "c"]]),
+    ],
+)
+def test_a_column_of_words_is_labels_wherever_it_stands(tmp_path, notes, delimiter, top, content, rows, columns):
+    (tmp_path / "a.csv").write_text(top + content.replace(",", delimiter))
+    matrix = read_matrix(str(tmp_path / "a.csv"), np.float32, notes.append)
+    assert (matrix.values.tolist(), matrix.labels[0], matrix.labels[1][-1:]) == (MATRIX, rows, columns)
+    assert "the row labels (column" in notes[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,a,b\nx,1.5,2\ny,-3,4.25\nz,5,6.5\nTotal,3.5,12.75\n",
+        "x,1.5,2\ny,-3,4.25\nz,5,6.5\nRazem,3.5,12.75\n",
+        "1.5,2,x\n-3,4.25,y\n5,6.5,z\n3.5,12.75,Razem\n",
+        "x,101.26,20.11\ny,33.33,45.27\nRazem,134.6,65.4\n",  # The totals are rounded,
+        "x,101.3,20.1\ny,33.3,45.3\nz,7.7,1.1\nRazem,142.2,66.6\n",  # or the rows are.
+        "x,33.3\ny,33.3\nz,33.3\nTOTAL:,100\n",
+        "x,1\ny,2\nSum,3\n",
+        "x,10,0.25\ny,20,0.75\nAll,30,0.5\n",  # The last column has a mean.
+    ],
+)
+def test_a_row_of_totals_is_refused_with_a_cure_each_way(read, notes, content, dtype):
+    with pytest.raises(ValueError, match=f"line {content.count(chr(10))}: .*--skip-totals or --keep-totals"):
+        read(content, dtype)
+    whole = read(content, dtype, skip_totals=False)
+    assert len(whole) == content.count("\n") - content.startswith("item")
+    assert read(content, dtype, skip_totals=True).tolist() == whole[:-1].tolist()
+    assert any("skipped the totals" in note for note in notes)
+
+
+@pytest.mark.parametrize("skip_totals", [None, True])
+@pytest.mark.parametrize(
+    ("content", "is_noted"),
+    [
+        ("x,1\ny,2\nz,3\n", True),
+        ("x,1000\ny,2000\nz,3000\n", True),
+        ("x,1,0\ny,0,1\nz,1,1\n", True),
+        ("x,0,0\ny,0,0\nz,0,0\n", False),
+        ("x,1.25,2.75\ny,1.25,2.75\n", False),
+        ("x,1.5,2\ny,-3,4.25\nz,-1.5,7.25\n", False),
+        ("x,1.5,2\ny,-3,4.25\nTotal,71.5,0.25\n", False),
+        ("x,1.5,2\ny,nan,4.25\nz,nan,inf\n", False),
+        ("1.5,2\n-3,4.25\n-1.5,6.25\n", False),
+    ],
+)
+def test_a_last_row_that_may_be_a_sum_by_chance_is_data(read, notes, content, is_noted, skip_totals):
+    assert len(read(content, skip_totals=skip_totals)) == content.count("\n")
+    assert any("sum of the rows above" in note for note in notes) == is_noted
 
 
 def test_a_named_column_that_counts_the_rows_is_kept_with_a_note(read, notes):
@@ -147,7 +209,13 @@ def test_a_typed_integer_matrix_that_starts_like_a_header_is_kept_with_a_note(re
         ("1,2x,3\n" + CLEAN, "line 1: '2x' in column 2 is not a number"),
         ("l,2,3\n" + CLEAN, "line 1: 'l' in column 1 is not a number"),
         ("$1,2\n$3,4\n", "line 1: '.1' in column 1 is not a number"),
-        ("a,b\n1,x\n2,y\n", "line 2: 'x' in column 2 is not a number"),
+        ("a,b\n1,x\n2,3\n", "line 2: 'x' in column 2 is not a number"),
+        ("1.5,x\n" * 300 + "2,3\n", "line 301: '3' stands among the words of column 2"),
+        ("1.5,7\n2,x\n3,y\n", "line 1: '7' stands among the words"),
+        ("1 + 2\n3 - 4\n", "line 1: '.' in column 2 is not a number"),
+        ("1,NA\n2,NA\n", "line 1: 'NA' .*missing"),
+        ("2000,2010,land\n1.5,2,x\n3,4,y\n", "line 1: .*header of column numbers or years"),
+        (",2,x\n1.5,2,y\n3,4,z\n", "line 1: the empty cell in column 1"),
         ("1_0,2\n3,4\n", "line 1: '1_0'"),
         ("NA,NA,NA\n" + CLEAN, "line 1: 'NA' .*missing"),
         ("#DIV/0!,2,3\n" + CLEAN, "line 1: .*missing"),
@@ -163,7 +231,7 @@ def test_a_typed_integer_matrix_that_starts_like_a_header_is_kept_with_a_note(re
         (CLEAN + "1,1e39,3\n", r"line 3: 1e\+39 is too large for float32"),
         (CLEAN + "1,1e400,3\n", "line 3: '1e400' .*too large"),
         ("a,b\n", "no row of numbers"),
-        ("\n# nothing\n", "no numbers"),
+        ("\n# nothing\n", "no row of numbers"),
         ("", "empty"),
         (b"\0\1\2\3\4", "binary"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-6], "truncated"),
@@ -232,6 +300,9 @@ def test_the_options_overrule_the_file(read, content, answers, expected):
         ("a,b,c\n" + CLEAN, {"header": False}, "line 1: 'a' in column 1"),
         ("x,1.5\ny,2\n", {"row_labels": False}, "line 1: 'x' in column 1"),
         ("1.5\n2\n", {"row_labels": True}, "one column"),
+        ("1,x\n2,y\n", {"row_labels": True}, "one column"),
+        ("x\n1,5\n2,25\n", {"header": True}, "decimal comma"),
+        ("2000\n1,5\n2,25\n", {"header": True}, "decimal comma"),
         ("1.5,2\n", {"header": True}, "no row of numbers"),
     ],
 )

@@ -17,7 +17,7 @@ def read(tmp_path):
     def read(text, name="a.mtx", dtype=np.float32, **answers):
         content = f"%%MatrixMarket {text}".encode()
         (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        return read_matrix(str(tmp_path / name), dtype, pytest.fail, Answers(**answers))
+        return read_matrix(str(tmp_path / name), dtype, pytest.fail, Answers(**answers)).values
 
     return read
 
@@ -31,7 +31,7 @@ def read(tmp_path):
 def test_what_scipy_writes_reads_back(tmp_path, form, scale, symmetry, matrix):
     path = str(tmp_path / "a.mtx")
     scipy.io.mmwrite(path, form(matrix * scale), symmetry=symmetry)
-    assert read_matrix(path, np.float32, pytest.fail).tolist() == (matrix * scale).tolist()
+    assert read_matrix(path, np.float32, pytest.fail).values.tolist() == (matrix * scale).tolist()
 
 
 @pytest.mark.parametrize("name", ["a.mtx", "a.mtx.gz", "a.txt"])
@@ -110,7 +110,7 @@ def test_a_sum_that_overflows_is_refused(read, value, dtype):
 def test_a_triangle_is_placed_across_blocks(tmp_path, sign):
     half = np.random.default_rng(0).random((200, 200))
     scipy.io.mmwrite(tmp_path / "a.mtx", half + sign * half.T, symmetry="symmetric" if sign > 0 else "skew-symmetric")
-    assert np.array_equal(read_matrix(str(tmp_path / "a.mtx"), np.float64, pytest.fail), half + sign * half.T)
+    assert np.array_equal(read_matrix(str(tmp_path / "a.mtx"), np.float64, pytest.fail).values, half + sign * half.T)
 
 
 def test_a_repeat_is_found_far_from_its_first_mention(read):

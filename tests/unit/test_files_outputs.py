@@ -34,7 +34,7 @@ def test_bits_read_back_here_and_values_elsewhere(name, dtype):
     values[0] = np.arange(10)
     values[1, :8] = [np.nan, -np.nan, np.inf, -np.inf, -0.0, limits.smallest_subnormal, limits.max, 0.1]
     write(name, values)
-    assert read_matrix(name, dtype, pytest.fail).tobytes() == values.tobytes()
+    assert read_matrix(name, dtype, pytest.fail).values.tobytes() == values.tobytes()
     np.testing.assert_array_equal(READERS[name](name), values)
     assert os.listdir() == [name]
 
@@ -96,12 +96,12 @@ def test_space_is_reserved_on_file_systems_without_fallocate(monkeypatch):
 
     monkeypatch.setattr(os, "posix_fallocate", unsupported, raising=False)
     write("a.npy", np.ones(300_000, F32))
-    assert read_matrix("a.npy", np.float32, pytest.fail).sum() == 300_000
+    assert read_matrix("a.npy", np.float32, pytest.fail).values.sum() == 300_000
 
 
 def test_an_output_may_replace_a_mapped_input():
     np.save("a.npy", np.ones(4))
-    before = read_matrix("a.npy", np.float64, pytest.fail)
+    before = read_matrix("a.npy", np.float64, pytest.fail).values
     write("a.npy", before + 1)
     assert (before.tolist(), np.load("a.npy").tolist()) == ([1] * 4, [2] * 4)
 

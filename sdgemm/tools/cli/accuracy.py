@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import click
+import numpy as np
 
 from ...runtime.discovery import best_device
-from ..files import Answers
-from .common import device_option, file_options, note, read_operands, trans_a_option, trans_b_option
+from ..files import Answers, Matrix, read_matrix
+from .common import device_option, file_options, note, read_operands, read_rounded, trans_a_option, trans_b_option
+from .pairing import PairBy
 
 _DEFAULT_DIGITS = 7  # about what float32 holds
 
@@ -42,6 +44,7 @@ def command(
     trans_a: bool,
     trans_b: bool,
     answers: list[Answers],
+    pair_by: PairBy | None,
     out: Path,
     device: str | None,
     seed: int,
@@ -67,11 +70,18 @@ def command(
         report = built_in_report(target, seed)
     else:
         names = (Path(a).name + " transposed" * trans_a, Path(b).name + " transposed" * trans_b)
-        report = own_report(
-            *read_operands(a, b, trans_a, trans_b, answers), names, digits or _DEFAULT_DIGITS, target, seed
-        )
+        x, y = read_operands(a, b, trans_a, trans_b, answers, pair_by, _read_unrounded)
+        report = own_report(x.values, y.values, names, (x.rounded, y.rounded), digits or _DEFAULT_DIGITS, target, seed)
     page = write_report(report, out)
     click.echo("\n\n".join(line.replace("**", "") for line in report.conclusions))
     note(f"wrote {page}")
     if report.broken_bounds:
         sys.exit(1)
+
+
+def _read_unrounded(spec: str, answers: Answers) -> Matrix:
+    """Return a file's own values, with the count of those that rounding to float32 changes."""
+    matrix = read_rounded(spec, answers)
+    if not matrix.rounded:
+        return matrix
+    return matrix._replace(values=read_matrix(spec, np.float64, lambda _: None, answers).values)

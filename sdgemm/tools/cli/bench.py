@@ -18,7 +18,8 @@ from ..bench.cases import SUITES, own_case, parse_case, suite
 from ..bench.routine_list import routines
 from ..bench.run import Agenda, run_agenda
 from ..files import Answers
-from .common import device_option, file_options, note, read_operands, trans_a_option, trans_b_option
+from .common import device_option, file_options, note, read_operands, read_rounded, trans_a_option, trans_b_option
+from .pairing import PairBy
 
 
 @click.command("bench")
@@ -54,6 +55,7 @@ def command(
     trans_a: bool,
     trans_b: bool,
     answers: list[Answers],
+    pair_by: PairBy | None,
     device: str | None,
     suites: tuple[str, ...],
     shapes: tuple[str, ...],
@@ -77,7 +79,8 @@ def command(
         raise ValueError("--sweep measures double-product. Leave --mode out.")
     cases = [parse_case(shape) for shape in shapes]
     if a is not None and b is not None:
-        cases.append(own_case(*read_operands(a, b, trans_a, trans_b, answers), Path(a).name))
+        x, y = read_operands(a, b, trans_a, trans_b, answers, pair_by, read_rounded)
+        cases.append(own_case(x.values, y.values, Path(a).name))
     elif a is not None or trans_a or trans_b:
         raise ValueError("To measure your own matrices, name two files, A and B.")
     chosen = best_device(device)

@@ -6,9 +6,14 @@ from typing import Any
 
 import click
 import numpy as np
-from numpy.typing import NDArray
 
-from ..files import Answers, read_matrix
+from ...arrays.rule import WIDE_INTEGERS, integer_type
+from ...core.arithmetic import DOUBLE_PRODUCT
+from ..files import Answers, Matrix, read_matrix
+from ..files.errors import naming, require_memory
+from .pairing import Axis, PairBy, order_by_label
+
+Reader = Callable[[str, Answers], Matrix]
 
 device_option = click.option(
     "--device", metavar="DEVICE", help="cpu, gpu or an id from `sdgemm devices`.  [default: SDGEMM_DEVICE, or the best]"
@@ -18,21 +23,36 @@ trans_b_option = click.option("--trans-b", is_flag=True, help="Use the transpose
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that say how to read text. The command gets `answers`, with an item for each file it names."""
+    """Add the options that say how to read and pair text files.
+
+    The command gets `pair_by`, and `answers` with an item for each file that it names.
+    """
     each = "Give it once for all files, or once for each in turn.  [default: from the file]"
 
     @click.option("--header/--no-header", multiple=True, default=(), help=f"Whether text has a header row. {each}")
     @click.option(
         "--row-labels/--no-row-labels", multiple=True, default=(), help=f"Whether its first column is labels. {each}"
     )
+    @click.option(
+        "--skip-totals/--keep-totals",
+        multiple=True,
+        default=(),
+        help=f"Whether a last row that looks like totals is left out. {each}",
+    )
     @click.option("--sum-duplicates", is_flag=True, help="Add the values of a position that Matrix Market lists twice.")
+    @click.option(
+        "--pair-by",
+        type=click.Choice(["label", "position"]),
+        help="How to pair rows and columns whose labels are in different orders.  [default: refuse them]",
+    )
     @functools.wraps(command)
-    def with_answers(header: tuple[bool, ...], row_labels: tuple[bool, ...], sum_duplicates: bool, **rest: Any) -> None:
+    def with_answers(sum_duplicates: bool, **rest: Any) -> None:
         count = sum(rest.get(name) is not None for name in ("a", "b", "cd_in"))
-        if not count and (header or row_labels or sum_duplicates):
-            raise ValueError("--header, --row-labels and --sum-duplicates are about your own files. Name A and B.")
-        pairs = zip(_for_each("header", header, count), _for_each("row-labels", row_labels, count), strict=True)
-        command(answers=[Answers(*pair, sum_duplicates) for pair in pairs], **rest)
+        given = {option: rest.pop(option.replace("-", "_")) for option in ("header", "row-labels", "skip-totals")}
+        if not count and (any(given.values()) or sum_duplicates or rest["pair_by"]):
+            raise ValueError("The options for reading and pairing are about your own files. Name A and B.")
+        header, labels, totals = (_for_each(option, answers, count) for option, answers in given.items())
+        command(answers=[Answers(*each, sum_duplicates) for each in zip(header, labels, totals, strict=True)], **rest)
 
     return with_answers
 
@@ -40,7 +60,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 def _for_each(option: str, given: tuple[bool, ...], count: int) -> tuple[bool | None, ...]:
     if len(given) not in (0, 1, count):
         raise ValueError(
-            f"--{option} and --no-{option} are given {len(given)} times for {count} files. "
+            f"--{option} and its opposite are given {len(given)} times for {count} files. "
             "Give one for all the files, or one for each."
         )
     return given if len(given) == count else (given or (None,)) * count
@@ -50,21 +70,56 @@ def note(message: str) -> None:
     click.echo(f"sdgemm: {' '.join(message.splitlines())}", err=True)
 
 
-def read_operands(
-    a: str, b: str, trans_a: bool, trans_b: bool, answers: list[Answers]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Reads A and B, and a file that is both only once. A vector is a row as A, and a column as B."""
-    x = read_matrix(a, np.float32, note, answers[0])
-    y = x if (a, answers[0]) == (b, answers[1]) else read_matrix(b, np.float32, note, answers[1])
-    for spec, array in ((a, x), (b, y)):
-        if array.ndim == 0:
-            raise ValueError(f"{spec} holds one number, not a matrix. To scale a product, use --alpha.")
-    x, y = x[None, :] if x.ndim == 1 else x, y[:, None] if y.ndim == 1 else y
-    x, y = x.mT if trans_a else x, y.mT if trans_b else y
-    if x.shape[-1] != y.shape[-2]:
-        shapes = [" x ".join(map(str, z.shape)) + " once transposed" * t for z, t in ((x, trans_a), (y, trans_b))]
+def read_rounded(spec: str, answers: Answers) -> Matrix:
+    """Read a file as float32 or narrower, and say how many values that changes."""
+    return read_matrix(spec, np.float32, note, answers)
+
+
+def read_exactly(spec: str, answers: Answers) -> Matrix:
+    """Read a file as float64 or narrower, and refuse it if that would change a value."""
+    matrix = read_matrix(spec, np.float64, note, answers)
+    if matrix.rounded:
         raise ValueError(
-            f"A ({a}) is {shapes[0]} and B ({b}) is {shapes[1]}: A's {x.shape[-1]} columns do not match B's "
-            f"{y.shape[-2]} rows. --trans-a and --trans-b transpose them."
+            f"{spec} holds numbers that float64 would round. Subtract an offset, or if rounding is acceptable, "
+            "save them as float64, which in text means with a decimal point."
         )
-    return x, y
+    if matrix.values.dtype.name not in WIDE_INTEGERS:
+        return matrix
+    dtype = integer_type(spec, [matrix.values], DOUBLE_PRODUCT)
+    with naming(spec):
+        require_memory(matrix.values.shape, dtype.itemsize)
+    return matrix._replace(values=np.array(matrix.values, dtype))
+
+
+def read_operands(
+    a: str, b: str, trans_a: bool, trans_b: bool, answers: list[Answers], pair_by: PairBy | None, read: Reader
+) -> tuple[Matrix, Matrix]:
+    """Read A and B, transposed and paired as they are to be multiplied. A file that is both is read only once."""
+    first = read(a, answers[0])
+    second = first if (a, answers[0]) == (b, answers[1]) else read(b, answers[1])
+    x, y = _oriented(a, first, 0, trans_a), _oriented(b, second, 1, trans_b)
+    columns, rows = x.values.shape[-1], y.values.shape[-2]
+    if columns != rows:
+        shapes = [
+            " x ".join(map(str, z.values.shape)) + " once transposed" * t for z, t in ((x, trans_a), (y, trans_b))
+        ]
+        raise ValueError(
+            f"A ({a}) is {shapes[0]} and B ({b}) is {shapes[1]}: A's {columns} columns do not match B's "
+            f"{rows} rows. --trans-a and --trans-b transpose them."
+        )
+    order = order_by_label(axis_of(a, x, 1, trans_a), axis_of(b, y, 0, trans_b), pair_by)
+    return x, y if order is None else y._replace(values=y.values[order])
+
+
+def axis_of(spec: str, matrix: Matrix, axis: int, transposed: bool = False) -> Axis:
+    """Return an axis of a matrix, named as it lies in the file."""
+    return Axis(f"the {('rows', 'columns')[axis ^ transposed]} of {spec}", matrix.labels[axis])
+
+
+def _oriented(spec: str, matrix: Matrix, new_axis: int, transposed: bool) -> Matrix:
+    """Return the matrix or its transpose. A vector first gets `new_axis`, which makes it a row or a column."""
+    if matrix.values.ndim == 0:
+        raise ValueError(f"{spec} holds one number, not a matrix. To scale a product, use --alpha.")
+    values = np.expand_dims(matrix.values, new_axis) if matrix.values.ndim == 1 else matrix.values
+    rows, columns = matrix.labels
+    return Matrix(values.mT, (columns, rows), matrix.rounded) if transposed else matrix._replace(values=values)

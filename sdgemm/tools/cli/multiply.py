@@ -3,18 +3,30 @@
 import re
 import sys
 import time
+from collections.abc import Callable
 from math import prod
 
 import click
 import numpy as np
 
 from ...api.product import explain, sdgemm
-from ...core.arithmetic import FLOAT_PRODUCT, MODES
+from ...core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, MODES
 from ...core.choices import Mode, Outputs
-from ..files import Answers, check_output, open_outputs, read_matrix
-from .common import device_option, file_options, note, read_operands, trans_a_option, trans_b_option
+from ..files import Answers, check_output, open_outputs
+from .common import (
+    axis_of,
+    device_option,
+    file_options,
+    read_exactly,
+    read_operands,
+    read_rounded,
+    trans_a_option,
+    trans_b_option,
+)
+from .pairing import Axis, PairBy, order_by_label
 
-_MOST_PRINTED = 1000
+_MOST_ON_A_TERMINAL = 1000
+_BLOCK_VALUES, _BLOCK_COLUMNS = 1 << 20, 1 << 16  # of a result that is printed
 
 
 def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
@@ -35,8 +47,9 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
     type=click.Choice(MODES),
     default=FLOAT_PRODUCT,
     show_default=True,
-    help="double-product is more accurate, and usually faster.",
+    help="double-product is more accurate, and usually faster. It alone reads text and float64 without rounding them.",
 )
+@click.option("--float32", is_flag=True, help="Round A and B to float32 in double-product too.")
 @trans_a_option
 @trans_b_option
 @file_options
@@ -52,9 +65,11 @@ def command(
     cd_out: str | None,
     c_out: str | None,
     mode: Mode,
+    float32: bool,
     trans_a: bool,
     trans_b: bool,
     answers: list[Answers],
+    pair_by: PairBy | None,
     alpha: float,
     beta: float,
     cd_in: str | None,
@@ -65,7 +80,7 @@ def command(
     """Compute CD = alpha * A @ B + beta * CD.
 
     A and B are .npy, FILE.npz:NAME, FILE.safetensors:NAME, Matrix Market or delimited text files.
-    With no output named, a small CD is printed.
+    With no output named, CD is printed. A terminal gets only a small one.
     """
     if beta != 0 and not cd_in:
         raise ValueError(f"--beta is {beta}, which needs the CD to multiply. Pass --cd-in FILE.")
@@ -75,46 +90,92 @@ def command(
     for path in files.values():
         check_output(path, 2)
 
-    x, y = read_operands(a, b, trans_a, trans_b, answers)
+    read = read_exactly if mode == DOUBLE_PRODUCT and not float32 else read_rounded
+    left, right = read_operands(a, b, trans_a, trans_b, answers, pair_by, read)
+    x, y = left.values, right.values
     outputs: Outputs = "both" if len(files) == 2 else "c" if c_out else "cd"
     plan = explain(x, y, alpha, outputs=outputs, mode=mode, device=device, memory_limit=memory_limit)
     shape = (*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1])
-    if not files and prod(shape) > _MOST_PRINTED:
-        raise ValueError(f"The result has shape {shape}, too large to print. Name a file with --cd or --c.")
-    old = read_matrix(cd_in, np.float64, note, answers[2]) if cd_in else None
-    if old is not None and old.shape != shape:
-        raise ValueError(f"--cd-in {cd_in} has shape {old.shape}. It needs the result's, {shape}.")
+    if not files and prod(shape) > _MOST_ON_A_TERMINAL and sys.stdout.isatty():
+        raise ValueError(
+            f"The result has shape {shape}, too large for a terminal. Name a file with --cd or --c, or redirect it."
+        )
+    old = None
+    if cd_in:
+        axes = axis_of(a, left, 0, trans_a), axis_of(b, right, 1, trans_b)
+        old = _read_cd(cd_in, answers[2], shape, axes, pair_by)
     for path in files.values():
         check_output(path, len(shape))
 
-    def compute(arrays: list[np.ndarray]) -> float:
-        """A function, so that no variable keeps an output mapped when its file is renamed."""
-        results = dict(zip(files or ["cd"], arrays, strict=True))
-        if old is not None and "cd" in results:
-            results["cd"][...] = old
+    seconds = 0.0
+    is_one_call = bool(files) or (len(shape) == 2 and prod(shape) <= _BLOCK_COLUMNS)
+
+    def compute(
+        x: np.ndarray, y: np.ndarray, old: np.ndarray | None, cd: np.ndarray | None = None, c: np.ndarray | None = None
+    ) -> None:
+        nonlocal seconds
+        if old is not None and cd is not None:
+            cd[...] = old
+        elif old is not None:
+            cd = np.asarray(old, np.float64)  # With c as the only output, cd is only read.
         start = time.perf_counter()
         sdgemm(
             x,
             y,
             alpha,
             beta,
-            results.get("cd", old),
-            c=results.get("c"),
+            cd,
+            c=c,
             outputs=outputs,
             mode=mode,
             device=plan.device,
             memory_limit=memory_limit,
-            progress=sys.stderr.isatty() and plan.step_count > 1,
+            progress=sys.stderr.isatty() and plan.step_count > 1 and is_one_call,
         )
-        return time.perf_counter() - start
+        seconds += time.perf_counter() - start
 
-    types = {"cd": "float64", "c": "float32"}
-    printed = [] if files else [np.empty(shape)]
-    with open_outputs([(path, shape, np.dtype(types[name])) for name, path in files.items()]) as arrays:
-        seconds = compute(arrays or printed)
+    if files:
+        types = {"cd": "float64", "c": "float32"}
+        with open_outputs([(path, shape, np.dtype(types[name])) for name, path in files.items()]) as arrays:
+            # No variable may keep an output mapped when its file is renamed.
+            compute(x, y, old, **dict(zip(files, arrays, strict=True)))
+    elif prod(shape):
+        _print_in_blocks(x, y, old, shape, compute)
     if verbose:
-        rate = 2 * prod(shape) * x.shape[-1] / seconds / 1e9
+        rate = 2 * prod(shape) * x.shape[-1] / seconds / 1e9 if seconds else 0
         click.echo(f"{plan}\ntime        {seconds:.3g} s, {rate:.1f} GFLOP/s, loading the kernels included", err=True)
-    if not files and prod(shape):
-        matrices = printed[0].reshape(-1, *shape[-2:]).tolist()
-        click.echo("\n\n".join("\n".join(" ".join(map(repr, row)) for row in matrix) for matrix in matrices))
+
+
+def _read_cd(
+    spec: str, answers: Answers, shape: tuple[int, ...], axes: tuple[Axis, Axis], pair_by: PairBy | None
+) -> np.ndarray:
+    """Read the CD that beta multiplies, paired with the result's rows and columns, which `axes` are."""
+    matrix = read_exactly(spec, answers)
+    values = matrix.values
+    if values.shape != shape:
+        raise ValueError(f"--cd-in {spec} has shape {values.shape}. It needs the result's, {shape}.")
+    for index, axis in enumerate(axes):
+        if (order := order_by_label(axis, axis_of(spec, matrix, index), pair_by)) is not None:
+            values = values.take(order, index)
+    return values
+
+
+def _print_in_blocks(
+    x: np.ndarray, y: np.ndarray, old: np.ndarray | None, shape: tuple[int, ...], compute: Callable[..., None]
+) -> None:
+    """Compute and print the result a block at a time, with a blank line between the members of a batch."""
+    *batch, m, n = shape
+    x, y = (np.broadcast_to(z, (*batch, *z.shape[-2:])) for z in (x, y))
+    height = 1 if n > _BLOCK_COLUMNS else _BLOCK_VALUES // n
+    for member in np.ndindex(*batch):
+        if any(member):
+            sys.stdout.write("\n")
+        for top in range(0, m, height):
+            for left in range(0, n, _BLOCK_COLUMNS):
+                rows, columns = slice(top, top + height), slice(left, left + _BLOCK_COLUMNS)
+                a, b = x[member][rows], y[member][:, columns]
+                cd = np.empty((len(a), b.shape[1]))
+                compute(a, b, None if old is None else old[member][rows, columns], cd)
+                end = " " if columns.stop < n else "\n"
+                sys.stdout.writelines(" ".join(map(repr, row.tolist())) + end for row in cd)
+    sys.stdout.flush()

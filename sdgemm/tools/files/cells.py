@@ -1,11 +1,10 @@
-"""Single cells of text: splitting a line into them, and reading and writing the numbers in them."""
+"""Single cells of text: splitting a line into them, and reading the numbers in them."""
 
 import csv
 import math
 import re
+from collections.abc import Iterable
 from enum import Enum
-
-import numpy as np
 
 from .errors import LineError, excerpt
 from .lines import Line
@@ -22,6 +21,7 @@ _MISSING = re.compile(
 _WORD_OR_DATE = re.compile(r"[\W_]*[^\W\d_]|[#%]\s*\d|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2}(\d\d)?\b|\[\d*,\d*\]")
 _COMPLEX = re.compile(r"\(?[-+.\deE]*\d[ij]\)?")
 _RUN_TOGETHER = re.compile(r"[-+]?\d*\.\d+([eEdD][-+]\d+)?[-+][-+.\deEdD]+")
+_POINT_UNLIKE_THOUSANDS = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\b0\.)|(?<=\d{4}\.))")
 # Plain spaces are absent: between digits they may as well separate two numbers.
 _GROUP_MARKS = "'\u2019\u00a0\u202f\u2009"
 
@@ -56,24 +56,24 @@ def is_missing(cell: str) -> bool:
 
 
 def is_name(cell: str) -> bool:
-    """Whether a cell reads as a label. A damaged or decorated number, such as 1.5x or $3, does not."""
+    """Return whether a cell reads as a label. A damaged or decorated number, such as 1.5x or $3, does not."""
     if is_missing(cell) or is_number(cell) or OVERFLOW.fullmatch(cell) or cell.lower() in ("true", "false"):
         return False
     return _WORD_OR_DATE.match(cell) is not None or not any(map(str.isdigit, cell))
 
 
-def split(line: Line, delimiter: str) -> list[str]:
+def split(line: Line, delimiter: str, strict: bool = True) -> list[str]:
     if delimiter == SPACES:
         return [cell[1:-1].strip() if cell[0] == cell[-1] == '"' else cell for cell in _SPACED_CELL.findall(line.text)]
     try:
-        cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True, strict=True))
+        cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True, strict=strict))
     except csv.Error as error:
         raise LineError(line.number, f"a cell is malformed ({error}); close every quote on its own line") from error
     return [cell.strip() for cell in cells]
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """The cells without the empty ones at the end, but at least one."""
+    """Return the cells without the empty ones at the end, but at least one."""
     return cells[: max((end for end, cell in enumerate(cells, 1) if cell), default=0)] or [""]
 
 
@@ -99,12 +99,28 @@ def read_number(cell: str, notation: Notation, line: int, column: int, other_cur
     raise LineError(line, f"{excerpt(cell) if cell else 'the empty cell'} in column {column} {fault}")
 
 
-def number_texts(values: np.ndarray) -> list[str]:
-    """Spell a vector's values.
+def find_notation(rows: Iterable[Line], delimiter: str, labelled: bool) -> Notation:
+    """Return the notation of the first number that reads only one way. 1,234 and 1.234 read both ways."""
+    usual = Notation.COMMA if delimiter == ";" else Notation.POINT
+    doubt: tuple[int, str] | None = None
+    for line in rows:
+        if not _may_bear_on_notation(line.text, delimiter):
+            continue
+        for cell in split(line, delimiter)[labelled:]:
+            point, comma = Notation.POINT.parse(cell), Notation.COMMA.parse(cell)
+            if (point is None) != (comma is None):
+                return Notation.COMMA if point is None else Notation.POINT
+            unusual_mark = "." if usual is Notation.COMMA else ","
+            if doubt is None and point is not None and unusual_mark in cell:
+                doubt = line.number, cell
+    if doubt is not None:
+        cause = f"the mark in {excerpt(doubt[1])} may separate decimals or thousands, and no other number settles it"
+        raise LineError(doubt[0], f"{cause}; remove thousands separators, or add a 0 to the decimals")
+    return usual
 
-    float32 values get the digits of their float64 equal, so they read back exactly as either type.
-    """
-    texts = list(map(repr, values.tolist()))
-    for index in np.flatnonzero(np.isnan(values) & np.signbit(values)):
-        texts[index] = "-nan"
-    return texts
+
+def _may_bear_on_notation(text: str, delimiter: str) -> bool:
+    """Return whether a line is worth splitting, since a file of integers is searched to its end."""
+    if ('"' if delimiter == "," else ",") in text:
+        return True
+    return "." in text if delimiter == ";" else _POINT_UNLIKE_THOUSANDS.search(text) is not None

@@ -1,5 +1,6 @@
 """Delimited text: commas, tabs, spaces or semicolons."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,17 +8,23 @@ from itertools import islice
 
 import numpy as np
 
-from .cells import SPACES, Notation, number_texts
-from .comments import checked_for_octave, shows_width, table_rows
-from .dialect import ends_in_number, find_delimiter, find_notation
-from .errors import counted, require_memory
+from .cells import SPACES, Notation, find_notation, is_number, split
+from .errors import LineError, counted, excerpt, require_memory
 from .layout import Answers, find_layout, find_outline
 from .lines import Line, blocks, open_lines
 from .rounding import Rounding
-from .table import Table
+from .table import Table, checked_for_octave, is_plain, table_rows
+from .totals import ends_in_totals
+
+# An axis has a list of labels for each header row, or for each column of words.
+Labels = list[list[str]]
+_RANKED = re.compile(r"#\d+[,;\t ].*\d\W*$")  # A row like '#1,2.5'.
 
 
-def read_delimited(path: str, rounding: Rounding, note: Callable[[str], None], answers: Answers) -> np.ndarray:
+def read_delimited(
+    path: str, rounding: Rounding, note: Callable[[str], None], answers: Answers
+) -> tuple[np.ndarray, tuple[Labels, Labels]]:
+    """Return the file's matrix, and the labels of its rows and of its columns."""
     table, remarks = _find_table(path, answers)
     with open_lines(path) as lines:
         table = replace(table, notation=find_notation(table_rows(lines, table), table.delimiter, table.labelled))
@@ -26,57 +33,63 @@ def read_delimited(path: str, rounding: Rounding, note: Callable[[str], None], a
 
     buffer = bytearray()  # It grows in place, where joining the blocks would hold the matrix twice.
     passed_over: list[Line] = []
+    labels: list[list[str]] = []
     with open_lines(path) as lines:
-        for block in blocks(table_rows(checked_for_octave(lines), table, passed_over.append)):
-            values = rounding.convert_lines(table.parse(block), [line.number for line in block])
+        for block in blocks(table_rows(checked_for_octave(lines), table, passed_over.append), table.width):
+            values = rounding.convert_lines(table.parse(block), block)
             shape = (len(buffer) // values[0].nbytes + len(values), values.shape[1])
             require_memory(shape, values.itemsize, held=len(buffer))
             buffer += values.tobytes()
-    matrix = np.frombuffer(buffer, rounding.dtype).reshape(-1, table.width - table.labelled)
+            labels += [_labels_of(line, table) for line in block if table.label_columns]
+    matrix = np.frombuffer(buffer, rounding.dtype).reshape(shape)
+    if labels and ends_in_totals(matrix, labels[-1], block[-1].number, answers.skip_totals, remarks.append):
+        matrix, labels = matrix[:-1], labels[:-1]
 
-    if skipped := _describe_skipped(passed_over, table):
+    if skipped := " and ".join(_skipped_parts(passed_over, table)):
         note(f"skipped {skipped}, leaving a {matrix.shape[0]} x {matrix.shape[1]} matrix")
     for remark in remarks:
         note(remark)
-    return matrix
+    names = [[name for index, name in enumerate(cells) if index not in table.label_columns] for cells in table.headers]
+    return matrix, (list(map(list, zip(*labels, strict=True))), names)
+
+
+def _labels_of(line: Line, table: Table) -> list[str]:
+    """Return a row's labels. A column that was taken for words must hold no number."""
+    cells = split(line, table.delimiter)
+    for index in table.word_columns:
+        if is_number(cells[index]):
+            fault = f"{excerpt(cells[index])} stands among the words of column {index + 1}"
+            raise LineError(line.number, f"{fault}; correct or remove the column, or pass --header if this is a header")
+    return [cells[index] for index in table.label_columns]
 
 
 def _find_table(path: str, answers: Answers) -> tuple[Table, list[str]]:
-    """The lines that do not look like comments give the width, which tells the other rows from comments."""
-    plain = _sample(path, partial(filter, shows_width))
-    sample = plain if any(map(ends_in_number, plain)) else _sample(path, partial(filter, ends_in_number)) or plain
-    if not sample:
-        raise ValueError("it holds no numbers; export the matrix again")
-    outline = find_outline(sample, find_delimiter(sample))
+    """Find the layout. The lines that are surely not comments give the width, which tells other rows from comments."""
+    plain = _sample(path, partial(filter, lambda line: is_plain(line) or _RANKED.match(line.text)))
+    has_digits = any(re.search(r"\d", line.text) for line in plain)
+    outline = find_outline(plain if has_digits else _sample(path, iter))
     if answers.row_labels is not None or not plain:  # A file of comments alone is no table of labelled rows.
         outline = replace(outline, labelled=bool(answers.row_labels))
     table, remarks = find_layout(_sample(path, partial(table_rows, table=outline)), outline, answers)
     if table.labelled and not outline.labelled:  # A label that looks like a comment may stand above the rows found.
-        outline = replace(outline, labelled=True)
-        return find_layout(_sample(path, partial(table_rows, table=outline)), outline, answers)
+        return find_layout(_sample(path, partial(table_rows, table=replace(outline, labelled=True))), outline, answers)
     return table, remarks
 
 
 def _sample(path: str, select: Callable[[Iterable[Line]], Iterator[Line]]) -> list[Line]:
-    """The first 200 of the selected lines, or as few as a dozen if they are long."""
+    """Return the first 200 of the selected lines, or a dozen if they are long."""
     with open_lines(path) as lines:
-        rows = islice(select(checked_for_octave(lines)), 200)
-        return [*islice(rows, 12), *next(blocks(rows), [])]
+        rows = select(checked_for_octave(lines))
+        first = list(islice(rows, 12))
+        return first + list(islice(rows, 188 if all(len(line.text) < 10_000 for line in first) else 0))
 
 
-def _describe_skipped(lines: list[Line], table: Table) -> str:
+def _skipped_parts(lines: list[Line], table: Table) -> Iterator[str]:
     numbers = [line.number for line in lines if line.text.strip() or table.delimiter == "\t" in line.text]
-    above = [number for number in numbers if number < table.first_line]
-    parts = []
-    if above:
+    if above := [number for number in numbers if number < table.first_line]:
         where = f"line {above[0]}" if len(above) == 1 else f"lines {above[0]} to {above[-1]}"
-        parts.append(f"the header or title ({where})")
-    if table.labelled:
-        parts.append("the row labels (column 1)")
+        yield f"the header or title ({where})"
+    if columns := [str(index + 1) for index in table.label_columns]:
+        yield f"the row labels (column{'s' * (len(columns) > 1)} {', '.join(columns)})"
     if among := numbers[len(above) :]:
-        parts.append(f"{counted(len(among), 'line')} of comments or empty cells (from line {among[0]})")
-    return " and ".join(parts)
-
-
-def csv_lines(matrix: np.ndarray) -> Iterator[str]:
-    return (",".join(number_texts(row)) + "\n" for row in matrix if row.size)
+        yield f"{counted(len(among), 'line')} of comments or empty cells (from line {among[0]})"

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from ...core.errors import format_bytes
 from ...core.memory import free_host_memory
 
+COMPLEX_REFUSAL = "complex data is not supported; save the real and imaginary parts as separate matrices"
+
 
 class LineError(ValueError):
     """A fault on one line of a text file."""

@@ -1,7 +1,7 @@
-"""Where the numbers of a delimited file are, among its titles, header and row labels."""
+"""Where the numbers of a delimited file are, among its titles, header and labels."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +15,7 @@ _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _WORD = re.compile(r"[^\W\d_]{5}")  # Longer than nan, inf or null.
 _R_COLUMN_NAME = re.compile(r"[VX][0-9]+")
 _INDEX_NAME = re.compile(r"|#|id|idx|index|row|no\.?|nr\.?|unnamed: [\d.]+", re.IGNORECASE)
+_QUOTED_OR_ROW_NUMBER = re.compile(r'"[^"]*"|^\s*\[\d+,\]|^#\d+')
 
 
 class Answers(NamedTuple):
@@ -22,97 +23,126 @@ class Answers(NamedTuple):
 
     header: bool | None = None
     row_labels: bool | None = None
+    skip_totals: bool | None = None
     sum_duplicates: bool = False
 
 
-NO_ANSWERS = Answers()
-
-
 class _Row:
-    def __init__(self, line: Line, delimiter: str) -> None:
+    """A line from the top of the file, split into cells."""
+
+    def __init__(self, line: Line, table: Table) -> None:
         self.number, self.text = line.number, line.text.strip()
-        cells = split(line, delimiter)
+        cells = split(line, table.delimiter)
         self.cells, self.padded_width = trimmed(cells), len(cells)
+        self.first = self.cells[0]
+        self.values = [cell for index, cell in enumerate(self.cells) if index not in table.word_columns]
 
     def holds_numbers(self) -> bool:
-        return any(map(is_number, self.cells)) and not any(map(is_name, self.cells[1:]))
-
-    def lacks_values(self, width: int, labelled: bool) -> bool:
-        return self.padded_width >= width and all(map(is_missing, self.cells[labelled:]))
+        return any(map(is_number, self.values)) and not any(map(is_name, self.values[1:]))
 
 
-def find_outline(sample: Sequence[Line], delimiter: str) -> Table:
-    """The width of most rows of numbers, and whether all start with a name."""
-    rows = [_Row(line, delimiter) for line in sample]
-    # Without a clean row, take the nearest thing, so that the refusal names the cell at fault.
-    numeric = list(filter(_Row.holds_numbers, rows)) or [row for row in rows if not _is_heading(row, len(row.cells))]
-    widths = Counter(len(row.cells) for row in numeric or rows)
-    labelled = all(is_name(row.cells[0]) for row in numeric)
-    return Table(delimiter, max(widths, key=lambda width: (widths[width], width)), labelled)
+def find_outline(sample: Sequence[Line]) -> Table:
+    """Return the delimiter and width of most rows of numbers, and the columns in which those rows hold words."""
+    shapes = defaultdict(list)
+    votes: dict[tuple[int, str], float] = defaultdict(float)
+    for line in sample:
+        delimiter = _delimiter_of(line.text)
+        cells = trimmed(split(line, delimiter, strict=False))
+        shapes[len(cells), delimiter].append(cells)
+        # A line counts by its share of numbers, allowing for a label, so titles decide only where nothing else does.
+        votes[len(cells), delimiter] += min(1, sum(map(is_number, cells)) / max(1, len(cells) - 1))
+    width, delimiter = max(shapes, key=lambda shape: (votes[shape], " ,;\t".index(shape[1]), shape[0]))
+    numeric = [cells for cells in shapes[width, delimiter] if any(map(is_number, cells))]
+    columns = list(zip(*numeric[len(numeric) > 2 :], strict=True))  # The first row may be a header of numbers.
+    is_prose = delimiter == SPACES and len(numeric) == 1
+    words = tuple(index for index, column in enumerate(columns) if index and _are_words(column) and not is_prose)
+    return Table(delimiter, width, all(is_name(cells[0]) for cells in numeric), words)
+
+
+def _delimiter_of(text: str) -> str:
+    bare = _QUOTED_OR_ROW_NUMBER.sub("0", text).strip()
+    if ";" in bare:
+        return ";"
+    if "\t" in bare and ",\t" not in bare:
+        return "\t"
+    # In '1,5 2,5' the commas are inside the numbers. In '1, 5' and 'Row 1,5' they separate cells.
+    words = bare.split()
+    spaced = len(words) > 1 and all(is_number(word) and not word.endswith(",") for word in words)
+    return "," if "," in bare and not spaced else SPACES
+
+
+def _are_words(cells: Sequence[str]) -> bool:
+    """Return whether a column holds words or dates, with or without gaps. Signs such as + are not words."""
+    names = [cell for cell in cells if not is_missing(cell)]
+    return all(map(is_name, names)) and any(map(str.isalnum, "".join(names)))
 
 
 def find_layout(sample: Sequence[Line], table: Table, answers: Answers) -> tuple[Table, list[str]]:
     """Return the table with its first line and its labels settled, and remarks on what was read as data."""
-    rows, width = [_Row(line, table.delimiter) for line in sample], table.width
-    header, row_labels = answers.header, answers.row_labels
-    if row_labels and width == 1:
-        raise ValueError("it has one column, so --row-labels leaves no numbers; pass --no-row-labels for this file")
+    rows, width = [_Row(line, table) for line in sample], table.width
+    if answers.row_labels and width - len(table.word_columns) == 1:
+        raise ValueError("it has one column of numbers, so --row-labels leaves none; pass --no-row-labels for it")
+    if table.delimiter == "," and width == 2 and not answers.row_labels:
+        _refuse_column_of_decimal_commas([row for row in rows if any(row.cells)])
+    start, has_header = _find_header(rows, width, answers)
+    heading, data = ([row for row in part if any(row.cells)] for part in (rows[:start], rows[start:]))
+    if not data:
+        raise ValueError("no row of numbers is found; write one like 1.5,2, or pass --row-labels if rows start with #")
 
-    def divide(start: int) -> tuple[int, list[_Row], list[_Row], bool]:
-        heading, data = ([row for row in part if any(row.cells)] for part in (rows[:start], rows[start:]))
-        if not data:
-            raise ValueError(
-                "no row of numbers is found; write one like 1.5,2, or pass --row-labels if rows start with #"
-            )
-        if table.delimiter == "," and width == 2 and not row_labels:
-            _refuse_column_of_decimal_commas(heading, data)
-        labelled = width > 1 and _has_labels(heading, data, table, header) if row_labels is None else row_labels
-        return rows[start].number, heading, data, labelled
-
-    start = _first_data_row(rows, width)
-    if header is False and start and len(rows[start - 1].cells) == width:
-        start -= 1
-    if header is None and _is_numbered_header(rows[start:], width):
-        start += 1
-    first_line, heading, data, labelled = divide(start)
-    widths = [len(row.cells) for row in heading]
-    # Only a line of the table's own width outweighs a row of years below it.
-    has_header = width in widths or (max(widths, default=0) >= width - labelled and not _has_years(data, labelled))
-    if header and not has_header:
-        first_line, heading, data, labelled = divide(rows.index(data[0]) + 1)
-    has_header = has_header if header is None else header
-
-    remarks = _check_first_row(data, labelled, table.delimiter) if header is None and not has_header else []
-    if row_labels is None and has_header:
-        _refuse_index_column(heading[-1], data, labelled, width)
+    labelled = answers.row_labels
+    if labelled is None:
+        labelled = width > 1 and _has_labels(heading, data, table, answers.header)
+        if has_header:
+            _refuse_index_column(heading[-1], data, labelled, width)
+    remarks = _check_first_row(data, labelled, table.delimiter) if answers.header is None and not has_header else []
     # Two rows of a typed integer matrix start with 1 and 2 by chance.
     is_telling = _counts_rows(data) and len(data) > (1 if has_header or not _all_integers(data) else 2)
-    if row_labels is not False and width > 1 + labelled and is_telling and _counts_rows(data, labelled):
+    if answers.row_labels is not False and width > 1 + labelled and is_telling and _counts_rows(data, labelled):
         cure = "remove it" if labelled else "pass --row-labels"
         remarks.append(f"read column {1 + labelled} as data, although it counts the rows; {cure} if it holds labels")
     if heading and table.delimiter != SPACES and width < len(heading[-1].cells) <= data[0].padded_width:
         width = len(heading[-1].cells)  # A named column without values is missing data, not a trailing separator.
     if not has_header and data[0].padded_width > width:
         remarks.append(f"ignored the empty cells after column {width}; write nan there if values are missing")
-    return replace(table, width=width, labelled=labelled, first_line=first_line), remarks
+    # R's header has no cell above the row labels.
+    padded = [[""] * (labelled and row.padded_width < width) + row.cells for row in heading if has_header]
+    headers = tuple(cells for cells in padded if len(cells) == width)
+    return replace(table, width=width, labelled=labelled, first_line=rows[start].number, headers=headers), remarks
+
+
+def _find_header(rows: Sequence[_Row], width: int, answers: Answers) -> tuple[int, bool]:
+    """Return the index of the first row of data, and whether a header stands above it."""
+    start = _first_data_row(rows, width)
+    widths = [len(row.cells) for row in rows[:start] if any(row.cells)]
+    data = [row for row in rows[start:] if any(row.cells)]
+    if answers.header is False or not data:
+        return (start - 1 if data and widths[-1:] == [width] else start), False
+    if answers.header is None and len(data) > 1 and _is_numbered_header(data[0], data[1:], width):
+        return rows.index(data[0]) + 1, True
+    labelled = answers.row_labels or _have_marked_labels(data)
+    narrowest = max(1, width - bool(labelled or (answers.header and _counts_rows(data))))
+    # Only a line of the table's own width outweighs a row of years below it.
+    if width in widths or (max(widths, default=0) >= narrowest and not _has_years(data, labelled)):
+        return start, True
+    return (rows.index(data[0]) + 1, True) if answers.header else (start, False)
 
 
 def _first_data_row(rows: Sequence[_Row], width: int) -> int:
     start = next((index for index, row in enumerate(rows) if not _is_heading(row, width)), len(rows))
-    labelled = start < len(rows) and is_name(rows[start].cells[0])
+    labelled = start < len(rows) and is_name(rows[start].first)
     # Above labelled rows, a label followed by numbers is a row of the wrong length and not a title.
-    while labelled and start and is_name(rows[start].cells[0]) and rows[start - 1].holds_numbers():
+    while labelled and start and is_name(rows[start].first) and rows[start - 1].holds_numbers():
         start -= 1
     # Rows without values look like a title and the gap below it, but not if they come right below the header.
     gap = start
-    while gap and rows[gap - 1].lacks_values(width, labelled):
+    while gap and rows[gap - 1].padded_width >= width and all(map(is_missing, rows[gap - 1].values[labelled:])):
         gap -= 1
     below_header = gap and len(rows[gap - 1].cells) >= width
-    return start if not below_header and any(len(row.cells) == 1 and row.cells[0] for row in rows[:start]) else gap
+    return start if not below_header and any(len(row.cells) == 1 and row.first for row in rows[:start]) else gap
 
 
 def _is_heading(row: _Row, width: int) -> bool:
-    """Whether a line is a title or header. A first row with a typing error must not pass for one."""
+    """Return whether a line is a title or header. A first row with a typing error must not pass for one."""
     # In a line of another width, asterisks decorate a title.
     cells = [cell for cell in row.cells if len(row.cells) == width or not OVERFLOW.fullmatch(cell)]
     if not any(cells) or (len(cells) == 1 < width and _WORD.search(cells[0])):
@@ -129,7 +159,7 @@ def _are_integers(cells: Sequence[str]) -> bool:
 
 
 def _all_integers(data: Sequence[_Row], labelled: bool = False) -> bool:
-    return all(_are_integers(row.cells[labelled:]) for row in data)
+    return all(_are_integers(row.values[labelled:]) for row in data)
 
 
 def _count_from(start: int, cells: Sequence[str]) -> bool:
@@ -145,19 +175,16 @@ def _counts_rows(data: Sequence[_Row], index: int = 0) -> bool:
 
 
 def _have_marked_labels(data: Sequence[_Row]) -> bool:
-    """Whether every row starts with a word or, as R writes it, with the only quoted cell."""
-    marked = all(is_name(row.cells[0]) or (row.text.startswith('"') and row.text.count('"') == 2) for row in data)
+    """Return whether every row starts with a word or, as R writes it, with the only quoted number."""
+    marked = all(is_name(row.first) or re.fullmatch(r'"[^"]*"([^"]|"[^\W\d][^"]*")*', row.text) for row in data)
     return marked and _are_integers(list(filter(is_number, _column(data))))
 
 
-def _is_numbered_header(rows: Sequence[_Row], width: int) -> bool:
-    """Whether the first row numbers the columns of labelled rows, like pandas' ',0,1,2'."""
-    if len(rows) < 2:
-        return False
-    first, *rest = rows
+def _is_numbered_header(first: _Row, rest: Sequence[_Row], width: int) -> bool:
+    """Return whether the first row numbers the columns of labelled rows, like pandas' ',0,1,2'."""
     if len(first.cells) == width - 1:  # Between spaces, the empty corner leaves no trace.
         return len(rest) > 1 and _count_from(0, first.cells) and _counts_rows(rest)
-    corner, *names = first.cells
+    corner, *names = first.values
     if corner or len(first.cells) != width or width == 1:
         return False
     is_numbered = _count_from(0, names) or (len(rest) > 2 and _are_integers(names))
@@ -169,25 +196,25 @@ def _is_numbered_header(rows: Sequence[_Row], width: int) -> bool:
     return False
 
 
-def _refuse_column_of_decimal_commas(heading: Sequence[_Row], data: Sequence[_Row]) -> None:
-    """Two columns of integers look just like one of decimals; refuse where something hints at the latter."""
-    if (heading and len(heading[-1].cells) == 2) or not all(re.fullmatch(r"-?\d+(,\d+)?", row.text) for row in data):
+def _refuse_column_of_decimal_commas(rows: Sequence[_Row]) -> None:
+    """Refuse two columns of integers if something hints that they are one column with decimal commas."""
+    start = next((index for index, row in enumerate(rows) if re.fullmatch(r"-?\d+,\d+", row.text)), len(rows))
+    above, data = rows[start - 1].padded_width if start else 0, rows[start:]
+    if above == 2 or not all(re.fullmatch(r"-?\d+(,\d+)?", row.text) for row in data):
         return
-    one_name = bool(heading) and "," not in heading[-1].text
     for row in data:
-        if len(row.cells) == 2 and (one_name or row.cells[0] == "-0" or re.match(r"0\d", row.cells[1])):
+        if len(row.cells) == 2 and (above == 1 or row.first == "-0" or re.match(r"0\d", row.cells[1])):
             doubt = f"{excerpt(row.text)} may be two integers or one number with a decimal comma"
             cure = "use decimal points, put a space after a comma between numbers, or pass --row-labels for labels"
             raise LineError(row.number, f"{doubt}; {cure}")
 
 
 def _has_labels(heading: Sequence[_Row], data: Sequence[_Row], table: Table, header: bool | None) -> bool:
-    fits_heading = not heading or len(heading[-1].cells) in (table.width - 1, table.width)
-    if all(map(is_name, _column(data))) or (fits_heading and _have_marked_labels(data)):
+    if _have_marked_labels(data):
         return True
     if header is False or not heading:
         return False
-    if any(len(row.cells) == table.width and not row.cells[0] and all(row.cells[1:]) for row in heading):
+    if any(len(row.cells) == table.width and not row.first and all(row.cells[1:]) for row in heading):
         return True
     names = heading[-1].cells
     if len(names) != table.width - 1:
@@ -221,9 +248,9 @@ def _are_ordered_integers(cells: Sequence[str]) -> bool:
 
 
 def _has_years(data: Sequence[_Row], labelled: bool) -> bool:
-    """Whether the first row may be a header of years. In a table of years, only consecutive ones stand out."""
-    years = [all(re.fullmatch(r"(1[89]|2[01])\d\d", cell) for cell in row.cells[labelled:]) for row in data[:2]]
-    names = data[0].cells[labelled:]
+    """Return whether the first row may be a header of years. In a table of years, only consecutive ones stand out."""
+    years = [all(re.fullmatch(r"(1[89]|2[01])\d\d", cell) for cell in row.values[labelled:]) for row in data[:2]]
+    names = data[0].values[labelled:]
     if not (years[0] and len(data) > 1 and len(data[0].cells) > 1 and _are_ordered_integers(names)):
         return False
     return not years[1] or (len(names) > 1 and _count_from(int(names[0]), names))
@@ -231,10 +258,10 @@ def _has_years(data: Sequence[_Row], labelled: bool) -> bool:
 
 def _check_first_row(data: Sequence[_Row], labelled: bool, delimiter: str) -> list[str]:
     """Refuse, or remark on, a first row of integers that may name the columns."""
-    first, names = data[0], data[0].cells[labelled:]
+    first, names = data[0], data[0].values[labelled:]
     if len(data) == 1 or not names or not _are_integers(names):
         return []
-    is_quoted_alone = first.text.endswith('"') and not data[1].text.endswith('"')
+    is_quoted_alone = first.text.endswith(f'"{names[-1]}"') and not data[1].text.endswith('"')
     is_ordered_alone = labelled and len(names) > 1 and _are_ordered_integers(names) and not _all_integers(data, True)
     if not (is_quoted_alone or is_ordered_alone or _has_years(data, labelled)):
         if not _count_from(0, names):

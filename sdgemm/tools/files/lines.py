@@ -1,16 +1,19 @@
 """The lines of a text file, whatever its compression, encoding and line ends."""
 
-import codecs
 import gzip
 import io
+import json
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_HEAD_BYTES = 512
-_BLOCK_CHARACTERS = 1 << 18
+_HEAD_SIZE = 512
+_CONTROL_CHARACTER = re.compile(r"[\0-\3]")
+_BLOCK_CELLS = 1 << 15
 
 
 class Line(NamedTuple):
@@ -25,7 +28,11 @@ def open_lines(path: str) -> Iterator[Iterator[Line]]:
         compressed = probe.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
     try:
         with gzip.open(path) if compressed else open(path, "rb") as stream:
-            encoding = _encoding(stream.read(_HEAD_BYTES))
+            head = stream.read(_HEAD_SIZE)
+            encoding = json.detect_encoding(head)
+            if _CONTROL_CHARACTER.search(head.decode(encoding, "replace")):
+                formats = ".npy, .npz, .safetensors, Matrix Market or delimited text (only the last two may be gzipped)"
+                raise ValueError(f"it holds binary data of an unknown kind; use {formats}")
             stream.seek(0)
             # Titles come in any legacy encoding. A replaced byte never parses as part of a number.
             with io.TextIOWrapper(stream, encoding, errors="replace") as text:
@@ -34,30 +41,7 @@ def open_lines(path: str) -> Iterator[Iterator[Line]]:
         raise ValueError(f"the gzip data is truncated or damaged ({error}); copy the file again") from error
 
 
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):  # The first starts with UTF-16's mark.
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" not in head:
-        return "utf-8-sig"
-    if any(head[::2]) != any(head[1::2]):
-        return "utf-16-le" if any(head[::2]) else "utf-16-be"
-    raise ValueError(
-        "it holds binary data of an unknown kind; use .npy, .npz, .safetensors, Matrix Market or "
-        "delimited text (only the last two may be gzipped)"
-    )
-
-
-def blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """Group lines so that parsing is vectorised and the text is never in memory whole."""
-    block: list[Line] = []
-    characters = 0
-    for line in lines:
-        block.append(line)
-        characters += len(line.text)
-        if characters >= _BLOCK_CHARACTERS:
-            yield block
-            block, characters = [], 0
-    if block:
+def blocks(lines: Iterator[Line], width: int) -> Iterator[list[Line]]:
+    """Group lines of `width` cells, so that parsing is vectorised and the text is never in memory whole."""
+    while block := list(islice(lines, 1 + _BLOCK_CELLS // width)):
         yield block

@@ -6,15 +6,14 @@ truncated symmetric array with zeros, and can end the process on an empty array.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .cells import SPACES, number_texts
-from .errors import LineError, excerpt, require_memory
+from .cells import SPACES
+from .errors import COMPLEX_REFUSAL, LineError, excerpt, require_memory
 from .lines import Line, blocks, open_lines
 from .rounding import Rounding
-from .stored import COMPLEX_REFUSAL
 from .table import Table
 
 _BANNER_START = re.compile(r"\s*%+\s*MatrixMarket", re.IGNORECASE)
@@ -23,11 +22,9 @@ _BANNER = re.compile(
     r"\s+(real|double|integer|unsigned-integer|pattern|complex)"
     r"\s+(general|symmetric|skew-symmetric|hermitian)\s*"
 )
-_EXAMPLE_BANNER = "%%MatrixMarket matrix array real general"
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     shape: tuple[int, int]
     entries: int
     indices: int  # Cells in front of each value: none in the array form.
@@ -56,7 +53,7 @@ def read_matrix_market(path: str, rounding: Rounding, sum_duplicates: bool) -> n
 def _read_header(banner: Line, sizes: Line | None) -> _Header:
     match = _BANNER.fullmatch(banner.text.lower())
     if match is None:
-        cure = f"write one like '{_EXAMPLE_BANNER}'"
+        cure = "write one like '%%MatrixMarket matrix array real general'"
         raise LineError(banner.number, f"{excerpt(banner.text)} is not a Matrix Market banner; {cure}")
     kind, form, field, symmetry = match.groups()
     if field == "complex":
@@ -83,14 +80,14 @@ def _read_header(banner: Line, sizes: Line | None) -> _Header:
     return _Header((rows, columns), entries, indices, field == "pattern", symmetry, sizes.number)
 
 
-def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]]:
-    """Yield blocks of rows, columns, values and line numbers: exactly as many entries as the header declares."""
+def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, list[Line]]]:
+    """Yield blocks of rows, columns, values and lines: exactly as many entries as the header declares."""
     table = Table(SPACES, header.indices + (not header.pattern), other_cures="")
     declared = f"line {header.size_line} declares {header.entries:,} entries"
     seen = 0
-    for block in blocks(body):
-        cells, lines = table.parse(block), [line.number for line in block]
-        order = np.arange(seen, seen := seen + len(block))
+    for lines in blocks(body, table.width):
+        cells = table.parse(lines)
+        order = np.arange(seen, seen := seen + len(lines))
         _refuse_any(order >= header.entries, lines, f"{declared} and this is one more; correct the sizes")
         rows, columns = _listed_positions(header, cells, lines) if header.indices else _array_positions(header, order)
         yield rows, columns, np.ones((len(lines), 1)) if header.pattern else cells[:, -1:], lines
@@ -101,14 +98,13 @@ def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray
 def _array_positions(header: _Header, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An array is listed by columns. With a symmetry, each column starts at or just below the diagonal."""
     height, width = header.shape
-    if header.symmetry == "general":
-        return order % height, order // height
-    ends = np.cumsum(height - np.arange(width) - (header.symmetry == "skew-symmetric"))
+    left_out = 0 if header.symmetry == "general" else np.arange(width) + (header.symmetry == "skew-symmetric")
+    ends = np.cumsum(np.full(width, height) - left_out)
     columns = np.searchsorted(ends, order, side="right")
     return height - (ends[columns] - order), columns
 
 
-def _listed_positions(header: _Header, cells: np.ndarray, lines: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def _listed_positions(header: _Header, cells: np.ndarray, lines: list[Line]) -> tuple[np.ndarray, np.ndarray]:
     indices = np.ones((len(cells), 2))
     indices[:, : header.indices] = cells[:, : header.indices]
     valid = (indices >= 1) & (indices <= header.shape) & (indices == np.floor(indices))
@@ -146,11 +142,6 @@ def _assemble(header: _Header, body: Iterator[Line], rounding: Rounding, summed:
     return matrix
 
 
-def _refuse_any(faulty: np.ndarray, lines: list[int], fault: str) -> None:
+def _refuse_any(faulty: np.ndarray, lines: list[Line], fault: str) -> None:
     if faulty.any():
-        raise LineError(lines[int(faulty.argmax())], fault)
-
-
-def matrix_market_lines(matrix: np.ndarray) -> Iterator[str]:
-    yield f"{_EXAMPLE_BANNER}\n{matrix.shape[0]} {matrix.shape[1]}\n"
-    yield from ("\n".join(number_texts(column)) + "\n" for column in matrix.T if column.size)
+        raise LineError(lines[int(faulty.argmax())].number, fault)

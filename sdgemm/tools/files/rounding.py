@@ -1,6 +1,7 @@
 """Conversion to the type asked for, with a count of the values that it changes."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -8,10 +9,13 @@ import ml_dtypes
 import numpy as np
 
 from .errors import require_memory
+from .lines import Line
 
 CHUNK_VALUES = 1 << 18
 Order = Literal["C", "F"]
+Shape = tuple[int, ...]
 
+_LONG_INTEGER = re.compile(r"(?<![\w.])[0-9]{16,309}(?![\w.])")
 _HELD_BY_FLOAT32 = (np.float32, np.float16, ml_dtypes.bfloat16, np.int8, np.uint8, np.int16, np.uint16, np.bool_)
 
 
@@ -20,11 +24,12 @@ class Rounding:
 
     def __init__(self, dtype: type[np.float32] | type[np.float64]) -> None:
         self.dtype: np.dtype = np.dtype(dtype)
-        self.changed = self.total = 0
+        self.changed = 0
 
     def keeps(self, dtype: np.dtype) -> bool:
-        """Whether arrays of this type are handed on as they are."""
-        return dtype.type in _HELD_BY_FLOAT32 if self.dtype == np.float32 else bool(dtype == self.dtype)
+        """Return whether arrays of this type are handed on as they are."""
+        wide = self.dtype == np.float64 and (dtype.kind in "iu" or dtype.type is np.float64)
+        return wide or dtype.type in _HELD_BY_FLOAT32
 
     def convert(self, values: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
         """Round `values`; `place` says where in the file the value with a given flat index is."""
@@ -38,21 +43,21 @@ class Rounding:
             fault = f"is too large for {self.dtype} (at most {np.finfo(self.dtype).max:.4g}); scale the matrix down"
             raise ValueError(f"{place(overflows[0])}: {values.flat[overflows[0]]!s} {fault}")
         self.changed += int(np.count_nonzero(changed))
-        self.total += values.size
         return rounded
 
-    def convert_lines(self, values: np.ndarray, lines: Sequence[int]) -> np.ndarray:
+    def convert_lines(self, values: np.ndarray, lines: Sequence[Line]) -> np.ndarray:
         """Round a 2-D block whose rows come from the given lines of a text file."""
-        return self.convert(values, lambda index: f"line {lines[index // values.shape[1]]}")
+        if self.dtype == np.float64:  # Parsing has already rounded the integers that float64 does not hold.
+            for row in np.flatnonzero((abs(values) >= 2**53).any(axis=1)).tolist():
+                self.changed += sum(int(text) != float(text) for text in _LONG_INTEGER.findall(lines[row].text))
+        return self.convert(values, lambda index: f"line {lines[index // values.shape[1]].number}")
 
-    def apply(self, flat: np.ndarray, shape: tuple[int, ...], order: Order) -> np.ndarray:
+    def apply(self, flat: np.ndarray, shape: Shape, order: Order) -> np.ndarray:
         if self.keeps(flat.dtype):
             return flat.reshape(shape, order=order)
         return self.assemble(np.array_split(flat, 1 + flat.size // CHUNK_VALUES), flat.dtype, shape, order)
 
-    def assemble(
-        self, chunks: Iterable[np.ndarray], source: np.dtype, shape: tuple[int, ...], order: Order
-    ) -> np.ndarray:
+    def assemble(self, chunks: Iterable[np.ndarray], source: np.dtype, shape: Shape, order: Order) -> np.ndarray:
         """Build an array from flat chunks in storage order, rounding them if their type requires it."""
         dtype = source if (kept := self.keeps(source)) else self.dtype
         require_memory(shape, dtype.itemsize)

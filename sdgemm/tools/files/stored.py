@@ -1,30 +1,130 @@
-"""What the binary formats share: the mapping of an array, and the choice of one by name."""
+"""The binary formats: NumPy's .npy files, .npz archives of them, and safetensors."""
 
+import json
+import lzma
 import math
+import os
+import textwrap
+import tokenize
+import warnings
+import zipfile
+import zlib
 from collections.abc import Sequence
+from typing import IO
 
+import ml_dtypes
 import numpy as np
+from numpy.lib import format as npy_format
+from safetensors import SafetensorError, safe_open
 
-from .errors import excerpt
+from .errors import COMPLEX_REFUSAL, excerpt
+from .rounding import CHUNK_VALUES, Order, Rounding, Shape
 
-COMPLEX_REFUSAL = "complex data is not supported; save the real and imaginary parts as separate matrices"
-_NAMES_SHOWN = 8
+NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
+# zipfile raises RuntimeError for encrypted members and unknown kinds of compression.
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+# NumPy evaluates the header as a Python literal and lets the parser's own errors through.
+_HEADER_ERRORS = (ValueError, TypeError, SyntaxError, LookupError, RecursionError, tokenize.TokenError)
+_LENGTH_BYTES = 8
+_SAFETENSORS_TYPES: dict[str, np.dtype] = {
+    "BOOL": np.dtype(np.bool_),
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    "F8_E4M3": np.dtype(ml_dtypes.float8_e4m3fn),
+    "F8_E5M2": np.dtype(ml_dtypes.float8_e5m2),
+    **{f"F{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
+    **{f"I{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
+    **{f"U{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
+}
 
 
-def mapped(path: str, offset: int, dtype: np.dtype, shape: Sequence[int]) -> np.ndarray:
-    """The array's values in storage order."""
-    return np.memmap(path, dtype, "r", offset, math.prod(shape)) if all(shape) else np.empty(0, dtype)
+def read_safetensors(path: str, name: str | None, rounding: Rounding) -> np.ndarray:
+    try:
+        with safe_open(path, framework="numpy") as tensors:
+            names = sorted(tensors.keys())
+    except SafetensorError as error:
+        raise ValueError(f"the file is truncated or damaged ({error}); copy or save it again") from error
+    # The library has checked every shape and offset against the file, but it hands out only copies.
+    with open(path, "rb") as stream:
+        header_size = int.from_bytes(stream.read(_LENGTH_BYTES), "little")
+        entry = json.loads(stream.read(header_size))[_choose_name(names, name)]
+    if entry["dtype"].startswith("C"):
+        raise ValueError(COMPLEX_REFUSAL)
+    if entry["dtype"] not in _SAFETENSORS_TYPES:
+        raise ValueError(f"the type {entry['dtype']} is not supported; save the tensor as float32")
+    offset = _LENGTH_BYTES + header_size + entry["data_offsets"][0]
+    return _mapped(path, offset, _SAFETENSORS_TYPES[entry["dtype"]], tuple(entry["shape"]), "C", rounding)
 
 
-def choose_name(names: Sequence[str], wanted: str | None) -> str:
+def read_npy(path: str, rounding: Rounding) -> np.ndarray:
+    with open(path, "rb") as stream:
+        dtype, shape, order = _read_header(stream, os.path.getsize(path))
+        return _mapped(path, stream.tell(), dtype, shape, order, rounding)
+
+
+def read_npz(path: str, name: str | None, rounding: Rounding) -> np.ndarray:
+    """Load a member of an archive. It is not mapped, because zip neither aligns it nor need store it raw."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
+            if name is None and {"format", "shape", "data"} <= set(names):
+                raise ValueError("it holds a SciPy sparse matrix; save it with scipy.io.mmwrite, or save .toarray()")
+            member = archive.getinfo(_choose_name(names, name) + ".npy")
+            with archive.open(member) as stream:
+                dtype, shape, order = _read_header(stream, member.file_size)
+                pieces = iter(lambda: stream.read(CHUNK_VALUES * dtype.itemsize), b"")
+                array = rounding.assemble((np.frombuffer(piece, dtype) for piece in pieces), dtype, shape, order)
+                if stream.tell() != member.file_size:
+                    raise EOFError("the array ends early")
+                return array
+    except _ARCHIVE_ERRORS as error:
+        raise ValueError(f"the archive is truncated or damaged ({error}); copy or save it again") from error
+
+
+def _read_header(stream: IO[bytes], file_size: int) -> tuple[np.dtype, Shape, Order]:
+    """Read the header, and check it against the size of the file before any data is touched."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns about files from Python 2.
+            major, _ = npy_format.read_magic(stream)
+            # Version 3 differs from 2 only in how it encodes the field names of records.
+            parse = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
+            shape, fortran_order, dtype = parse(stream)
+        if not all(0 <= length < 2**63 for length in shape):
+            raise ValueError(shape)
+    except _HEADER_ERRORS as error:
+        raise ValueError("the .npy header is truncated or damaged; save it again with numpy.save") from error
+    _require_real(dtype)
+    needed, present = math.prod(shape) * dtype.itemsize, file_size - stream.tell()
+    if present < needed:
+        cause = f"shape {shape} of {dtype.name} takes {needed:,} bytes and only {present:,} are there"
+        raise ValueError(f"truncated: {cause}; copy or save the file again")
+    if present > needed:
+        raise ValueError(f"{present - needed:,} bytes follow the array of shape {shape}; save one array to a file")
+    return dtype, tuple(map(int, shape)), "F" if fortran_order else "C"
+
+
+def _require_real(dtype: np.dtype) -> None:
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which are never loaded; save array.astype('float32')")
+    if dtype.kind == "c":
+        raise ValueError(COMPLEX_REFUSAL)
+    if dtype.kind == "V" and dtype.names is None:
+        raise ValueError("it holds untyped bytes, which is how numpy.save stores bfloat16; use .safetensors or float32")
+    if dtype.kind not in "fiub":
+        raise ValueError(f"its type is {dtype}, not real numbers; save a plain numeric array")
+
+
+def _choose_name(names: Sequence[str], wanted: str | None) -> str:
     if not names:
         raise ValueError("it holds no arrays; save the matrix with numpy.save, or export it as .csv")
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted is not None and wanted in names:
         return wanted
-    listed = ", ".join(map(repr, names[:_NAMES_SHOWN]))
-    if len(names) > _NAMES_SHOWN:
-        listed += f" and {len(names) - _NAMES_SHOWN} more"
+    listed = textwrap.shorten(", ".join(map(repr, names)), 400, placeholder=" and more")
     cause = f"it holds {len(names)} arrays" if wanted is None else f"no array is named {excerpt(wanted)}"
     raise ValueError(f"{cause}; write FILE:NAME with one of {listed}")
+
+
+def _mapped(path: str, offset: int, dtype: np.dtype, shape: Shape, order: Order, rounding: Rounding) -> np.ndarray:
+    flat = np.memmap(path, dtype, "r", offset, math.prod(shape)) if all(shape) else np.empty(0, dtype)
+    return rounding.apply(flat, shape, order)

@@ -1,23 +1,42 @@
-"""Rows of numbers with a known layout: the body of both text formats."""
+"""The body of both text formats: which lines are its rows, and the numbers in them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .cells import SPACES, Notation, read_number, split
+from .cells import SPACES, Notation, is_missing, is_name, read_number, split, trimmed
 from .errors import LineError, counted
 from .lines import Line
+
+# A spreadsheet's #N/A or #DIV/0! is a missing value, and '#,a,b' is a header: neither starts a comment.
+_MARKED = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|#*[,;\t]))")
+_MARKED_AND_SPACED = re.compile(r"\s*[#%]+\s")
+_EMPTY = re.compile(r'[\s,;]*|\s*""(\s*[,;\t]\s*"")+\s*')
+_OCTAVE_VARIABLE = re.compile(r"[#%] name: \w+\n[#%] type: (?:global )?([\w ]+)")
+_OCTAVE_NOT_A_TABLE = re.compile(
+    r"(sparse|(float )?(complex|diagonal)|permutation) .*(matrix|scalar)|(bool|u?int\d+) matrix"
+    r"|(\w+_)?(range|string|index)|cell|(scalar )?struct|class|object|function handle|inline function"
+)
+_OCTAVE_CURE = "save one 2-D matrix with dlmwrite('a.csv', full(double(A)), 'precision', 17)"
 
 
 @dataclass(frozen=True)
 class Table:
     delimiter: str
     width: int  # Cells in a row, its label included.
-    labelled: bool = False
+    labelled: bool = False  # Whether the first column holds labels.
+    word_columns: tuple[int, ...] = ()  # The later columns that do.
+    headers: tuple[list[str], ...] = ()
     notation: Notation = Notation.PLAIN
     first_line: int = 1
     other_cures: str = ", pass --header or --row-labels if it is a name, or start the line with '# ' if it is a comment"
+
+    @cached_property
+    def label_columns(self) -> tuple[int, ...]:
+        return (0, *self.word_columns) if self.labelled else self.word_columns
 
     def parse(self, lines: Sequence[Line]) -> np.ndarray:
         """Return one float64 row for each line."""
@@ -40,7 +59,7 @@ class Table:
                 delimiter=None if self.delimiter == SPACES else self.delimiter,
                 comments=None,
                 quotechar='"',
-                converters={0: lambda _label: 0.0} if self.labelled else None,
+                converters=dict.fromkeys(self.label_columns, lambda _label: 0.0),
                 ndmin=2,
             )
         except ValueError:
@@ -48,7 +67,7 @@ class Table:
         # An infinity may be a finite number that overflowed.
         if values.shape != (len(lines), self.width) or np.isinf(values).any():
             return None
-        return values[:, self.labelled :]
+        return np.delete(values, self.label_columns, axis=1)
 
     def _parse_line(self, line: Line) -> list[float]:
         cells = split(line, self.delimiter)
@@ -56,12 +75,61 @@ class Table:
             cells.pop()
         values = [
             read_number(cell, self.notation, line.number, column, self.other_cures)
-            for column, cell in enumerate(cells[self.labelled :], 1 + self.labelled)
+            for column, cell in enumerate(cells, 1)
+            if column - 1 not in self.label_columns
         ]
         if len(cells) != self.width:
-            other = (
-                "pass --header if it is a header" if line.number == self.first_line else "copy a truncated file again"
-            )
-            cure = f"correct the line, or {other}"
-            raise LineError(line.number, f"it has {counted(len(cells), 'cell')} instead of {self.width}; {cure}")
+            is_first = line.number == self.first_line
+            cure = "pass --header if it is a header" if is_first else "copy a truncated file again"
+            fault = f"it has {counted(len(cells), 'cell')} instead of {self.width}"
+            raise LineError(line.number, f"{fault}; correct the line, or {cure}")
         return values
+
+
+def is_plain(line: Line) -> bool:
+    """Return whether a line is part of the table whatever the table's width."""
+    return not (_MARKED.match(line.text) or _EMPTY.fullmatch(line.text))
+
+
+def _is_row(line: Line, table: Table) -> bool:
+    """Return whether a line is a row. One as wide as the table is, even if it starts with #1, '% male' or #NV."""
+    if is_plain(line):
+        return True
+    if _MARKED_AND_SPACED.match(line.text) and (not table.labelled or table.delimiter == SPACES):
+        return False
+    cells = split(line, table.delimiter, strict=False)  # A comment need not close its quotes.
+    first, *rest = trimmed(cells)
+    if not len(rest) < table.width <= len(cells):
+        return False
+    values = [cell for index, cell in enumerate(rest, 1) if index not in table.word_columns]
+    return not any(map(is_name, values)) if values else is_missing(first) and cells != [""]
+
+
+def table_rows(lines: Iterable[Line], table: Table, on_skip: Callable[[Line], None] = lambda _: None) -> Iterator[Line]:
+    """Yield the rows. One of empty cells counts only if another follows, since spreadsheets pad tables with them."""
+    empty = None
+    for line in lines:
+        if line.number < table.first_line or not _is_row(line, table):
+            on_skip(line)
+        elif _EMPTY.fullmatch(line.text):
+            on_skip(line)
+            empty = empty or line
+        else:
+            yield from (empty, line) if empty else (line,)
+            empty = None
+
+
+def checked_for_octave(lines: Iterable[Line]) -> Iterator[Line]:
+    """Pass the lines on. Octave's comments say when the numbers below them are not the matrix's rows."""
+    previous, seen = "", False
+    for line in lines:
+        if previous.startswith(("#", "%")) and (variable := _OCTAVE_VARIABLE.match(f"{previous}\n{line.text}")):
+            if seen:
+                raise LineError(line.number - 1, f"{previous!r} starts a second Octave variable; {_OCTAVE_CURE}")
+            if _OCTAVE_NOT_A_TABLE.fullmatch(variable[1]):
+                raise LineError(line.number, f"Octave does not save the type '{variable[1]}' as rows; {_OCTAVE_CURE}")
+            seen = True
+        elif seen and line.text.startswith(("# ndims:", "% ndims:")):
+            raise LineError(line.number, f"Octave does not save an N-D array as rows; {_OCTAVE_CURE}")
+        previous = line.text
+        yield line

@@ -13,11 +13,8 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from ...core.errors import format_bytes
-from .delimited import csv_lines
 from .errors import naming, require_memory
-from .matrix_market import matrix_market_lines
 
-_TEXT_WRITERS = {".mtx": matrix_market_lines, ".csv": csv_lines}
 _ZEROS_AT_ONCE = 1 << 20
 
 
@@ -28,7 +25,7 @@ def check_output(path: str, ndim: int) -> None:
     with naming(path):
         if os.path.isdir(target) or path.endswith(os.sep):
             raise ValueError("it is a folder; name a .npy, .mtx or .csv file")
-        if _suffix(path) not in (".npy", *_TEXT_WRITERS):
+        if _suffix(path) not in (".npy", ".mtx", ".csv"):
             raise ValueError("the suffix names no output format; use .npy, .mtx or .csv")
         if ndim > 2 and _suffix(path) != ".npy":
             raise ValueError(f"the result has {ndim} dimensions and {_suffix(path)} holds 2; use .npy")
@@ -86,7 +83,7 @@ class _Output:
     def start(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         # A replacement is private until it takes the permissions of the file that it replaces.
         Path(self._new).touch(0o600 if os.path.exists(self.target) else 0o666, exist_ok=False)
-        if _suffix(self.path) in _TEXT_WRITERS:
+        if _suffix(self.path) != ".npy":
             require_memory(shape, dtype.itemsize)
             return np.zeros(shape, dtype)
         size, free = math.prod(shape) * dtype.itemsize, shutil.disk_usage(self._new).free
@@ -100,8 +97,12 @@ class _Output:
         if isinstance(array, np.memmap):
             array.flush()
         with open(self._new, "a", encoding="ascii", newline="\n") as stream:
-            if lines := _TEXT_WRITERS.get(_suffix(self.path)):
-                stream.writelines(lines(array if array.ndim == 2 else array.reshape(array.size, 1)))
+            matrix = array if array.ndim == 2 else array.reshape(array.size, 1)
+            if _suffix(self.path) == ".csv":
+                stream.writelines(_text_lines(matrix, ","))
+            elif _suffix(self.path) == ".mtx":
+                stream.write(f"%%MatrixMarket matrix array real general\n{matrix.shape[0]} {matrix.shape[1]}\n")
+                stream.writelines(_text_lines(matrix.T, "\n"))
             stream.flush()
             os.fsync(stream.fileno())
         if os.path.isfile(self.target):
@@ -126,6 +127,15 @@ class _Output:
     def _restore(self) -> None:
         with suppress(FileNotFoundError):
             os.replace(self._old, self.target)
+
+
+def _text_lines(matrix: np.ndarray, separator: str) -> Iterator[str]:
+    """Yield each row as text. float32 values get the digits of their float64 equal, and so read back as either type."""
+    for row in matrix if matrix.size else ():
+        texts = list(map(repr, row.tolist()))
+        for index in np.flatnonzero(np.isnan(row) & np.signbit(row)):
+            texts[index] = "-nan"
+        yield separator.join(texts) + "\n"
 
 
 def _reserve(path: str, offset: int, size: int) -> None:

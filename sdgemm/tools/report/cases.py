@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,7 @@ class Case:
     b: Floats  # (members, k, n)
     sample: NDArray[np.intp]  # the elements of the flattened result that are held to the truth
     timed: bool = False
+    unrounded: tuple[NDArray[Any], NDArray[Any]] | None = None  # the float64 that a and b were rounded from
 
 
 def built_in_cases(seed: int) -> list[Callable[[], Case]]:

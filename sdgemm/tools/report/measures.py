@@ -1,5 +1,6 @@
 """Holds results to the truth, element by element."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,16 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...accuracy.bounds import Doubles, largest_products, magnitudes, narrowed_bound
+from ...api.product import matmul
 from ...core.arithmetic import CORRECTLY_ROUNDED
 from ...core.device import Device
 from .cases import Case
 from .methods import Method
-from .truth import distance, exact_dot, nearest
+from .truth import distance, exact_dot, exact_wide_dot, nearest
 
 
 @dataclass(frozen=True)
 class Measures:
-    """One method on one case. A `scaled` number is relative to Σ|a||b|, and a `relative` one to the exact result."""
+    """One method on one case. A `scaled` number is relative to Σ|a||b|, and a `relative` one to the exact result.
+
+    Where the inputs were rounded to float32, the `relative` numbers take in that loss, and the others do not.
+    """
 
     median_ulps: float
     worst_ulps: float
@@ -30,6 +35,15 @@ class Measures:
     broken_bounds: int
     first_result: float
     seconds: float | None
+
+
+@dataclass(frozen=True)
+class RoundingLoss:
+    """The errors that rounding the inputs to float32 causes by itself, relative to the exact unrounded result."""
+
+    median_relative_error: float
+    worst_relative_error: float
+    worst_relative_error_in_float64: float  # of double-product on the unrounded inputs
 
 
 class Truth:
@@ -46,6 +60,22 @@ class Truth:
         self._magnitude = magnitudes(a, b, device)[at]
         self._largest_product = largest_products(a, columns.mT)[at]
 
+        # Digits are counted against the product of the inputs as they were before any rounding.
+        self._wanted, self.rounding = self._exact, None
+        if case.unrounded:
+            x, y = case.unrounded[0], np.ascontiguousarray(case.unrounded[1].mT)
+            self._wanted = [exact_wide_dot(x[member, i], y[member, j]) for member, i, j in zip(*at, strict=True)]
+        self._wanted_size = np.abs([float(x) for x in self._wanted])
+        self._loss = self._errors(self._exact)
+        if case.unrounded:
+            lost = _ratio(self._loss, self._wanted_size)
+            left = _ratio(self._errors(matmul(*case.unrounded, device=device)[at].tolist()), self._wanted_size)
+            self.rounding = RoundingLoss(_median(lost), float(lost.max()), float(left.max()))
+
+    def _errors(self, values: Iterable[Any]) -> Doubles:
+        """Return how far each value is from the exact product of the unrounded inputs."""
+        return np.array([float(distance(*pair)) for pair in zip(values, self._wanted, strict=True)])
+
     @property
     def conditions(self) -> Doubles:
         return np.maximum(1, _ratio(self._magnitude, self._size))
@@ -59,7 +89,9 @@ class Truth:
             bound = narrowed_bound(bound, self._size)
         distances = [distance(value, exact) for value, exact in zip(values.tolist(), self._exact, strict=True)]
         error = np.array([float(x) for x in distances])
-        ulps, relative = _ratio(error, _ulp(self._size, method.dtype)), _ratio(error, self._size)
+        ulps = _ratio(error, _ulp(self._size, method.dtype))
+        relative = _ratio(self._errors(values.tolist()) if self.rounding else error, self._wanted_size)
+        relative_bound = _ratio(np.where(self._magnitude > 0, bound, 0) + self._loss, self._wanted_size)
         return Measures(
             median_ulps=_median(ulps),
             worst_ulps=float(ulps.max()),
@@ -67,7 +99,7 @@ class Truth:
             worst_scaled_bound=float(_ratio(bound, self._magnitude)[self._magnitude > 0].max(initial=0)),
             median_relative_error=_median(relative),
             worst_relative_error=float(relative.max()),
-            worst_relative_bound=float(_ratio(bound, self._size)[self._magnitude > 0].max(initial=0)),
+            worst_relative_bound=float(relative_bound.max()),
             correctly_rounded=float(np.mean(values == self._nearest[method.dtype])),
             worst_ratio_to_bound=float(_ratio(error, bound)[np.isfinite(bound)].max(initial=0)),
             broken_bounds=sum(x > limit for x, limit in zip(distances, bound.tolist(), strict=True)),

@@ -19,6 +19,10 @@ from .wording import (
     verdict_on_bounds,
 )
 
+_ROUNDING_EXPLAINED = """
+This table, the plot and the condition numbers are about the arithmetic alone: their truth is the product of the
+inputs after rounding to float32. Digits are counted against the product of the values in the files."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -29,6 +33,8 @@ class Question:
     result_shape: tuple[int, ...]
     digits: float
     not_finite: int  # elements of the sampled part that take in NaN or Inf
+    rounded_in_a: int  # values that rounding to float32 changed
+    rounded_in_b: int
 
 
 def fastest_mode(survey: Survey, wanted_digits: float) -> str | None:
@@ -47,6 +53,7 @@ def conclusions(survey: Survey, question: Question) -> list[str]:
         cancellation += " Some sums cancel to exactly 0, where any error at all leaves no digit right."
     return [
         _advice(survey, question.digits),
+        *_rounding(survey, question),
         verdict_on_bounds(survey),
         f"The fewest digits that are right: {kept}.",
         cancellation,
@@ -66,7 +73,7 @@ def page(survey: Survey, question: Question) -> str:
         f"{case.k} (batch x m x n x k). Digits are -log10 of the error relative to the exact result.",
         speed_table(case),
         "## Errors",
-        MEASURES_EXPLAINED,
+        MEASURES_EXPLAINED + _ROUNDING_EXPLAINED * bool(case.rounding),
         measures_table([case]),
         "## Record",
         record(survey),
@@ -83,7 +90,8 @@ def _advice(survey: Survey, wanted: float) -> str:
         return (
             f"**No mode gives {wanted:g} digits in every element checked.** The most accurate is {best}, with "
             f"{digits_text(measures.worst_relative_error)} at worst, {digits_text(measures.median_relative_error)} "
-            f"at the median, and an error of at most {number(measures.worst_scaled_error)} of Σ|a||b|."
+            f"at the median, and an error{' in its arithmetic' * bool(case.rounding)} of at most "
+            f"{number(measures.worst_scaled_error)} of Σ|a||b|."
         )
     cd, c = case.methods[cd_of(mode)], case.methods[c_of(mode)]
     return (
@@ -91,6 +99,19 @@ def _advice(survey: Survey, wanted: float) -> str:
         f"{digits_text(cd.worst_relative_error)} digits right, of which the bound proves "
         f"{digits_text(cd.worst_relative_bound)}, and its C has {digits_text(c.worst_relative_error)}."
     )
+
+
+def _rounding(survey: Survey, question: Question) -> list[str]:
+    """Return the conclusion on what rounding the inputs to float32 cost, if any value was rounded."""
+    if (loss := survey.cases[0].rounding) is None:
+        return []
+    return [
+        f"**The inputs were rounded to float32**, which changed {question.rounded_in_a:,} of A's values and "
+        f"{question.rounded_in_b:,} of B's. That alone leaves {digits_text(loss.worst_relative_error)} digits right at "
+        f"worst, and {digits_text(loss.median_relative_error)} at the median. Every count of digits here takes in "
+        "that loss. `sdgemm multiply --mode double-product` does not round these files, and has "
+        f"{digits_text(loss.worst_relative_error_in_float64)} digits right at worst."
+    ]
 
 
 def _coverage(survey: Survey, question: Question) -> str:

@@ -18,7 +18,7 @@ from .cases import TIMED, built_in_cases
 from .sample import result_shape, sample_case
 from .survey import Survey, run_survey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE, DATA = "README.md", "report.json"
 
 
@@ -43,10 +43,17 @@ def built_in_report(device: Device, seed: int) -> Report:
 
 
 def own_report(
-    a: NDArray[Any], b: NDArray[Any], names: tuple[str, str], digits: float, device: Device, seed: int
+    a: NDArray[Any],
+    b: NDArray[Any],
+    names: tuple[str, str],
+    rounded: tuple[int, int],
+    digits: float,
+    device: Device,
+    seed: int,
 ) -> Report:
-    case, not_finite = sample_case(a, b, seed, device)
-    question = own_page.Question(*names, result_shape(a, b), digits, not_finite)
+    """Report on the product of a and b, of whose values `rounded` counts those that float32 does not hold."""
+    case, not_finite = sample_case(a, b, seed, device, any(rounded))
+    question = own_page.Question(*names, result_shape(a, b), digits, not_finite, *rounded)
     survey = run_survey(tracked([lambda: case], 1, "Measuring"), device, seed)
     files = {
         plots.SPEED_PLOT: plots.speed_against_error(*survey.cases),

@@ -10,7 +10,7 @@ from ...accuracy.bounds import magnitudes
 from ...api.product import matmul
 from ...core.device import Device
 from .cases import Case
-from .inputs import Floats, Source
+from .inputs import Source
 
 OWN = "your matrices"
 
@@ -33,12 +33,17 @@ def result_shape(a: NDArray[Any], b: NDArray[Any]) -> tuple[int, ...]:
     return (*batch, a.shape[-2], b.shape[-1])
 
 
-def sample_case(a: NDArray[Any], b: NDArray[Any], seed: int, device: Device) -> tuple[Case, int]:
-    """The case, and how many of its elements cannot be checked because they take in NaN or Inf."""
+def sample_case(a: NDArray[Any], b: NDArray[Any], seed: int, device: Device, rounded: bool = False) -> tuple[Case, int]:
+    """Return the case, and how many of its elements cannot be checked because they take in NaN or Inf.
+
+    `rounded` says that a or b holds values that float32 does not.
+    """
     if not math.prod(result_shape(a, b)) * a.shape[-1]:
         raise ValueError(f"A has shape {a.shape} and B has shape {b.shape}: there is no sum to check. Pass others.")
     source = Source(seed, OWN)
-    x, y = _part(a, b, source)
+    x, y = (np.ascontiguousarray(part, np.float64 if rounded else np.float32) for part in _part(a, b, source))
+    with np.errstate(under="ignore"):
+        floats = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
     magnitude = magnitudes(x, y, device).ravel()
     finite = np.isfinite(magnitude)
     if not finite.any():
@@ -51,13 +56,17 @@ def sample_case(a: NDArray[Any], b: NDArray[Any], seed: int, device: Device) -> 
         candidates = np.flatnonzero(finite)[:count]
     elif len(candidates) > count:
         # A random sample would miss the few elements that cancel most, which decide the digits.
-        left = np.abs(matmul(x, y, device=device).ravel()[candidates]) / magnitude[candidates]
+        result, size = matmul(x, y, device=device).ravel()[candidates], magnitude[candidates]
+        if rounded:  # So do those that rounding moves by more than usual, as it does where values underflow.
+            size = size + 2**24 * np.abs(matmul(*floats, device=device).ravel()[candidates] - result)
+        left = np.abs(result) / size
         worst, rest = np.split(candidates[np.argsort(left, kind="stable")], [count // 4])
         candidates = np.concatenate([worst, rest[source.choose(len(rest), count - len(worst))]])
-    return Case(OWN, x, y, candidates, timed=True), int(np.count_nonzero(~finite))
+    case = Case(OWN, *floats, candidates, timed=True, unrounded=(x, y) if rounded else None)
+    return case, int(np.count_nonzero(~finite))
 
 
-def _part(a: NDArray[Any], b: NDArray[Any], source: Source) -> tuple[Floats, Floats]:
+def _part(a: NDArray[Any], b: NDArray[Any], source: Source) -> tuple[NDArray[Any], NDArray[Any]]:
     """Random members of the batch, rows of A and columns of B, each with all of k."""
     *batch, m, n = result_shape(a, b)
     batch, k = batch or [1], a.shape[-1]
@@ -69,4 +78,4 @@ def _part(a: NDArray[Any], b: NDArray[Any], source: Source) -> tuple[Floats, Flo
     at = np.unravel_index(members[:, None], batch)
     x = np.broadcast_to(a, (*batch, m, k))[(*at, rows)]
     y = np.broadcast_to(b, (*batch, k, n)).mT[(*at, columns)].mT
-    return np.ascontiguousarray(x, np.float32), np.ascontiguousarray(y, np.float32)
+    return x, y

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ... import __version__
 from ...core.device import Device
 from .cases import Case
-from .measures import Measures, Truth
+from .measures import Measures, RoundingLoss, Truth
 from .methods import Method, methods
 
 _IDLE_SECONDS = 0.3  # A BLAS's threads spin for a while after a call, and would slow ours.
@@ -34,6 +34,7 @@ class Outcome:
     median_condition: float
     worst_condition: float
     methods: dict[str, Measures]
+    rounding: RoundingLoss | None
 
     def gflops(self, method: str) -> float:
         seconds = self.methods[method].seconds
@@ -72,7 +73,9 @@ def run_survey(makers: Iterable[Callable[[], Case]], device: Device, seed: int) 
                 broken += measures[method.name].broken_bounds
         (members, m, k), n, conditions = case.a.shape, case.b.shape[-1], np.sort(truth.conditions).tolist()
         median = conditions[len(conditions) // 2]
-        outcomes.append(Outcome(case.family, members, m, n, k, len(conditions), median, conditions[-1], measures))
+        outcomes.append(
+            Outcome(case.family, members, m, n, k, len(conditions), median, conditions[-1], measures, truth.rounding)
+        )
     return Survey(_environment(device), seed, inputs.hexdigest(), results.hexdigest(), broken, outcomes)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 _CHUNK = 1 << 15  # stays in cache
 _SPAN = 1 << 24  # A bin takes 24-bit numbers, so it could add 2^29 of them without rounding.
 _BINS = 1 << 11  # one for each float64 exponent
+_DIGIT_BITS = 18  # Three such digits hold a float64. A chunk's sums of their products stay below 2^53.
 _UPPER_HALF = ~((1 << 29) - 1)  # keeps the sign, the exponent and 24 significant bits
 
 
@@ -48,6 +49,35 @@ def _sums_by_exponent(x: NDArray[Any], y: NDArray[Any]) -> list[float]:
     return parts
 
 
+def exact_wide_dot(x: NDArray[np.float64], y: NDArray[np.float64]) -> mpmath.mpf:
+    """Return the dot product of two finite float64 vectors, with no rounding.
+
+    Each significand is cut into three digits. Products of digits that have the same weight are added in float64.
+    """
+    total = mpmath.mpf(0)
+    for start in range(0, len(x), _CHUNK):
+        (ours, our_exponents), (theirs, their_exponents) = (_digits(z[start : start + _CHUNK]) for z in (x, y))
+        exponents = our_exponents + their_exponents
+        lowest = int(exponents.min())
+        integer = 0
+        for place in range(5):
+            products = sum(ours[i] * theirs[place - i] for i in range(3) if 0 <= place - i < 3)
+            sums = np.bincount(exponents - lowest, products)
+            integer += sum(int(sums[bit]) << (bit + place * _DIGIT_BITS) for bit in np.flatnonzero(sums).tolist())
+        total = mpmath.fadd(total, mpmath.ldexp(mpmath.fadd(integer, 0, exact=True), lowest), exact=True)
+    return total
+
+
+def _digits(x: NDArray[np.float64]) -> tuple[list[NDArray[np.float64]], NDArray[np.int32]]:
+    """Return signed digits, the lowest first, and the power of two that the lowest stands for."""
+    rest, exponents = np.frexp(x)
+    digits = []
+    for _ in range(3):
+        rest, digit = np.modf(rest * 2**_DIGIT_BITS)
+        digits.append(digit)
+    return digits[::-1], exponents - 3 * _DIGIT_BITS
+
+
 def nearest(exact: mpmath.mpf, dtype: type[np.floating[Any]]) -> float:
     """An exact dot product rounded once to float64 or float32, ties to even."""
     wide = np.float64(float(exact))
@@ -58,8 +88,8 @@ def nearest(exact: mpmath.mpf, dtype: type[np.floating[Any]]) -> float:
         return float(dtype(wide))
 
 
-def distance(value: float, exact: mpmath.mpf) -> mpmath.mpf:
+def distance(value: float | mpmath.mpf, exact: mpmath.mpf) -> mpmath.mpf:
     """|value - exact|, with no rounding. NaN is infinitely far away."""
-    if not np.isfinite(value):
+    if not mpmath.isfinite(value):
         return mpmath.inf
     return mpmath.fsub(value, exact, exact=True) if exact < value else mpmath.fsub(exact, value, exact=True)
