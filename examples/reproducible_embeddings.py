@@ -5,7 +5,6 @@ from sentence_transformers import SentenceTransformer
 
 import sdgemm.torch
 
-model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
 sentences = [
     "The ferry leaves at noon.",
     "Rain.",
@@ -14,11 +13,12 @@ sentences = [
 
 
 def report(name):
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
     together = model.encode(sentences)
     alone = np.stack([model.encode(sentence) for sentence in sentences])
     print(f"{name:8} embeddings of {together.size} numbers, differing {np.count_nonzero(together != alone)}")
 
 
 report("float32")
-with sdgemm.torch.reproducible():
+with sdgemm.torch.reproducible():  # Loading inside the block covers any tables that a model computes then.
     report("sdgemm")

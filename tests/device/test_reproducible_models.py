@@ -1,8 +1,9 @@
-"""sdgemm.torch.reproducible on two published models, which are downloaded."""
+"""sdgemm.torch.reproducible on models from transformers, two of which are downloaded."""
 
 import copy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytest.importorskip("torch")
@@ -14,7 +15,7 @@ import transformers
 from threadpoolctl import threadpool_limits
 
 from sdgemm.torch import reproducible
-from tests.support.models import same
+from tests.support.models import same, seeded, token_ids
 from tests.support.processes import finish, start_python
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,8 @@ def test_minilm_gives_a_sentence_one_vector(dtype):
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_distilgpt2_decodes_with_the_bits_of_its_prefill(attention):
     name = "distilbert/distilgpt2"
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation=attention)
+    with reproducible():
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation=attention)
     prompt = transformers.AutoTokenizer.from_pretrained(name)(SENTENCES[1], return_tensors="pt")
     with torch.no_grad(), reproducible():
         made = model.generate(**prompt, max_new_tokens=5, output_logits=True, return_dict_in_generate=True)
@@ -54,6 +56,32 @@ def test_distilgpt2_decodes_with_the_bits_of_its_prefill(attention):
     same(torch.stack(made.logits, 1), ours[:, -5:])
     with torch.no_grad():
         assert_at_least_as_near(ours, model(ids).logits, model.double()(ids).logits)
+
+
+SMALL = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "head_dim": 256}
+SMALL |= {"num_attention_heads": 2, "num_key_value_heads": 1, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize("family", ["qwen3", "gemma", "phi3"])
+def test_a_model_loads_in_a_strict_block_and_generates_alike_with_left_padding(family, attention, tmp_path):
+    loader, config = transformers.AutoModelForCausalLM, transformers.AutoConfig.for_model(family, **SMALL)
+    seeded(loader.from_config(config)).save_pretrained(tmp_path)
+    ids = token_ids(2, 40)
+    ids[0, :13] = 0
+    options = {"max_new_tokens": 3, "min_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True}
+    with reproducible():
+        model = loader.from_pretrained(tmp_path, attn_implementation=attention)
+        padded, alone = (model.generate(x, attention_mask=(x != 0).long(), **options) for x in (ids, ids[:1, 13:]))
+    same(torch.stack(padded.logits)[:, :1], torch.stack(alone.logits))
+    correctly_rounded = (10_000.0 ** (np.arange(128) / 128)).astype("f4")
+    same(model.model.rotary_emb.inv_freq, torch.from_numpy(1 / correctly_rounded))
+
+
+def test_a_weight_that_the_checkpoint_lacks_is_refused(tmp_path):
+    transformers.AutoModel.from_config(transformers.Qwen3Config(**SMALL)).save_pretrained(tmp_path)
+    with reproducible(), pytest.raises(RuntimeError, match=r"normal_.* is not known to give the same bits"):
+        transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path)
 
 
 def test_the_example_finds_no_difference():

@@ -1,4 +1,4 @@
-"""The private parts of torch that sdgemm/arrays/torch_unofficial.py uses still do what it takes them to."""
+"""The private parts of torch that the modules named `unofficial` use still do what we take them to."""
 
 from importlib.resources import files
 
@@ -8,6 +8,8 @@ torch = pytest.importorskip("torch")
 
 from torch._subclasses import FakeTensorMode  # noqa: E402
 from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
+from torch.nn.attention import SDPBackend, sdpa_kernel  # noqa: E402
+from torch.overrides import BaseTorchFunctionMode  # noqa: E402
 
 from sdgemm.arrays.torch_unofficial import (  # noqa: E402
     current_raw_stream,
@@ -16,6 +18,7 @@ from sdgemm.arrays.torch_unofficial import (  # noqa: E402
     is_functionalizing,
     is_watched,
 )
+from sdgemm.torch.reproducing.unofficial import attention_backend, function_modes, remove_modes  # noqa: E402
 
 
 def test_the_raw_stream_is_the_current_one():
@@ -77,3 +80,19 @@ def test_functionalize_is_told_from_other_transforms():
 def test_fake_tensors_are_known():
     assert is_fake(FakeTensorMode().from_tensor(torch.ones(2)))
     assert not is_fake(torch.ones(2))
+
+
+def test_a_mode_is_removed_from_under_another():
+    lower, upper = BaseTorchFunctionMode(), BaseTorchFunctionMode()
+    lower.__enter__()
+    with upper:
+        assert function_modes() == [lower, upper]
+        remove_modes(lower, None)
+        assert function_modes() == [upper]
+    assert function_modes() == []
+
+
+@pytest.mark.parametrize("backend", [SDPBackend.MATH, SDPBackend.FLASH_ATTENTION], ids=str)
+def test_the_attention_backend_is_the_one_that_torch_allows(backend):
+    with sdpa_kernel(backend):
+        assert attention_backend(*torch.ones(3, 1, 2, 4, 8)) == backend

@@ -6,7 +6,7 @@ pytest.importorskip("torch")
 import torch
 
 from sdgemm.torch import reproducible
-from tests.support import models
+from tests.support import model_checks, models
 from tests.support.models import same, seeded, token_ids, values
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
@@ -22,6 +22,18 @@ def test_an_operation(name, dtype):
     operation, operands = models.OPERATIONS[name], values(2, 211, 37, scale=2).to(dtype)
     with reproducible():
         same(operation(*operands.cuda()), operation(*operands))
+
+
+@DTYPES
+@pytest.mark.parametrize("name", model_checks.LAYOUT_CASES)
+def test_results_have_the_strides_of_torch(name, dtype):
+    model_checks.check_strides(name, dtype, "cuda")
+
+
+@pytest.mark.parametrize("kind", model_checks.ATTENTIONS)
+def test_hidden_keys_at_the_start_change_no_bit(kind):
+    same(model_checks.check_left_padding(kind, "cuda"), model_checks.check_left_padding(kind, "cpu"))
+    same(model_checks.check_window(kind, 4096, "cuda"), model_checks.check_window(kind, 4096, "cpu"))
 
 
 @DTYPES

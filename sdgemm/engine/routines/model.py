@@ -55,12 +55,23 @@ def linear(recorder: Recorder) -> tuple[View]:
 
 def attention(recorder: Recorder, scale: float) -> tuple[View]:
     """softmax(scale * q kᵀ + mask) v, for a block whose scores fit in memory. q has all of out's batch axes."""
-    q, k, v, out = (recorder.views[name] for name in ("q", "k", "v", "out"))
+    k, v, out = (recorder.views[name] for name in ("k", "v", "out"))
     scores = recorder.temporary((*out.layout.shape[:-1], k.layout.shape[-2]), "float32")
-    recorder.product(Factor(q), Factor(transposed(k)), None, c=scores, mode=DOUBLE_PRODUCT, alpha=scale)
-    _add_rows(recorder, "safe_softmax", scores, recorder.views.get("mask"), None, scores)
+    _add_weights(recorder, scale, scores)
     recorder.product(Factor(scores), Factor(v), None, c=out, mode=DOUBLE_PRODUCT)
     return (out,)
+
+
+def attention_weights(recorder: Recorder, scale: float) -> tuple[View]:
+    """Record out = softmax(scale * q kᵀ + mask), which is `attention` without its last product."""
+    _add_weights(recorder, scale, recorder.views["out"])
+    return (recorder.views["out"],)
+
+
+def _add_weights(recorder: Recorder, scale: float, out: View) -> None:
+    q, k = recorder.views["q"], recorder.views["k"]
+    recorder.product(Factor(q), Factor(transposed(k)), None, c=out, mode=DOUBLE_PRODUCT, alpha=scale)
+    _add_rows(recorder, "safe_softmax", out, recorder.views.get("mask"), None, out)
 
 
 def _add_rows(recorder: Recorder, function: str, x: View, second: View | None, bias: View | None, out: View) -> None:

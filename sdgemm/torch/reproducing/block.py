@@ -1,175 +1,170 @@
-"""The block itself, which is two of torch's modes.
+"""Entering and leaving the block, by `with` or as a decorator of any kind of function."""
 
-The dispatch mode sees every operator, whoever calls it, and so is the one that can refuse all that is unknown. The
-function mode sees Python's calls before torch chooses among operators by shape and device. Its presence also turns
-off the fused paths of nn.MultiheadAttention and nn.TransformerEncoder.
-"""
-
+import inspect
 import sys
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import wraps
+from types import TracebackType
+from typing import Any, TypeVar, cast
 
-import torch
-from torch.overrides import TorchFunctionMode
+from ...arrays.torch_unofficial import push_dispatch_mode
+from .modes import SCOPES, Modes, Scope
+from .unofficial import function_modes, remove_modes
 
-from ...arrays.torch_unofficial import (
-    TorchDispatchMode,
-    composite_kernel,
-    is_watched,
-    pop_dispatch_mode,
-    push_dispatch_mode,
-    without_override_check,
-)
-from .gradients import with_usual_gradient
-from .operators import check_tensors, is_move, rule_for
-from .shortcuts import SHORTCUTS
-from .table import AS_USUAL, LAYERS, UncoveredError
-
-_thread = threading.local()
-_BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-_MULTI_HEAD = torch.nn.functional.multi_head_attention_forward
-_multi_head = without_override_check(_MULTI_HEAD)
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
-@contextmanager
-def reproducible(strict: bool = True) -> Iterator[None]:
-    """Gives a model's results the same bits in any batch, with any padding at the end, and on any device.
+def reproducible(strict: bool = True) -> "Block":
+    """Give a model's results the same bits in any batch, with padding at either end, and on any device.
 
-    Use it as ``with reproducible():`` or ``@reproducible()``. It applies to this thread only. An operation that is
-    not known to be reproducible raises RuntimeError. With strict=False it runs as usual, with one RuntimeWarning.
+    Use it as ``with reproducible():``, or as ``@reproducible()`` on a function, a generator, an ``async def`` or an
+    async generator. It applies to the thread or asyncio task that enters it, and to the tasks started inside it.
+    An operation that is not known to be reproducible raises RuntimeError. With strict=False it runs as usual, with
+    one RuntimeWarning.
     """
     if not isinstance(strict, bool):
         raise TypeError(f"strict is {strict!r}. Pass True or False. As a decorator, write @reproducible().")
-    if outer := getattr(_thread, "block", None):
-        was_strict, outer.strict = outer.strict, strict
-        try:
-            yield
-        finally:
-            outer.strict = was_strict
-        return
-    block = _Functions(strict)
-    if not sys.float_info.min / 2 > 0:
-        block.refuse("Arithmetic under torch.set_flush_denormal(True)")
-    push_dispatch_mode(block.operators)
-    _thread.block = block
+    return Block(strict)
+
+
+class Block:
+    """The context manager and decorator that `reproducible` returns."""
+
+    def __init__(self, strict: bool) -> None:
+        self._strict, self._entry = strict, _entered(strict, set())
+
+    def __enter__(self) -> None:
+        self._entry.__enter__()
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._entry.__exit__(kind, error, traceback)
+
+    def __call__(self, function: _F) -> _F:
+        """Return a function of the same kind, whose body runs inside the block. Frameworks look at the kind."""
+        strict = self._strict
+
+        def generator(*arguments: Any, **keywords: Any) -> Any:
+            return (yield from _iterate(strict, function(*arguments, **keywords)))
+
+        async def coroutine(*arguments: Any, **keywords: Any) -> Any:
+            return await _await(strict, function(*arguments, **keywords))
+
+        def plain(*arguments: Any, **keywords: Any) -> Any:
+            with _entered(strict, set()):
+                result = function(*arguments, **keywords)
+            # Another decorator may have hidden the function's kind, in which case its body has yet to run.
+            if inspect.isgenerator(result):
+                return _iterate(strict, result)
+            if inspect.isasyncgen(result):
+                return _async_generator(strict, lambda: result)()
+            return _await(strict, result) if inspect.iscoroutine(result) else result
+
+        wrapper: Callable[..., Any] = plain
+        if inspect.isgeneratorfunction(function):
+            wrapper = generator
+        elif inspect.iscoroutinefunction(function):
+            wrapper = coroutine
+        elif inspect.isasyncgenfunction(function):
+            wrapper = _async_generator(strict, function)
+        return cast(_F, wraps(function)(wrapper))
+
+
+@contextmanager
+def _entered(strict: bool, warned: set[str]) -> Iterator[None]:
+    """Open a scope. Tasks share their thread's modes and leave in any order, so the last to leave removes them."""
+    modes = next((mode for mode in function_modes() if isinstance(mode, Modes)), None)
+    outer = modes.scope() if modes else None
+    scope = Scope(strict, outer.warned if outer else warned)
+    if not outer and not sys.float_info.min / 2 > 0:
+        scope.refuse("Arithmetic under torch.set_flush_denormal(True)")
+    if modes is None:
+        modes = Modes()
+        push_dispatch_mode(modes.operators)
+        modes.__enter__()
+    scope.modes = modes
+    modes.open_scopes += 1
+    SCOPES.set((*SCOPES.get(), scope))
     try:
-        with block:
-            yield
+        yield
     except RuntimeError as error:
-        if block.refusal not in str(error) and "TorchScript" in str(error):  # Its interpreter drops the text.
-            error.add_note(block.refusal)
+        if scope.refusal not in str(error) and "TorchScript" in str(error):  # Its interpreter drops the text.
+            error.add_note(scope.refusal)
         raise
     finally:
-        _thread.block = None
-        pop_dispatch_mode()
+        scope.modes = None
+        SCOPES.set(tuple(other for other in SCOPES.get() if other.modes))
+        modes.open_scopes -= 1
+        if not modes.open_scopes:
+            remove_modes(modes, modes.operators)
 
 
-class _Functions(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, strict: bool) -> None:
-        self.strict, self.operators, self.warned = strict, _Operators(self), set[str]()
-        self.refusal = ""  # the latest
-        self.running: Any = None  # the function that Python has called
+@contextmanager
+def _resumed(own: list[Scope]) -> Iterator[None]:
+    """Put a generator's own scopes in force for one step, and then keep them in `own`, away from its caller."""
+    callers = SCOPES.get()
+    token = SCOPES.set((*callers, *own))
+    try:
+        yield
+    finally:
+        own[:] = [scope for scope in SCOPES.get() if scope not in callers]
+        with suppress(ValueError):  # The garbage collector closes an abandoned task in another task's context.
+            SCOPES.reset(token)
 
-    def refuse(self, what: str) -> None:
-        text = f"{what} is not known to give the same bits in every batch and on every device."
-        if self.strict:
-            self.refusal = f"{text} Move it out of sdgemm.torch.reproducible(), or pass strict=False."
-            raise RuntimeError(self.refusal) from None
-        if what not in self.warned:
-            self.warned.add(what)
-            warnings.warn(f"{text} It runs as usual.", RuntimeWarning, stacklevel=2)
 
-    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        keywords, outer, self.running = keywords or {}, self.running, function
+async def _await(strict: bool, body: Awaitable[Any]) -> Any:
+    with _entered(strict, set()):
+        return await body
+
+
+def _iterate(strict: bool, body: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Delegate to a generator. Each step enters the block anew, since each may run in another thread."""
+    own: list[Scope] = []
+    warned: set[str] = set()
+    step: Callable[[Any], Any] = body.send
+    given = None
+    while True:
         try:
-            if (needs_no_rule := SHORTCUTS.get(function)) and needs_no_rule(arguments, keywords):
-                if function is torch.nn.functional.dropout:
-                    return arguments[0]
-                innermost = pop_dispatch_mode()
+            with _entered(strict, warned), _resumed(own):
+                value = step(given)
+        except StopIteration as stop:
+            return stop.value
+        try:
+            step, given = body.send, (yield value)
+        except BaseException as error:  # GeneratorExit is passed on too, so that the body cleans up in the block.
+            step, given = body.throw, error
+
+
+def _async_generator(strict: bool, function: Callable[..., Any]) -> Callable[..., AsyncGenerator[Any, Any]]:
+    """Wrap an async generator function. One scope lasts for all steps, for the sake of the tasks that they start."""
+
+    async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
+        body, own = function(*arguments, **keywords), list[Scope]()
+        with ExitStack() as stack:
+            with _resumed(own):
+                stack.enter_context(_entered(strict, set()))
+            step = _first_step(body)
+            while True:
                 try:
-                    if innermost is self.operators:
-                        return function(*arguments, **keywords)
-                finally:
-                    push_dispatch_mode(innermost)
-            if function in LAYERS or function in _BACKWARD:
-                return self._apart(function, arguments, keywords)
-            if function is _MULTI_HEAD:
-                with self:
-                    return _multi_head(*arguments, **keywords)
-            if function is torch.einsum and isinstance(arguments[0], str):
-                return _einsum(*arguments)
-            return function(*arguments, **keywords)
-        finally:
-            self.running = outer
+                    with _resumed(own):
+                        value = await step
+                except StopAsyncIteration:
+                    return
+                try:
+                    step = body.asend((yield value))
+                except BaseException as error:
+                    step = body.athrow(error)
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]  # Only the dispatch mode keeps torch.compile away.
-    def _apart(self, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
-        """Runs a function with the dispatch mode lifted."""
-        name = "The backward pass" if function in _BACKWARD else function.__name__
-        innermost = pop_dispatch_mode()
-        try:
-            try:
-                if function in _BACKWARD:
-                    raise UncoveredError(f"of {function.__name__}()")
-                if is_watched():
-                    raise UncoveredError("under a transform, a tracer or another dispatch mode")
-                tensors = check_tensors((*arguments, *keywords.values()))
-                if torch.is_autocast_enabled("cpu" if tensors[0].is_cpu else "cuda"):
-                    raise UncoveredError("under autocast")
-                if "out" in keywords:
-                    raise UncoveredError("with out=")
-                if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-                    return with_usual_gradient(LAYERS[function], function, arguments, keywords)
-                return LAYERS[function](*arguments, **keywords)
-            except UncoveredError as error:
-                self.refuse(f"{name} {error}")
-            if innermost is self.operators:
-                return function(*arguments, **keywords)
-        finally:
-            push_dispatch_mode(innermost)
-        return function(*arguments, **keywords)
+    return wrapper
 
 
-def _einsum(equation: str, *operands: Any) -> Any:
-    """From left to right, since torch's order depends on the sizes. A sum of one term gets the +0 of longer ones."""
-    if len(operands) == 1 and isinstance(operands[0], list | tuple):
-        operands = tuple(operands[0])
-    result = torch.ops.aten.einsum(equation, operands)
-    return result + 0.0 if result.is_floating_point() and len(operands) > 1 else result
-
-
-class _Operators(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, block: _Functions) -> None:
-        super().__init__()
-        self.block = block
-
-    def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        keywords = keywords or {}
-        if not is_move(operator):
-            try:
-                if (result := self._by_rule(operator, arguments, keywords)) is not AS_USUAL:
-                    return result
-            except UncoveredError as error:
-                caller = getattr(self.block.running, "__name__", None)
-                self.block.refuse(f"{operator} {error}".strip() + f", in {caller}," * bool(caller))
-        return operator(*arguments, **keywords)
-
-    def _by_rule(self, operator: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
-        if self.block.running is None:  # The function mode has missed whatever choices led here.
-            raise UncoveredError("from TorchScript or C++")
-        if rule := rule_for(operator):
-            check_tensors(arguments)
-            if not torch.is_grad_enabled():
-                return rule(*arguments, **keywords)
-            with torch.no_grad():  # Autograd has noted the operator already.
-                return rule(*arguments, **keywords)
-        if not (parts := composite_kernel(operator)):  # Only in inference mode do composite operators come this far.
-            raise UncoveredError("")
-        push_dispatch_mode(self)
-        try:
-            return parts(*arguments, **keywords)
-        finally:
-            pop_dispatch_mode()
+def _first_step(body: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Start an async generator unknown to the event loop, which would otherwise close it outside the block."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return body.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)

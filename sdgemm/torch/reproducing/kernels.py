@@ -23,6 +23,13 @@ def single(x: Any) -> Any:
     return cast(x, torch.float32)
 
 
+def check_floating(x: Any) -> Any:
+    """Return x, after raising an error as torch does if it holds integers or booleans."""
+    if not x.is_floating_point():
+        raise RuntimeError(f"The input has dtype {x.dtype}. Convert it to a floating-point type.")
+    return x
+
+
 def floating(dtype: Any) -> Any:
     """The type of a function's result."""
     return dtype if dtype.is_floating_point else torch.get_default_dtype()
@@ -31,7 +38,7 @@ def floating(dtype: Any) -> Any:
 def each_element(function: str, x: Any, y: Any = None) -> Any:
     """Of float32 tensors, which broadcast. "sqrt" also takes float64. The result lies in memory as torch's would."""
     given = {"x": x} if y is None else {"x": x, "y": y}
-    out = torch.empty_like(x if y is None else torch.broadcast_tensors(x, y)[0], dtype=torch.float32)
+    out = torch.empty_like(x if y is None or not y.dim() else x == y, dtype=torch.float32)
     for name, operand in given.items():
         if (operand.stride() != out.stride() or operand.shape != out.shape) and operand.numel() != 1:
             given[name] = torch.empty_like(out, dtype=operand.dtype).copy_(operand)
@@ -54,6 +61,14 @@ def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None
     _check_length(k.shape[-2])
     given = {"q": q, "k": k, "v": v, "out": out}
     call((model.attention, scale), given if mask is None else given | {"mask": mask}, _OPTIONS, None)
+
+
+def attention_weights(q: Any, k: Any, mask: Any, scale: float) -> Any:
+    """Return the float32 weights by which `attention` multiplies the values."""
+    _check_length(k.shape[-2])
+    out = q.new_empty((*q.shape[:-1], k.shape[-2]))
+    call((model.attention_weights, scale), {"q": q, "k": k, "mask": mask, "out": out}, _OPTIONS, None)
+    return out
 
 
 def _check_length(length: int) -> None:

@@ -6,23 +6,27 @@ from typing import Any
 
 import torch
 from torch.nn import functional
+from torch.nn.attention import SDPBackend
 
-from . import kernels
-from .kernels import cast, single
+from . import kernels, padding
+from .kernels import cast, check_floating, single
 from .products import check_one_type
 from .table import OPERATORS, UncoveredError, layer
+from .unofficial import attention_backend
 
 # Attention holds this many scores at once, on a CPU and on a GPU, or else those of so many queries.
 MOST_SCORES, LEAST_QUERIES = (1 << 20, 1 << 25), 128
 
 
 def _softmax(function: str, x: Any, dim: int, half_to_float: bool = False) -> Any:
-    if not x.is_floating_point():
-        raise RuntimeError(f"The tensor has dtype {x.dtype}. Convert it to a floating-point type.")
+    check_floating(x)
     out = x.new_empty(x.shape, dtype=torch.float32)
     rows, out_rows = (torch.atleast_1d(y).movedim(dim, -1) for y in (single(x), out))
     kernels.each_row(function, rows, out_rows)
-    return out if half_to_float else cast(out, x.dtype)
+    out = out if half_to_float else cast(out, x.dtype)
+    if function == "softmax" and x.dim() and dim in (-1, x.dim() - 1) and padding.moves_segments(x):
+        padding.note_softmax(x, out)
+    return out
 
 
 OPERATORS.update(_softmax=partial(_softmax, "softmax"), _log_softmax=partial(_softmax, "log_softmax"))
@@ -35,8 +39,7 @@ def _norm(function: str, x: Any, shape: Any, weight: Any, bias: Any, epsilon: fl
             f"normalized_shape is {shape}, and the input has shape {tuple(x.shape)}. It must be the end of that shape, "
             "and the shape of the weight and the bias."
         )
-    if not x.is_floating_point():
-        raise RuntimeError(f"The input has dtype {x.dtype}. Convert it to a floating-point type.")
+    check_floating(x)
     out = x.new_empty(x.shape, dtype=torch.float32)
     tensors = [single(x), out, weight, bias]
     if len(shape) > 1:
@@ -54,12 +57,19 @@ def _layer_norm(
     eps: float = 1e-5,
     cudnn_enable: bool = True,
 ) -> Any:
+    types = {x.dtype for x in (weight, bias) if x is not None}
+    if not (types <= {input.dtype} or types == {torch.float32}):
+        names = " and ".join(sorted(map(str, types)))
+        raise RuntimeError(f"The weight and the bias hold {names}. Convert both to the input's {input.dtype}.")
     return _norm("layer_norm", input, normalized_shape, weight, bias, eps)
 
 
 @layer(functional.rms_norm, torch.rms_norm, torch.ops.aten.rms_norm.default)
 def _rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: float | None = None) -> Any:
-    return _norm("rms_norm", input, normalized_shape, weight, None, 2.0**-23 if eps is None else eps)
+    result = _norm("rms_norm", input, normalized_shape, weight, None, 2.0**-23 if eps is None else eps)
+    if input.dim() > 3 and input.shape[1] > 1 and input.stride(1) <= input.stride(-1):
+        return torch.rms_norm(input, normalized_shape).copy_(result)  # torch may keep a channels-last layout.
+    return result
 
 
 @layer(functional.scaled_dot_product_attention, torch.ops.aten.scaled_dot_product_attention.default)
@@ -76,10 +86,9 @@ def _attention(
     if dropout_p:
         raise UncoveredError("with dropout")
     check_one_type(query, key, value)
-    if not query.is_floating_point() or not (
-        attn_mask is None or attn_mask.dtype is torch.bool or attn_mask.is_floating_point()
-    ):
-        raise RuntimeError("Attention takes floating-point tensors, and a mask of those or of booleans.")
+    check_floating(query)
+    if attn_mask is not None and attn_mask.dtype not in (torch.bool, torch.float32, query.dtype):
+        raise RuntimeError(f"attn_mask has dtype {attn_mask.dtype}. Convert it to torch.bool or {query.dtype}.")
     if min(query.dim(), key.dim(), value.dim()) < 2 or key.shape[-2:] != (value.shape[-2], query.shape[-1]):
         shapes = ", ".join(str(tuple(x.shape)) for x in (query, key, value))
         raise RuntimeError(
@@ -98,14 +107,28 @@ def _attention(
         mask = mask if mask.dtype is torch.bool else single(mask)
         scores = (*q.shape[:-1], k.shape[-2])
         mask = mask.expand(*scores[:-4], heads[0], *scores[-2:]).view(scores) if grouped else mask.expand(scores)
-    # In the queries' own order, a model's next step joins the heads with no copy.
-    like_queries = v.shape[-1] == q.shape[-1] and q.stride(-1) == 1
-    out = torch.empty_like(q) if like_queries else q.new_empty((*q.shape[:-1], v.shape[-1]))
+    backend = attention_backend(query, key, value, attn_mask, 0.0, is_causal, scale=scale, enable_gqa=enable_gqa)
+    shape = (*q.shape[:-4], heads[0], q.shape[-2]) if grouped else q.shape[:-1]
+    result = _new_attention_result(backend, query, (*shape, v.shape[-1]))
+    out = result.unflatten(-3, (heads[1], -1)) if grouped else result
     if not k.shape[-2]:
         out.zero_()
     elif out.numel():
         _in_blocks(q, k, v, mask, out, 1 / sqrt(max(1, q.shape[-1])) if scale is None else float(scale), is_causal)
-    return cast(out.flatten(-4, -3) if grouped else out, query.dtype)
+    return cast(result, query.dtype)
+
+
+def _new_attention_result(backend: Any, query: Any, shape: tuple[int, ...]) -> Any:
+    """Return an empty float32 tensor with the strides that this backend of torch gives its result."""
+    if backend == SDPBackend.MATH or query.dim() != 4:
+        return query.new_empty(shape, dtype=torch.float32)
+    if backend == SDPBackend.EFFICIENT_ATTENTION:
+        order = [0, 2, 1, 3]
+    elif shape == query.shape:
+        return torch.empty_like(query, dtype=torch.float32)
+    else:
+        order = sorted(range(4), key=lambda axis: -query.stride(axis))
+    return torch.empty_permuted(shape, order, dtype=torch.float32, device=query.device)
 
 
 def _in_blocks(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_causal: bool) -> None:
@@ -113,7 +136,7 @@ def _in_blocks(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_cau
     most, keys = MOST_SCORES[not q.is_cpu], k.shape[-2]
     scores = prod(q.shape[:-1]) * keys
     if scores <= most and not is_causal:
-        return kernels.attention(q, k, v, mask, out, scale)
+        return _block(q, k, v, mask, out, scale)
     axis = next((axis for axis, length in enumerate(q.shape[:-2]) if length > 1), None)
     if scores > most and axis is not None:
         step = max(1, most * q.shape[axis] // scores)
@@ -130,7 +153,14 @@ def _in_blocks(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_cau
             earlier = torch.ones((end - start, seen), dtype=torch.bool, device=q.device).tril_(start)
             hidden = -torch.inf if allowed is not None and allowed.is_floating_point() else False
             allowed = earlier if allowed is None else torch.where(earlier, allowed, hidden)
-        kernels.attention(
-            q[..., start:end, :], k[..., :seen, :], v[..., :seen, :], allowed, out[..., start:end, :], scale
-        )
+        _block(q[..., start:end, :], k[..., :seen, :], v[..., :seen, :], allowed, out[..., start:end, :], scale)
     return None
+
+
+def _block(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
+    """Write the attention of a block whose scores fit in memory."""
+    if mask is not None and padding.moves_segments(mask):
+        weights = kernels.attention_weights(q, k, mask, scale)
+        padding.weighted_sum(weights, v, padding.is_visible(mask), out)
+    else:
+        kernels.attention(q, k, v, mask, out, scale)

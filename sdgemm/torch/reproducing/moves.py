@@ -1,11 +1,10 @@
 """Operators that make, move, convert, compare and choose elements."""
 
-from functools import partial
 from typing import Any
 
 import torch
 
-from .table import AS_USUAL, MOVES, OPERATORS, UncoveredError, operator
+from .table import AS_USUAL, CHOICES, MOVES, UncoveredError, operator
 
 # Views need no entry.
 _MOVES = """
@@ -21,6 +20,7 @@ _MOVES = """
     _nested_tensor_from_mask_left_aligned
 """
 MOVES.update(_MOVES.split())
+CHOICES.update(("max", "min", "amax", "amin", "maximum", "minimum", "clamp", "clamp_min", "clamp_max", "hardtanh"))
 
 
 def are_integers(*values: Any) -> bool:
@@ -38,19 +38,6 @@ def _on_integers(*arguments: Any, dtype: Any = None, stable: bool | None = True,
     if not are_integers(*arguments) or (dtype and dtype.is_floating_point) or not stable:
         raise UncoveredError("with floating-point numbers" if stable else "without stable=True")
     return AS_USUAL
-
-
-def _choosing(name: str, *arguments: Any, **keywords: Any) -> Any:
-    """Devices choose differently between 0 and -0. Adding 0 makes both 0."""
-    result = getattr(torch.ops.aten, name)(*arguments, **keywords)
-    values = result[0] if isinstance(result, tuple) else result
-    if values.is_floating_point():
-        values.add_(0.0)
-    return result
-
-
-for _name in ("max", "min", "amax", "amin", "maximum", "minimum", "clamp", "clamp_min", "clamp_max", "hardtanh"):
-    OPERATORS[_name] = partial(_choosing, _name)
 
 
 @operator("arange")

@@ -7,11 +7,18 @@ from typing import Any
 import torch
 
 from ...arrays.torch_unofficial import schema_of
-from .table import AS_USUAL, MOVES, OPERATORS, Rule, UncoveredError
+from .table import AS_USUAL, CHOICES, MOVES, OPERATORS, Rule, UncoveredError
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _TYPES = {torch.float32, torch.float16, torch.bfloat16, torch.float64, torch.bool, torch.uint8}
 _TYPES |= {torch.int8, torch.int16, torch.int32, torch.int64}
+
+_BROADCASTING = {"add", "sub", "rsub", "mul", "div", "pow", "addcmul", "addcdiv"}
+# torch computes these in the dtype of `out`, which it requires to be `dtype` if that is given too.
+_IN_TYPE_OF_OUT = {"sum", "mean", "cumsum", "prod", "cumprod", "arange"}
+# torch requires `out` to have the result's own dtype. The other operators convert their result.
+_UNCONVERTED = {"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addmv", "linalg_vector_norm"}
+_UNCONVERTED |= {"_softmax", "_log_softmax", "gelu", "silu", "softplus", "mish", "elu", "leaky_relu", "hardsigmoid"}
 
 
 def _names(operator: Any) -> tuple[str, str]:
@@ -28,32 +35,82 @@ def is_move(operator: Any) -> bool:
 
 @cache
 def rule_for(operator: Any) -> Rule | None:
-    rule, schema = next((OPERATORS[name] for name in _names(operator) if name in OPERATORS), None), schema_of(operator)
+    """Return the rule that takes this variant's arguments, or None if the table has none."""
+    names, schema = _names(operator), schema_of(operator)
+    if names[1] in CHOICES:
+        return partial(_choosing, operator)
+    rule = next((OPERATORS[name] for name in names if name in OPERATORS), None)
     if rule and schema.is_mutable:
-        return partial(_writing, rule, [argument.name for argument in schema.arguments if argument.is_out])
-    return rule
+        outs = [argument.name for argument in schema.arguments if argument.is_out]
+        return partial(_writing, rule, names[1], outs, torch.Tag.pointwise in operator.tags)
+    return partial(_broadcasting, rule, operator) if rule and names[1] in _BROADCASTING else rule
 
 
-def _writing(rule: Rule, outs: list[str], *arguments: Any, **keywords: Any) -> Any:
-    targets = [keywords.pop(name) for name in outs] or [arguments[0]]
-    if outs and _are_mixed(targets[0], arguments, keywords.get("dtype")):
-        raise UncoveredError("with an out of another dtype")
+def _broadcasting(rule: Rule, operator: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Run a rule of several operands. If one is expanded, its steps lose torch's layout, so torch makes the tensor."""
+    result = rule(*arguments, **keywords)
+    if result is not AS_USUAL and any(isinstance(x, torch.Tensor) and 0 in x.stride() for x in arguments):
+        return operator(*arguments, **keywords).copy_(result)
+    return result
+
+
+def _choosing(operator: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Run torch's operator and add 0 to its values, since devices choose differently between 0 and -0."""
+    result = operator(*arguments, **keywords)
+    values = result[0] if isinstance(result, tuple) else result
+    if values.is_floating_point():
+        values.add_(0.0)
+    return result
+
+
+def _writing(rule: Rule, name: str, outs: list[str], is_pointwise: bool, *arguments: Any, **keywords: Any) -> Any:
+    """Run a rule, and write its results into the arguments named in `outs`, or else into the first argument."""
+    targets = [keywords.pop(out) for out in outs] or [arguments[0]]
+    first, wanted = arguments[0], targets[0].dtype
+    is_converted = name not in _UNCONVERTED and not keywords.get("dtype")
+    if outs and is_converted and name in _IN_TYPE_OF_OUT:
+        keywords["dtype"] = _working_type(first, wanted)
+    elif name in ("var", "std") and first.is_floating_point() and wanted.is_floating_point:
+        arguments = first.to(_working_type(first, wanted)), *arguments[1:]
     if (results := rule(*arguments, **keywords)) is AS_USUAL:
         return AS_USUAL
+    if is_pointwise and any(_overlap_in_part(targets[0], x) for x in arguments if isinstance(x, torch.Tensor)):
+        raise RuntimeError("An input shares part of its memory with the tensor that is written. Pass a clone() of it.")
     for target, result in zip(targets, results if isinstance(results, tuple) else [results], strict=True):
-        if not torch.can_cast(result.dtype, target.dtype) or not (outs or result.shape == target.shape):
+        fits = torch.can_cast(result.dtype, target.dtype) if is_converted else result.dtype is target.dtype
+        if not fits or not (outs or result.shape == target.shape):
             raise RuntimeError(
                 f"A {result.dtype} result of shape {tuple(result.shape)} cannot be written into a {target.dtype} "
-                f"tensor of shape {tuple(target.shape)}."
+                f"tensor of shape {tuple(target.shape)}. Pass a tensor of the result's dtype and shape."
             )
-        (target if target.shape == result.shape else target.resize_(result.shape)).copy_(result)
+        if target.shape != result.shape:
+            target.resize_(result.shape).as_strided_(result.shape, torch.empty_like(result, device="meta").stride())
+        target.copy_(result)
     return targets[0] if len(targets) == 1 else tuple(targets)
 
 
-def _are_mixed(out: Any, arguments: tuple[Any, ...], dtype: Any) -> bool:
-    """Whether integers would be summed in out's floating-point type, which a rule does not see."""
-    tensors = [x for x in arguments if isinstance(x, torch.Tensor)]
-    return bool(tensors and not dtype and out.is_floating_point() and not any(x.is_floating_point() for x in tensors))
+def _overlap_in_part(x: Any, y: Any) -> bool:
+    """Return whether two contiguous tensors share some of their bytes but not all, which torch refuses."""
+    if x is y or not (x.is_contiguous() and y.is_contiguous()) or x.device != y.device:
+        return False
+    starts, ends = zip(*((z.data_ptr(), z.data_ptr() + z.nbytes) for z in (x, y)), strict=True)
+    return bool(max(starts) < min(ends) and (starts[0], ends[0]) != (starts[1], ends[1]))
+
+
+def _working_type(x: Any, of_out: Any) -> Any:
+    """Return the dtype in which to reduce x for `out`. A narrower floating-point `out` rounds only the result."""
+    are_floating = isinstance(x, torch.Tensor) and x.is_floating_point() and of_out.is_floating_point
+    return torch.promote_types(x.dtype, of_out) if are_floating else of_out
+
+
+def are_meta(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    """Return whether a call is on the meta device, where it computes no values. Loaders build their models there."""
+    if (device := keywords.get("device")) is not None:
+        return bool(device.type == "meta")
+    for x in (*arguments, *keywords.values()):
+        if isinstance(x, torch.Tensor) and (x.is_meta or x.dim()):  # A 0-d tensor on the CPU goes with any device.
+            return bool(x.is_meta)
+    return False
 
 
 def check_tensors(arguments: Iterable[Any]) -> list[Any]:

@@ -1,13 +1,15 @@
 """The matmul family, in double-product. What is added to a product joins it in float64, before its one rounding."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
-from ...api.product import matmul, sdgemm
+from ...api.product import sdgemm
 from ...core.arithmetic import DOUBLE_PRODUCT
+from . import padding
 from .kernels import cast, linear
-from .table import AS_USUAL, UncoveredError, layer, operator
+from .table import AS_USUAL, OPERATORS, Rule, UncoveredError, layer
 
 
 def check_one_type(first: Any, *others: Any) -> None:
@@ -16,15 +18,13 @@ def check_one_type(first: Any, *others: Any) -> None:
             raise RuntimeError(f"The operands have dtypes {first.dtype} and {other.dtype}. Convert them to one.")
 
 
-@operator("mm.default", "mm.out", "bmm.default", "bmm.out", "mv", "dot", "vdot")
 def _product(a: Any, b: Any) -> Any:
     if not a.is_floating_point():
         return AS_USUAL
     check_one_type(a, b)
-    return cast(matmul(a, b, dtype=torch.float64 if a.dtype is torch.float64 else torch.float32), a.dtype)
+    return cast(padding.product(a, b, torch.float64 if a.dtype is torch.float64 else torch.float32), a.dtype)
 
 
-@operator("addmm.default", "addmm.out", "baddbmm.default", "baddbmm.out")
 def _add_product(added: Any, a: Any, b: Any, beta: float = 1.0, alpha: float = 1.0) -> Any:
     if not a.is_floating_point():
         return AS_USUAL
@@ -35,10 +35,35 @@ def _add_product(added: Any, a: Any, b: Any, beta: float = 1.0, alpha: float = 1
     return cast(sdgemm(a, b, alpha, beta, old, outputs="c", mode=DOUBLE_PRODUCT).c, a.dtype)
 
 
-@operator("addmv")
 def _add_vector_product(added: Any, a: Any, x: Any, beta: float = 1.0, alpha: float = 1.0) -> Any:
     result = _add_product(added[..., None], a, x[:, None], beta, alpha)
     return result if result is AS_USUAL else result[:, 0]
+
+
+def _checked(name: str, rule: Rule, axes: tuple[str, str], *operands: Any, **keywords: Any) -> Any:
+    """Run a product's rule if its last two operands have the axes named. Unlike torch's, our product broadcasts."""
+    a, b = operands[-2:]
+    lengths = {*zip(axes[0], a.shape, strict=False), *zip(axes[1], b.shape, strict=False)}
+    if (a.dim(), b.dim()) != (len(axes[0]), len(axes[1])) or len(lengths) > len({*axes[0], *axes[1]}):
+        raise RuntimeError(
+            f"The factors of {name} have shapes {tuple(a.shape)} and {tuple(b.shape)}. "
+            f"Pass shapes ({', '.join(axes[0])}) and ({', '.join(axes[1])})."
+        )
+    return rule(*operands, **keywords)
+
+
+_PRODUCTS: dict[str, tuple[Rule, tuple[str, str]]] = {
+    "mm": (_product, ("mk", "kn")),
+    "bmm": (_product, ("bmk", "bkn")),
+    "mv": (_product, ("mk", "k")),
+    "dot": (_product, ("k", "k")),
+    "vdot": (_product, ("k", "k")),
+    "addmm": (_add_product, ("mk", "kn")),
+    "baddbmm": (_add_product, ("bmk", "bkn")),
+    "addmv": (_add_vector_product, ("mk", "k")),
+}
+for _name, _entry in _PRODUCTS.items():
+    OPERATORS[f"{_name}.default"] = OPERATORS[f"{_name}.out"] = partial(_checked, _name, *_entry)
 
 
 @layer(torch.nn.functional.linear, torch.ops.aten.linear.default)
@@ -46,6 +71,11 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
     """torch adds the bias within the product or after it, by whether the input is contiguous."""
     if not input.is_floating_point():
         raise UncoveredError("with integers")
+    if not input.dim() or weight.dim() not in (1, 2) or input.shape[-1] != weight.shape[-1]:
+        raise RuntimeError(
+            f"input and weight have shapes {tuple(input.shape)} and {tuple(weight.shape)}. "
+            "Pass (..., in_features) and (out_features, in_features)."
+        )
     if bias is None:
         return _product(input, weight.t())
     is_usual = input.dim() > 1 and bias.dim() == 1 and weight.shape == (*bias.shape, input.shape[-1])

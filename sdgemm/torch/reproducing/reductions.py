@@ -7,7 +7,7 @@ import torch
 
 from ...api.product import matmul
 from .elementwise import divide
-from .kernels import cast, each_element
+from .kernels import cast, check_floating, each_element
 from .table import AS_USUAL, UncoveredError, operator
 
 
@@ -40,9 +40,7 @@ def _root(squares: Any, dtype: Any) -> Any:
 
 
 def _converted(x: Any, dtype: Any) -> Any:
-    if not (x := cast(x, dtype or x.dtype)).is_floating_point():
-        raise RuntimeError(f"The tensor has dtype {x.dtype}. Convert it to a floating-point type.")
-    return x
+    return check_floating(cast(x, dtype or x.dtype))
 
 
 @operator("sum")
@@ -75,6 +73,8 @@ def _deviation(x: Any, *arguments: Any, **keywords: Any) -> Any:
 
 @operator("linalg_vector_norm")
 def _norm(x: Any, ord: float = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Any:
+    if dtype and torch.promote_types(check_floating(x).dtype, dtype) is not dtype:
+        raise RuntimeError(f"dtype is {dtype}, which cannot hold the input's {x.dtype}. Pass a wider one, or none.")
     x = _converted(x, dtype)
     if ord == 2:
         return _root(_total((wide := x.double()) * wide, dim, keepdim), x.dtype)
@@ -90,7 +90,7 @@ def _running_sum(x: Any, dim: int, dtype: Any = None) -> Any:
     """Each round adds the element that lies twice as far back, so no result depends on what follows it."""
     if not (dtype or x.dtype).is_floating_point:
         return AS_USUAL
-    sums, step = (x := _converted(x, dtype)).double() + 0.0, 1
+    sums, step = (x := _converted(x, dtype)).double().contiguous() + 0.0, 1
     while step < (length := _count(x, [dim])):
         sums.narrow(dim, step, length - step).add_(sums.narrow(dim, 0, length - step).clone())
         step *= 2

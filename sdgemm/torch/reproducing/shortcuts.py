@@ -6,12 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .padding import has_notes
+
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
 
 def _is_plain(arguments: Arguments, keywords: Keywords) -> bool:
     return type(arguments[0]) is Tensor
+
+
+def _copies_no_weights(arguments: Arguments, keywords: Keywords) -> bool:
+    return type(arguments[0]) is Tensor and not has_notes()
 
 
 def _are_two_of_float32(arguments: Arguments, keywords: Keywords) -> bool:
@@ -27,10 +33,11 @@ def _drops_nothing(arguments: Arguments, keywords: Keywords) -> bool:
     return _is_plain(arguments, keywords) and keywords.get("training") is False and 0 <= keywords.get("p", -1) <= 1
 
 
-_MOVES = "view reshape transpose permute contiguous expand unsqueeze squeeze flatten chunk"
+_MOVES = "view transpose permute expand unsqueeze squeeze chunk"
 
 SHORTCUTS: dict[Any, Callable[[Arguments, Keywords], bool]] = {
     **{getattr(Tensor, name): _is_plain for name in _MOVES.split()},
+    **dict.fromkeys((Tensor.reshape, Tensor.contiguous, Tensor.flatten), _copies_no_weights),
     **dict.fromkeys((Tensor.add, Tensor.mul), _are_two_of_float32),
     torch.nn.functional.dropout: _drops_nothing,
 }

@@ -20,6 +20,7 @@ AS_USUAL = object()  # A rule returns this where torch's own result is the same 
 
 OPERATORS: dict[str, Rule] = {}  # by name in aten, with or without the overload
 MOVES: set[str] = set()  # operators that round nothing, and need no rule
+CHOICES: set[str] = set()  # operators that choose among their elements, and differ only between 0 and -0
 LAYERS: dict[Any, Rule] = {}  # functions that torch would split into operators differently by shape or device
 
 

@@ -1,0 +1,34 @@
+"""What the block needs and torch has no public interface for. tests/device/test_torch_unofficial.py checks it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend
+
+from ...arrays.torch_unofficial import pop_dispatch_mode, push_dispatch_mode
+
+
+def function_modes() -> list[Any]:
+    """Return this thread's function modes, with the innermost last."""
+    return list(torch.overrides._get_current_function_mode_stack())
+
+
+def remove_modes(function_mode: object, dispatch_mode: object) -> None:
+    """Take two modes off this thread's stacks, wherever they lie in them."""
+    c = torch._C
+    _remove(function_mode, c._len_torch_function_stack(), c._pop_torch_function_stack, c._push_on_torch_function_stack)
+    _remove(dispatch_mode, c._len_torch_dispatch_stack(), pop_dispatch_mode, push_dispatch_mode)
+
+
+def _remove(mode: object, depth: int, pop: Callable[[], object], push: Callable[[object], None]) -> None:
+    above: list[object] = []
+    while len(above) < depth and (top := pop()) is not mode:
+        above.append(top)
+    for other in reversed(above):
+        push(other)
+
+
+def attention_backend(*arguments: Any, **keywords: Any) -> Any:
+    """Return the SDPBackend that torch would choose for these arguments of scaled_dot_product_attention."""
+    return SDPBackend(torch._fused_sdp_choice(*arguments, **keywords))
