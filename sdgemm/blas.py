@@ -1,6 +1,7 @@
 """The BLAS routines, with float64 sums. Each returns a `Result`.
 
 Operands are float32 or complex64. In double-product, and in the solves, they may also be float64 or complex128.
+Lists and integers are read as `sdgemm` reads them.
 
 `side` is "left" or "right"; `uplo` "upper" or "lower"; a transpose "n", "t" or "c", which also conjugates; and
 `diag` "non-unit" or "unit". The other triangle of a symmetric or triangular matrix, and a unit diagonal, take

@@ -76,8 +76,8 @@ def unlike_axes(given: dict[str, Any]) -> dict[tuple[Axis, Axis], str]:
             continue
         # Axes of different lengths are left to the check of the shapes.
         are_comparable = labels is not None and others is not None and len(labels) == len(others)
-        if name_difference(dimension, other_dimension):
-            unlike[axis, other] = f"{name_difference(dimension, other_dimension)}{by_position(other[0])}"
+        if difference := name_difference(dimension, other_dimension):
+            unlike[axis, other] = difference + by_position(other[0])
         elif are_comparable and not same_labels(labels, others):
             unlike[axis, other] = OTHER_LABELS + by_position(other[0], given[other[0]])
     return unlike

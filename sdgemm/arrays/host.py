@@ -25,7 +25,7 @@ from .integers import host_integers
 _ARRAY, _empty, _thread_limit = np.ndarray, np.empty, threads.limit
 _DTYPES = {name: np.dtype(name) for name in ("float64", "float32", "complex128", "complex64", "int32", "int64")}
 _ROW_MAJOR, _CONTIGUOUS, _WRITABLE = 0x1, 0x3, 0x400  # numpy's NPY_ARRAY_ flags
-_FLOAT32, _FLOAT64 = rule.FLOAT32, rule.FLOAT64
+_FLOAT32 = rule.FLOAT32
 _addressof = ctypes.addressof
 _first_byte: Any = ctypes.c_char.from_buffer
 
@@ -42,7 +42,9 @@ class HostArrays(Arrays):
         place = wanted_device() if device is None else placement(device)
         signature: tuple[Any, ...] = self.default_device, place, _thread_limit.value
         for name, array in given.items():
-            if type(array) is not _ARRAY or ((dtype := array.dtype) is not _FLOAT32 and dtype is not _FLOAT64):
+            if type(array) is not _ARRAY or (
+                (dtype := array.dtype) is not _FLOAT32 and dtype.kind in "iu" and dtype.itemsize > 2
+            ):
                 array = by_the_rule(name, array, given, consumer)
                 if not isinstance(array, _ARRAY):
                     self._fetched = {**self._fetched, len(buffers): array.layout}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.native.library import standard_arithmetic
 from . import rule
 from .advice import dask_mask_cure
 from .base import dtype_name
@@ -20,7 +21,10 @@ def with_checked_blocks(name: str, array: Any, names: Collection[str], consumer:
     dtype = array.dtype
     if rule.holds_wide_integers(name, dtype_name(dtype), consumer):
         dtype = rule.unseen_integer_type(name, dtype_name(dtype), consumer)
-    check = partial(
-        rule.checked_block, name=name, dtype=dtype, consumer=consumer, mask_cure=dask_mask_cure(name, names, path)
-    )
-    return array.map_blocks(check, dtype=dtype, meta=np.empty((0,) * array.ndim, dtype))
+    read = partial(_read_block, name, dtype, consumer, dask_mask_cure(name, names, path))
+    return array.map_blocks(read, dtype=dtype, meta=np.empty((0,) * array.ndim, dtype))
+
+
+@standard_arithmetic()  # A thread that flushes subnormals would lose them in a conversion.
+def _read_block(name: str, dtype: np.dtype[Any], consumer: str, mask_cure: str, block: Any) -> Any:
+    return rule.checked_block(block, name, dtype, consumer, mask_cure).astype(dtype, copy=False)

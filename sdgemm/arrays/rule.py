@@ -35,6 +35,7 @@ FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 _FLOAT32_CONSUMERS = frozenset((*MODES, *FLOAT32_ROUTINES)) - {DOUBLE_PRODUCT}
 _SIGNIFICANT_BITS = {FLOAT32: 24, FLOAT64: 53}
 _INTEGERS_AT_ONCE = 1 << 14
+_LISTED_NUMBERS = Integral | float | complex | np.float32
 
 
 def takes_float64(name: str, consumer: str) -> bool:
@@ -135,9 +136,12 @@ def _rounded_integer(name: str, integer: int, consumer: str, what: str = "") -> 
             f"{what or name} holds {shown}, which float64 would round. Subtract an offset, or if rounding is "
             f"acceptable, convert it to {target}."
         )
+    cure = _wider_cure(consumer)
+    if consumer in ("nearest", "sqdist"):
+        cure = "Subtract one offset from all the rows, which changes no Euclidean distance. Or, if"
     return ValueError(
         f"{what or name} holds {shown}, which float32 would round, and {_who(consumer)} takes float32. "
-        f"{_wider_cure(consumer)} rounding is acceptable, convert it to float32."
+        f"{cure} rounding is acceptable, convert it to float32."
     )
 
 
@@ -149,7 +153,9 @@ def _wider_cure(consumer: str) -> str:
     """Return the start of a cure: the way that loses no digits, if there is one, and then the word "if"."""
     if consumer == "Moments":
         return "Use cov or corr, which take float64. Or, if"
-    return "If" if consumer in FLOAT32_ROUTINES else f"Pass mode={DOUBLE_PRODUCT!r}, which takes float64. Or, if"
+    if consumer in FLOAT32_ROUTINES:
+        return "If"
+    return f"Pass mode={DOUBLE_PRODUCT!r}, which takes float64. Or, if"
 
 
 # Lists
@@ -166,7 +172,7 @@ def numbers_from_lists(name: str, lists: Any, names: Collection[str]) -> NDArray
     except ValueError as error:
         raise ValueError(f"{name} is a ragged list. Give all its rows the same length.") from error
     is_known = values.dtype.kind in "biufc" or dtype_name(values.dtype) in NUMBERS
-    if not is_known and not all(isinstance(x, Integral | float | complex | np.float32) for x in values.flat):
+    if not is_known and not (values.dtype == object and all(isinstance(x, _LISTED_NUMBERS) for x in values.flat)):
         raise TypeError(f"{name} holds {values.dtype.name} values. Pass numbers.")
     return values
 
@@ -204,7 +210,8 @@ def from_lists(name: str, lists: Any, names: Collection[str], consumer: str) -> 
 
 
 def _check_listed_integers(name: str, numbers: Iterable[Any], dtype: np.dtype[Any], consumer: str) -> None:
-    for number in numbers:
+    for item in numbers:
+        number = item[()] if isinstance(item, np.ndarray) else item  # numpy leaves an array with no axes whole.
         if isinstance(number, Integral) and not _is_held(int(number), dtype):
             raise _rounded_integer(name, int(number), consumer)
 
@@ -233,7 +240,10 @@ def _named_float32(name: str, number: float, narrow: str, consumer: str) -> np.f
 @standard_arithmetic()
 @np.errstate(all="ignore")
 def checked_block(block: Any, name: str, dtype: np.dtype[Any], consumer: str, mask_cure: str) -> NDArray[Any]:
-    """Return a block of a lazy array as `dtype`, which was chosen before any block was seen, or refuse it."""
+    """Return a block of a lazy array, in its own type, if `dtype` holds all its values, and otherwise refuse it.
+
+    `dtype` was chosen before any block was seen.
+    """
     if isinstance(block, np.ma.MaskedArray):
         raise TypeError(f"{name} has a block of type numpy.ma.MaskedArray, whose mask would be ignored. {mask_cure}")
     values = np.asarray(block)
@@ -243,22 +253,29 @@ def checked_block(block: Any, name: str, dtype: np.dtype[Any], consumer: str, ma
     if its_type not in NUMBERS:
         raise not_numbers(f"A block of {name}", values.dtype, "Convert it to float64")
     if its_type in WIDE_INTEGERS:
-        check_integers(name, values)
-        values = values.astype(FLOAT64)
-    if values.dtype.kind != "c" or dtype.kind == "c":
-        converted = values.astype(dtype)
-        if np.can_cast(values.dtype, dtype) or np.array_equal(converted, values, equal_nan=True):
-            return converted
-    wide = common_float([values.dtype, dtype])
+        check_integers(name, values)  # numpy's own tests below take it that float64 holds every integer.
+    if np.can_cast(values.dtype, dtype):
+        return values
+    if (values.dtype.kind != "c" or dtype.kind == "c") and np.array_equal(values.astype(dtype), values, equal_nan=True):
+        return values
+    raise TypeError(
+        f"{name} is declared as {dtype}, but has a block of {its_type}, whose values would change. "
+        + _wider_block_cure(
+            name, common_float([FLOAT64 if its_type in WIDE_INTEGERS else values.dtype, dtype]), consumer
+        )
+    )
+
+
+def _wider_block_cure(name: str, true_type: np.dtype[Any], consumer: str) -> str:
+    declared = f"{name}.astype(numpy.{true_type})"
+    if dtype_name(true_type) not in WIDE_TYPES or takes_float64(name, consumer):
+        return f"To declare its true type, pass {declared}."
     # Dask skips a cast to the type that an array claims to have, so rounding takes two.
-    cure = f"To declare its true type, pass {name}.astype(numpy.{wide})."
-    if dtype_name(wide) in WIDE_TYPES and not takes_float64(name, consumer):
-        narrow = "complex64" if wide.kind == "c" else "float32"
-        cure = f"If rounding is acceptable, pass {name}.astype(numpy.{wide}).astype(numpy.{narrow})."
-        if consumer != "nearest" and consumer != "sqdist":
-            lossless = "cov or corr" if consumer == "Moments" else f"mode={DOUBLE_PRODUCT!r}"
-            cure = f"To keep its digits, use {lossless} on {name}.astype(numpy.{wide}). {cure}"
-    raise TypeError(f"{name} is declared as {dtype}, but has a block of {its_type}, whose values would change. {cure}")
+    rounded = f"{declared}.astype(numpy.{'complex64' if true_type.kind == 'c' else 'float32'})"
+    return (
+        f"Its true type is that of {declared}, and {_who(consumer)} takes float32. {_wider_cure(consumer)} rounding "
+        f"is acceptable, pass {rounded}."
+    )
 
 
 def not_numbers(what: str, its_type: object, cure: str) -> TypeError:

@@ -259,6 +259,11 @@ def test_an_integer_is_not_rounded_for_standing_beside_other_numbers(row):
             sdgemm.matmul(lists, lists)
 
 
+def test_an_integer_array_with_no_axes_is_not_rounded_in_a_list():
+    with pytest.raises(ValueError, match="a holds the integer 9007199254740993"):
+        sdgemm.matmul([np.array(2**53 + 1), 0.5], [1, 1])
+
+
 def test_nearest_does_not_merge_rows_that_differ():
     with pytest.raises(ValueError, match="queries holds the integer 16777217, which float32 would round"):
         sdgemm.nearest([[16777217]], [[16777216], [16777217]])
@@ -329,6 +334,16 @@ def test_the_cures_for_a_wider_block_work(in_xarray):
         sdgemm.Moments(4).update(x)
     rounded = sdgemm.Moments(4).update(x.astype(np.float64).astype(np.float32))
     assert_same_bits(rounded.cov(), sdgemm.Moments(4).update(whole.astype("f4")).cov())
+
+
+def test_an_interpolated_dask_array_is_never_rounded():
+    """Whether xarray declares the float64 that it gives depends on its version."""
+    x = need("xarray").DataArray(rough(5, 2), {"t": np.arange(5.0)}, ("t", "site")).chunk().interp(t=[0.1, 1.3, 3.7])
+    expected = sdgemm.cov(x.compute())
+    assert_same_bits(sdgemm.cov(x.astype("f8")), expected)
+    if x.dtype != x.compute().dtype:
+        with pytest.raises(TypeError, match="declared as float32, but has a block of float64"):
+            sdgemm.cov(x)
 
 
 def test_a_block_of_another_type_is_taken_if_no_value_changes():
