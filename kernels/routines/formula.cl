@@ -2,6 +2,7 @@
 // Such a kernel defines Visit. The host defines FORMULA, the name of the function that is wanted.
 
 #include "common/each_result.cl"
+#include "routines/numbers.cl"
 
 #define FIRST AT(operands->a.at, job->a, i, j)
 #define SECOND AT(operands->b.at, job->b, i, j)
@@ -15,12 +16,3 @@
 #define FIFTH AT(target.cd_in, job->cd_in, i, j)
 
 #define DEFINE_FORMULA(name) FUNCTION double name(const Job* job, const Operands* operands, Target target, int i, int j)
-
-#define NOT_A_NUMBER ((double)FLOAT_FROM_BITS(0x7fc00000u))
-
-// For doubles, OpenCL and CUDA both round it correctly.
-#if NATIVE
-#define SQUARE_ROOT __builtin_sqrt
-#else
-#define SQUARE_ROOT sqrt
-#endif

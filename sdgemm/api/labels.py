@@ -45,14 +45,19 @@ def same_columns(earlier: Columns, array: Any, name: str) -> Columns:
 def labelled(result: Any, x: Any, y: Any = None) -> Any:
     """`result` has a row for each of x's columns, and if it is a matrix, a column for each of y's, or else of x's.
 
-    It becomes pandas' or xarray's if x is, or else if y is. `x` and `y` are arguments, or their `Columns`.
+    It becomes pandas' or xarray's if x is, or else if y is. `x` and `y` are arguments, or their `Columns`. An argument
+    that is a vector has no axis in the result, and a numpy result with no axes becomes a number.
     """
+    if type(result) is np.ndarray and not result.ndim:
+        return result[()]
     if type(x) is np.ndarray and (y is None or type(y) is np.ndarray):
         return result
     axes = [columns_of(x), columns_of(x if y is None else y)]
     kind = next((axis.kind for axis in axes if axis.kind in _LABELLED), None)
     if kind is None or type(result) is not np.ndarray:
         return result
+    if result.ndim == 1 and y is not None and (x.ndim == 1 if axes[0].kind in _LABELLED else y.ndim == 2):
+        axes.reverse()  # x is the vector, so the one axis is y's.
     library, axes = sys.modules[kind], axes[: result.ndim]
     if kind == "pandas":
         make = library.DataFrame if result.ndim == 2 else library.Series

@@ -13,8 +13,9 @@ from ..engine.arguments import Options, checked_options, count
 from ..engine.call import call, from_numpy
 from ..engine.routines import moments
 from .labels import Columns, labelled, same_columns
+from .shared_state import SharedState
+from .stored_state import Contents, packed, unpacked
 
-_FORMAT_VERSION = 1
 _MOST_ROWS = 2**53
 
 
@@ -23,6 +24,7 @@ class _State(NamedTuple):
 
     rows: int = 0
     sums: Any = None  # as engine/routines/moments.py lays them out; None while there are no rows
+    labels: Columns = Columns()
 
 
 class Moments:
@@ -30,14 +32,14 @@ class Moments:
 
     The sums are exact, so no bit of a result depends on the order of the rows, the pieces, the merges or the device.
     They take 160 * n_columns² bytes, and lie where the last rows did. Results are float64 arrays of those rows' kind.
-    It can be pickled; labels are left behind, and so is `device`, unless it is a string.
-    The keywords are `sdgemm`'s.
+    Several threads may update it at once. It can be pickled; labels are left behind, and so is `device`, unless it is
+    a string. The keywords are `sdgemm`'s.
     """
 
     def __init__(self, n_columns: int, *, device: Any = None, memory_limit: int | None = None) -> None:
         self._columns = count("n_columns", n_columns)
         self._options = checked_options(Options("cd", memory_limit=memory_limit))
-        self._device, self._state, self._labels = device, _State(), Columns()
+        self._device, self._state = device, SharedState(_State())
         needed = 3 * 4 * prod(moments.sums_shape(self._columns))  # the old sums, the new rows', and their total
         if needed > NO_DOUBT and needed > (free := free_host_memory()):
             raise MemoryError(
@@ -49,11 +51,11 @@ class Moments:
     @property
     def count(self) -> int:
         """The number of rows so far."""
-        return self._state.rows
+        return self._state.get().rows
 
     def update(self, rows: Any) -> Self:
         """Adds rows, of shape (any, n_columns), and returns this object. A Dask array is computed at once."""
-        labels = same_columns(self._labels, rows, "rows")
+        same_columns(self._state.get().labels, rows, "rows")  # A refusal should not wait for the sums.
         if any_is_dask(rows):
             from .. import cluster
 
@@ -62,7 +64,7 @@ class Moments:
             added = call(
                 (moments.sums_of_rows, self._columns), {"rows": rows}, self._options, self._device, consumer="Moments"
             )
-        self._state, self._labels = self._merged(_State(*added), self._state), labels
+        self._state.change(lambda state: self._merged(_State(*added), state, same_columns(state.labels, rows, "rows")))
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -72,11 +74,12 @@ class Moments:
         if other._columns != self._columns:
             raise ValueError(f"These Moments have {self._columns} and {other._columns} columns. Add two of one width.")
         total = Moments(self._columns, device=self._device, memory_limit=self._options.memory_limit)
+        first, second = self._state.get(), other._state.get()
         try:
-            total._labels = same_columns(self._labels, other._labels, "")
+            labels = same_columns(first.labels, second.labels, "")
         except ValueError:
             raise ValueError("These Moments label their columns differently. Add two of the same columns.") from None
-        total._state = self._merged(self._state, other._state)
+        total._state = SharedState(self._merged(first, second, labels))
         return total
 
     def mean(self) -> Any:
@@ -96,53 +99,51 @@ class Moments:
         return self._statistic(moments.corr, 0)
 
     def _statistic(self, routine: Any, ddof: int) -> Any:
-        rows, sums = self._state
+        rows, sums, labels = self._state.get()
         if rows <= ddof:
             cause = f"has {rows} rows and ddof is {ddof}" if ddof else "has no rows"
             raise ValueError(f"This Moments {cause}, which leaves nothing to divide by. Pass more rows to update.")
         # As scalars, the counts can change without the call being prepared again.
         result = call((routine,), {"sums": sums}, self._options, self._device_for(sums), rows, rows - ddof)[0]
-        return labelled(result, self._labels)
+        return labelled(result, labels)
 
-    def _merged(self, first: _State, second: _State) -> _State:
+    def _merged(self, first: _State, second: _State, labels: Columns) -> _State:
         """The total lies where the first does."""
         if (rows := first.rows + second.rows) > _MOST_ROWS:
             raise OverflowError(f"That makes {rows} rows, and Moments counts up to 2**53. Keep the parts separate.")
         if not (first.rows and second.rows):
-            return first if first.rows else second
+            return (first if first.rows else second)._replace(labels=labels)
         other, device = second.sums, self._device_for(first.sums)
         if _place(other) != _place(first.sums):
             other = from_numpy(_to_numpy(other), first.sums, device)
-        return _State(rows, call((moments.merged,), {"first": first.sums, "second": other}, self._options, device)[0])
+        (sums,) = call((moments.merged,), {"first": first.sums, "second": other}, self._options, device)
+        return _State(rows, sums, labels)
 
     def _device_for(self, sums: Any) -> Any:
         """Sums that came from another object may lie on a device, and are then used there."""
         return self._device if isinstance(sums, np.ndarray) else None
 
     def __getstate__(self) -> dict[str, Any]:
-        rows, sums = self._state
-        keywords = {"memory_limit": self._options.memory_limit}
-        return {
-            "format_version": _FORMAT_VERSION,
-            "n_columns": self._columns,
-            "keywords": keywords | {"device": self._device if isinstance(self._device, str) else None},
-            "count": rows,
-            "sums": _to_numpy(sums).view(np.int64)[_in_use(self._columns)] if rows else None,
-        }
+        rows, sums, _ = self._state.get()
+        device = self._device if isinstance(self._device, str) else None
+        keywords = {"memory_limit": self._options.memory_limit, "device": device}
+        values = {"n_columns": self._columns, "keywords": keywords, "count": rows}
+        return packed(values, [_to_numpy(sums).view(np.int64)[_in_use(self._columns)]] if rows else [])
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored.get("format_version") != _FORMAT_VERSION:
-            raise ValueError(
-                f"This Moments was stored in format {stored.get('format_version')}. Upgrade sdgemm to read it."
-            )
-        Moments.__init__(self, stored["n_columns"], **stored["keywords"])
-        if stored["count"]:
+        values, arrays = unpacked("Moments", stored, _from_format_1)
+        Moments.__init__(self, values["n_columns"], **values["keywords"])
+        if values["count"]:
             sums = np.zeros(moments.sums_shape(self._columns), np.int32)
-            sums.view(np.int64)[_in_use(self._columns)] = stored["sums"]
-            self._state = _State(stored["count"], sums)
+            sums.view(np.int64)[_in_use(self._columns)] = arrays[0]
+            self._state = SharedState(_State(values["count"], sums))
 
 
 Moments.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def _from_format_1(stored: dict[str, Any]) -> Contents:
+    return stored, [stored["sums"]]
 
 
 def _in_use(columns: int) -> tuple[NDArray[Any], ...]:

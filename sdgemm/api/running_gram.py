@@ -1,6 +1,7 @@
 """Gram: the bits of `gram`, from rows that come in pieces."""
 
-from typing import Any, NamedTuple
+from math import prod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,8 @@ from ..engine.call import call, from_numpy
 from ..engine.routines import statistics
 from ..runtime.native.library import standard_arithmetic
 from .labels import Columns, labelled, same_columns
-
-_FORMAT_VERSION = 1
+from .shared_state import SharedState
+from .stored_state import Contents, packed, unpacked
 
 
 class _State(NamedTuple):
@@ -25,6 +26,8 @@ class _State(NamedTuple):
     totals: dict[int, NDArray[np.float64]]  # for each level of the order, the sum of its unfinished group
     rows: tuple[NDArray[Any], ...]  # the pieces of the unfinished segment
     weights: tuple[NDArray[Any] | None, ...]
+    like: Any = np.empty(0, np.float32)  # an empty array of the last rows' kind
+    labels: Columns = Columns()
 
     @property
     def waiting(self) -> int:
@@ -36,7 +39,7 @@ class _State(NamedTuple):
         while True:
             sums = _added(totals.pop(level, None), sums)
             if segments % GROUP ** (level + 1):
-                return _State(segments, totals | {level: sums}, (), ())
+                return self._replace(segments=segments, totals=totals | {level: sums}, rows=(), weights=())
             level += 1
 
 
@@ -50,6 +53,8 @@ class Gram:
 
     It holds a few float64 matrices of n_columns x n_columns, and under 4096 rows, in host memory. It can be pickled
     at any point; `device` is left behind, unless it is a string. The keywords are `gram`'s.
+
+    Several threads may update it at once. Each update's rows stay together, in the order in which the updates end.
     """
 
     def __init__(
@@ -61,21 +66,23 @@ class Gram:
         self._columns = count("n_columns", n_columns)
         self._options = checked_options(Options("cd", mode, None, memory_limit))
         self._device = device
-        self._state = _State(0, {}, (), ())
-        self._like: Any = np.empty(0, np.float32)  # an empty array of the last rows' kind
-        self._labels = Columns()
+        self._state = SharedState(_State(0, {}, (), ()))
 
-    def update(self, rows: Any, weights: Any = None) -> None:
-        """Adds rows, of shape (any, n_columns). Rows without weights have weight 1."""
+    def update(self, rows: Any, weights: Any = None) -> Self:
+        """Adds rows, of shape (any, n_columns), and returns this object. Rows without weights have weight 1."""
+        self._state.change(lambda state: self._with_rows(state, rows, weights))
+        return self
+
+    def _with_rows(self, state: _State, rows: Any, weights: Any) -> _State:
         given = {"rows": rows} if weights is None else {"rows": rows, "weights": weights}
 
         def run(*routine: Any) -> list[Any]:
             return call(routine, given, self._options, self._device)
 
-        (total, columns), like = run(statistics.shape_and_kind)
-        if columns != self._columns:
-            raise ValueError(f"rows has shape {total, columns}. Pass rows of {self._columns} columns.")
-        state, done, labels = self._state, 0, same_columns(self._labels, rows, "rows")
+        shape, like = run(statistics.shape_and_kind)
+        if prod(shape[1:]) != self._columns:
+            raise ValueError(f"rows has shape {shape}. Pass rows of {self._columns} columns.")
+        total, done, labels = shape[0], 0, same_columns(state.labels, rows, "rows")
         # A list, a table or an array of integers is looked over only once more.
         given = {name: readable(name, array, self._options.mode) for name, array in given.items()}
         while done < total:
@@ -93,15 +100,15 @@ class Gram:
                 stop = done + SEGMENT * GROUP**level
                 state = state.plus(level, run(statistics.gram_of_rows, done, stop)[0])
             done = stop
-        self._state, self._like, self._labels = state, like, labels
+        return state._replace(like=like, labels=labels)
 
     def result(self) -> Any:
         """XᵀWX of the rows so far: a new float64 array, of the kind of the last rows. More may be added after."""
-        state = self._state
+        state = self._state.get()
         sums = self._waiting_sums(state) if state.rows else np.zeros((self._columns, self._columns))
         for level in sorted(state.totals):
             sums = _added(state.totals[level], sums)
-        return labelled(from_numpy(sums, self._like, self._device), self._labels)
+        return labelled(from_numpy(sums, state.like, self._device), state.labels)
 
     @standard_arithmetic()  # Joining float32 pieces to float64 ones converts them.
     def _waiting_sums(self, state: _State) -> NDArray[np.float64]:
@@ -113,22 +120,29 @@ class Gram:
         return sums
 
     def __getstate__(self) -> dict[str, Any]:
-        device = self._device
         keywords = {"mode": self._options.mode, "memory_limit": self._options.memory_limit}
-        keywords["device"] = device if isinstance(device, str) else None
-        return {
-            "format_version": _FORMAT_VERSION,
-            "n_columns": self._columns,
-            "keywords": keywords,
-        } | self._state._asdict()
+        keywords["device"] = self._device if isinstance(self._device, str) else None
+        return packed(*_contents({"n_columns": self._columns, "keywords": keywords}, self._state.get()))
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored.get("format_version") != _FORMAT_VERSION:
-            raise ValueError(
-                f"This Gram was stored in format {stored.get('format_version')}. Upgrade sdgemm to read it."
-            )
-        Gram.__init__(self, stored["n_columns"], **stored["keywords"])
-        self._state = _State(*(stored[name] for name in _State._fields))
+        values, arrays = unpacked("Gram", stored, _from_format_1)
+        Gram.__init__(self, values["n_columns"], **values["keywords"])
+        remaining = iter(arrays)
+        totals = {level: next(remaining) for level in values["levels"]}
+        rows = tuple(next(remaining) for _ in values["is_weighted"])
+        weights = tuple(next(remaining) if is_weighted else None for is_weighted in values["is_weighted"])
+        self._state = SharedState(_State(values["segments"], totals, rows, weights))
 
 
 Gram.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def _contents(arguments: dict[str, Any], state: _State) -> Contents:
+    """Return what is stored. The arrays are the totals, the waiting pieces, and the weights of those that have any."""
+    is_weighted = [weights is not None for weights in state.weights]
+    values = arguments | {"segments": state.segments, "levels": list(state.totals), "is_weighted": is_weighted}
+    return values, [*state.totals.values(), *state.rows, *(x for x in state.weights if x is not None)]
+
+
+def _from_format_1(stored: dict[str, Any]) -> Contents:
+    return _contents(stored, _State(*(stored[name] for name in ("segments", "totals", "rows", "weights"))))

@@ -2,11 +2,13 @@
 
 from typing import Any, get_args
 
-from ..arrays import any_is_dask
+import numpy as np
+
+from ..arrays import any_is_dask, open_arrays
 from ..core.choices import Missing, Mode
 from ..core.errors import check_choice
 from ..engine.arguments import Options, count
-from ..engine.call import call
+from ..engine.call import ONE, ZERO, call, call_on
 from ..engine.routines import statistics
 from .labels import labelled
 
@@ -22,6 +24,8 @@ def gram(
     progress: bool = False,
 ) -> Any:
     """XᵀWY in float64. Rows are observations, and `weights` has one for each.
+
+    A vector is one column, whose axis is dropped from the result.
 
     With no `y` it is XᵀWX, exactly symmetric, at half the cost. Unweighted, it has the bits of ``matmul(x.T, y)``.
     Weights are float32 or float64, and are applied in float64 as the data is read; there is then no choice of mode.
@@ -48,8 +52,12 @@ def cov(
 ) -> Any:
     """The covariance of each column of `x` with each of `y` (by default, of `x`), in float64. Rows are observations.
 
-    The data is float32 or float64. Sums are divided by the number of rows less `ddof`, and `weights` are numpy's
-    `aweights`. With ``missing="pairwise"``, NaN is a missing value, and each pair uses the rows that have both.
+    The data is float32 or float64. A vector is one column, whose axis is dropped from the result. Sums are divided by
+    the number of rows less `ddof`. With ``missing="pairwise"``, NaN is a missing value, and each pair uses the rows
+    that have both.
+
+    `weights` are numpy's `aweights`, and a row of weight 0 does not count, whatever it holds. A negative weight raises
+    a ValueError; with device arrays, for which the call does not wait, it makes every result NaN.
     """
     return _covariance(_given(x, y, weights), count("ddof", ddof), missing, device, memory_limit, progress)
 
@@ -81,5 +89,12 @@ def _covariance(
         from .. import cluster
 
         return cluster.covariance(given, ddof, pairwise, options, device)
-    result = call((statistics.covariance, ddof, pairwise), given, options, device)[0]
+    arrays, routine = open_arrays(given, device, options.mode), (statistics.covariance, ddof, pairwise)
+    doubts = "recompute" if arrays.stream else "report"
+    result, marks, negative_weights = call_on(arrays, (*routine, doubts), given, options, device, ONE, ZERO)
+    if negative_weights is not None:
+        statistics.refuse_negative_weights(negative_weights.item())
+    if marks is not None and not np.isfinite(marks).all():
+        del result  # Its memory is free for the second call's.
+        result = call((*routine, "recompute on host"), given, options, device)[0]
     return labelled(result, given["x"], given.get("y"))

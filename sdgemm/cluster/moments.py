@@ -23,6 +23,7 @@ def moment_sums(rows: Any, columns: int, options: Options, device: Any) -> list[
     rows = given["rows"]
     if not rows.size:
         return call((moments.sums_of_rows, columns), {"rows": rows.compute()}, options, device)
+    rows = rows[:, None] if rows.ndim == 1 else rows
     longest = max(1, task_budget() // (element_bytes(rows) * columns))
     rows = recut(rows, (tiles_along(rows.chunks[0], longest), (columns,)))
     label = f"sdgemm-moments-{tokenize(rows.name, setting)}"

@@ -13,10 +13,12 @@ from ..engine.recorder import Recorder
 from ..engine.routines.covariance import Columns
 from ..engine.routines.formulas import compute
 from ..engine.routines.row_sums import RowSums
+from ..engine.routines.statistics import refuse_negative_weights
 from ..engine.views import View
-from ..families.statistics import Formula
+from ..families.statistics import Formula, Inspection
 from .collection import Key, block_name
 from .graph import SumGraph, Task, map_tiles, sums_stay_exact
+from .recomputation import recomputed
 from .reread import reread_after
 from .tasks import Setting, exact_sums
 
@@ -27,6 +29,7 @@ class LazyRowSums:
     def __init__(self, setting: Setting, data: list[Any], weights: Any) -> None:
         self._setting, self._weights, self.is_weighted = setting, weights, weights is not None
         self.rows, self.is_wide = data[0].shape[0], any(x.dtype.name == "float64" for x in data)
+        self._given_weights = weights  # `read_again` replaces the others.
         self._pieces = data[0].numblocks[0]
 
     def number(self, value: float) -> Any:
@@ -39,10 +42,20 @@ class LazyRowSums:
         graph.sum_tile((0, 0), self._tasks((_total, power), {}))
         return graph.array()
 
-    def column_sums(self, columns: Columns[Any]) -> Any:
-        graph = self._graph("column_sums", [columns], ((1,), columns.data.chunks[1]))
+    def invalid_weights(self) -> Any:
+        """Computing it raises a ValueError if a weight is negative."""
+        if not self.is_weighted:
+            return None
+        graph = self._graph("invalid_weights", [], ((1,), (1,)))
+        graph.sum_tile((0, 0), self._tasks((_invalid_weights,), {}))
+        return map_tiles(_unless_negative, [graph.array()], "float64")
+
+    def column_sums(self, columns: Columns[Any], inspection: Inspection | None = None) -> Any:
+        graph = self._graph(
+            inspection.function if inspection else "column_sums", [columns], ((1,), columns.data.chunks[1])
+        )
         for j in range(columns.data.numblocks[1]):
-            graph.sum_tile((0, j), self._tasks((_column_sums, columns.form), {"x": (columns, j)}))
+            graph.sum_tile((0, j), self._tasks((_column_sums, columns.form, inspection), {"x": (columns, j)}))
         return graph.array()
 
     def products(self, left: Columns[Any], right: Columns[Any] | None, power: int = 1, is_result: bool = False) -> Any:
@@ -59,9 +72,12 @@ class LazyRowSums:
             graph.sum_tile((i, j), self._tasks(routine, sides, _run_exactly if exact else _run), exact)
         return graph.array()
 
-    def apply(self, formula: Formula, first: Any, *others: Any, number: float = 0.0) -> Any:
-        run = partial(_run, self._setting, (_apply, formula, float(number)), tuple("abcde"[: 1 + len(others)]))
+    def apply(self, formula: Formula, first: Any, *others: Any, numbers: tuple[float, float] = (0, 0)) -> Any:
+        run = partial(_run, self._setting, (_apply, formula, *map(float, numbers)), tuple("abcde"[: 1 + len(others)]))
         return map_tiles(run, [first, *others], "float64")
+
+    def without_doubts(self, result: Any, data: list[Any], ddof: int | None, pairwise: bool) -> Any:
+        return recomputed(self._setting, result, data, self._given_weights, ddof, pairwise)
 
     def transposed(self, matrix: Any) -> Any:
         return matrix.T
@@ -111,6 +127,11 @@ def _run_exactly(setting: Setting, routine: tuple[Any, ...], names: Sequence[str
     return exact_sums(setting, blocks[0].T, blocks[-1])
 
 
+def _unless_negative(invalid_weights: Any) -> Any:
+    refuse_negative_weights(invalid_weights.item())
+    return invalid_weights
+
+
 def _with_unit_diagonal(tile: Any, rows: Any, columns: Any) -> Any:
     return np.where((rows == columns) & ~np.isnan(tile), 1.0, tile)
 
@@ -130,8 +151,12 @@ def _total(recorder: Recorder, power: int) -> tuple[View]:
     return (_sums(recorder).total(power, is_result=True),)
 
 
-def _column_sums(recorder: Recorder, form: str) -> tuple[View]:
-    return (_sums(recorder).column_sums(_side(recorder, "x", form), is_result=True),)
+def _invalid_weights(recorder: Recorder) -> tuple[View | None]:
+    return (_sums(recorder).invalid_weights(is_result=True),)
+
+
+def _column_sums(recorder: Recorder, form: str, inspection: Inspection | None) -> tuple[View]:
+    return (_sums(recorder).column_sums(_side(recorder, "x", form), inspection, is_result=True),)
 
 
 def _products(recorder: Recorder, left_form: str, right_form: str, power: int) -> tuple[View]:
@@ -139,7 +164,7 @@ def _products(recorder: Recorder, left_form: str, right_form: str, power: int) -
     return (_sums(recorder).products(_side(recorder, "x", left_form), right, power, is_result=True),)
 
 
-def _apply(recorder: Recorder, formula: Formula, number: float) -> tuple[View]:
+def _apply(recorder: Recorder, formula: Formula, alpha: float, beta: float) -> tuple[View]:
     inputs = list(recorder.views.values())
     result = recorder.new(inputs[0].layout.shape, "float64")
-    return (compute(recorder, formula, result, *inputs, scalars=split_scalars(number, 0.0)),)
+    return (compute(recorder, formula, result, *inputs, scalars=split_scalars(alpha, beta)),)

@@ -21,14 +21,18 @@ def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
     if not all(x.size for x in given.values()):
         return _zeros(result.layout.shape)
     sums, data = _cut(given, setting)
-    return sums.products(Columns(data[0]), Columns(data[1]) if len(data) > 1 else None)
+    return _without_vector_axes(sums.products(Columns(data[0]), Columns(data[1]) if len(data) > 1 else None), given)
 
 
 def covariance(given: dict[str, Any], ddof: int | None, pairwise: bool, options: Options, device: Any) -> Any:
-    given, setting, (result,) = check((statistics.covariance, ddof, pairwise), given, options, device)
+    given, setting, (result, *_) = check((statistics.covariance, ddof, pairwise, "report"), given, options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.layout.shape)
-    return statistic(*_cut(given, setting), ddof, pairwise)
+    return _without_vector_axes(statistic(*_cut(given, setting), ddof, pairwise), given)
+
+
+def _without_vector_axes(matrix: Any, given: dict[str, Any]) -> Any:
+    return matrix[tuple(0 if x.ndim == 1 else slice(None) for x in (given["x"], given.get("y", given["x"])))]
 
 
 def _zeros(shape: tuple[int, ...]) -> Any:
@@ -36,7 +40,8 @@ def _zeros(shape: tuple[int, ...]) -> Any:
 
 
 def _cut(given: dict[str, Any], setting: Setting) -> tuple[LazyRowSums, list[Any]]:
-    data, weights = [x for name, x in given.items() if name != "weights"], given.get("weights")
+    data = [x[:, None] if x.ndim == 1 else x for name, x in given.items() if name != "weights"]
+    weights = given.get("weights")
     n_rows, n_columns = data[0].shape
 
     def task_bytes(tile: Sequence[int], length: int) -> int:

@@ -13,7 +13,7 @@ from .int8_cpu import Int8Cpu
 from .model import EachElement, EachRow
 from .packed_cpu import PackedCpu, pack_kernel, register_tile, run_length
 from .rounding import of_whole_sums, rounding_launch, survey_launch
-from .statistics import FORMULAS
+from .statistics import FORMULAS, INSPECTIONS, RECOMPUTATIONS
 from .thin import Thin, members_launch
 from .vector import Vector
 
@@ -39,8 +39,8 @@ def _launches(device: Device) -> Iterator[Launch]:
             yield from step.launches(Job(DOUBLE_FACTOR, parts=parts), device)
     for file, metric in product(search.FILES, METRICS):
         yield from search.SearchStep(file, metric, 1, 1, 1, 0).launches(Job(DOUBLE_FACTOR), device)
-    for formula in FORMULAS:
-        yield from formula.launches(Job(DOUBLE_FACTOR), device)
+    for statistics_step in (*FORMULAS, *INSPECTIONS, *RECOMPUTATIONS):
+        yield from statistics_step.launches(Job(DOUBLE_FACTOR), device)
     for function in (EachElement("exp"), EachRow("softmax")):
         yield from function.launches(Job(DOUBLE_FACTOR), device)
     for unit in device.int8_units:

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..arrays.rule import as_array
-from ..core.arithmetic import DOUBLE_PRODUCT
+from ..core.arithmetic import DOUBLE_PRODUCT, SEGMENT
 from ..core.choices import Missing
 from ..core.errors import check_choice
 from .products import as_operand, fused_sums, is_wide, sdgemm
+from .recomputation import recomputed
 
 _NO_SPREAD = -1.0  # marks a constant column
+_DOUBTFUL = np.inf  # marks what may have lost digits
 
 
 @np.errstate(all="ignore")
@@ -20,16 +22,15 @@ def gram(
 ) -> NDArray[Any]:
     """What `sdgemm.gram` must give."""
     x, y = as_array("x", x, mode), None if y is None else as_array("y", y, mode)
-    left, right = as_operand(x), as_operand(x if y is None else y)
+    left, right = _as_matrix(x), _as_matrix(x if y is None else y)
     if weights is not None:
         left = np.asarray(weights, np.float64)[:, None] * left
     elif not (is_wide(x) or (y is not None and is_wide(y))):
         left, right = left.astype(np.float32), right.astype(np.float32)
     sums = sdgemm(left.T, right, mode=mode)[0]
-    return _mirrored(sums) if y is None else sums
+    return _without_vector_axes(_mirrored(sums) if y is None else sums, x, y)
 
 
-@np.errstate(all="ignore")
 def cov(
     x: ArrayLike,
     y: ArrayLike | None = None,
@@ -39,29 +40,51 @@ def cov(
     missing: str = "propagate",
 ) -> NDArray[Any]:
     """What `sdgemm.cov` must give."""
-    sums = _sums(x, y, weights, missing)
-    is_plain = weights is None and missing == "propagate"
-    divisor = sums.weight - ddof * (sums.squared_weight / sums.weight)
-    products = sums.products if is_plain else sums.corrected
-    result = products / divisor
-    if not is_plain or is_wide(x) or (y is not None and is_wide(y)):
-        result = np.where(sums.has_constant, products - products, result)
-    return np.where(divisor > 2.0**-50 * sums.weight, result, np.nan)
+    return _without_vector_axes(_statistic(x, y, weights, missing, ddof), x, y)
 
 
-@np.errstate(all="ignore")
 def corr(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, missing: str = "propagate"
 ) -> NDArray[Any]:
     """What `sdgemm.corr` must give."""
-    sums = _sums(x, y, weights, missing)
-    xx, yy = sums.spreads
-    scale = np.where(xx * yy > 2.0**1000, 2.0**-600, np.where(xx * yy < 2.0**-1000, 2.0**600, 1.0))
-    r = np.clip(sums.corrected * scale / np.sqrt((xx * scale) * (yy * scale)), -1, 1)
-    r[~((xx > 0) & (yy > 0) & np.isfinite(xx) & np.isfinite(yy))] = np.nan
+    r = _statistic(x, y, weights, missing, None)
     if y is None:
         np.fill_diagonal(r, np.where(np.isnan(r.diagonal()), np.nan, 1))
-    return np.asarray(r)
+    return _without_vector_axes(r, x, y)
+
+
+@np.errstate(all="ignore")
+def _statistic(
+    x: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, missing: str, ddof: int | None
+) -> NDArray[Any]:
+    """Return the matrix of covariances, or with no `ddof` of correlations."""
+    check_choice("missing", missing, get_args(Missing))
+    given = [x] if y is None else [x, y]
+    data, pairwise, is_weighted = list(map(_as_matrix, given)), missing == "pairwise", weights is not None
+    w = np.ones((len(data[0]), 1)) if weights is None else np.asarray(weights, np.float64)[:, None]
+    if not (np.isfinite(w) & (w >= 0)).all():
+        return np.full((data[0].shape[1], data[-1].shape[1]), np.nan)
+
+    is_corrected = ddof is None or is_weighted or pairwise
+    sums = _sums(data, w, pairwise, is_weighted, 2.0**-10 if is_corrected else 1 - 2.0**-30)
+    products, (xx, yy) = sums.corrected if is_corrected else sums.products, sums.spreads
+    is_doubtful = (xx == _DOUBTFUL) | (yy == _DOUBTFUL)
+    if ddof is None:
+        scale = np.where(xx * yy > 2.0**1000, 2.0**-600, np.where(xx * yy < 2.0**-1000, 2.0**600, 1.0))
+        result = np.clip(products * scale / np.sqrt((xx * scale) * (yy * scale)), -1, 1)
+        result[is_doubtful | ~np.isfinite(products)] = _DOUBTFUL
+        result[~((xx > 0) & (yy > 0))] = np.nan
+    elif not is_corrected and not any(map(is_wide, given)):
+        return np.asarray(products / (len(w) - ddof))
+    else:
+        divisor = sums.weight - ddof * (sums.squared_weight / sums.weight)
+        result = np.where((xx == _NO_SPREAD) | (yy == _NO_SPREAD), 0.0, products / divisor)
+        result = np.where(divisor > 0, np.where(np.isfinite(result), result, _DOUBTFUL), np.nan)
+        result[is_doubtful | (is_weighted & ~(abs(divisor) >= 2.0**-10 * sums.weight))] = _DOUBTFUL
+        result[np.isnan(xx) | np.isnan(yy)] = np.nan
+    for i, j in np.argwhere(result == _DOUBTFUL):
+        result[i, j] = recomputed(np.column_stack([data[0][:, i], data[-1][:, j], w]), pairwise, ddof)
+    return np.asarray(result)
 
 
 class _Sums(NamedTuple):
@@ -69,52 +92,67 @@ class _Sums(NamedTuple):
 
     products: NDArray[Any]
     corrected: NDArray[Any]
-    spreads: list[NDArray[Any]]  # x's and y's, over the pair's rows
-    has_constant: NDArray[Any]  # whether either column is constant over all its own rows
+    spreads: list[NDArray[Any]]  # x's and y's sums of squared deviations, over the pair's rows
     weight: NDArray[Any]
     squared_weight: NDArray[Any]
 
 
-def _sums(x: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, missing: str) -> _Sums:
-    check_choice("missing", missing, get_args(Missing))
-    data = [as_operand(side) for side in ([x] if y is None else [x, y])]
-    ones = np.ones((len(data[0]), 1))
-    w = ones if weights is None else np.asarray(weights, np.float64)[:, None]
-
+def _sums(data: list[NDArray[Any]], w: NDArray[Any], pairwise: bool, is_weighted: bool, least_share: float) -> _Sums:
     def dot(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
         return fused_sums(left.T[:, None], right.T)
 
     def between(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-        return _mirrored(dot(left, right)) if y is None else dot(left, right)
+        return _mirrored(dot(left, right)) if len(data) == 1 else dot(left, right)
 
-    if missing == "pairwise":
+    # Each side's sums and squares have a row for each of its columns.
+    if pairwise:
         present = [1.0 - np.isnan(side) for side in data]
-        counts = [dot(w, p) for p in present]
-        means = [dot(w, np.where(p, side, 0)) / count for side, p, count in zip(data, present, counts, strict=True)]
+        means = [dot(w, np.where(p, side, 0)) / dot(w, p) for side, p in zip(data, present, strict=True)]
         centred = [np.where(p, side - mean, 0) for side, p, mean in zip(data, present, means, strict=True)]
-    else:
-        counts = [dot(w, ones)] * len(data)
-        centred = [side - dot(w, side) / counts[0] for side in data]
-
-    # From here on, each side's sums and spreads have a row for each of its columns.
-    sums = [dot(w, side).T for side in centred]
-    spreads = [_spread(dot(w, c * c).T, total, n.T) for c, total, n in zip(centred, sums, counts, strict=True)]
-    has_constant = (spreads[0] == _NO_SPREAD) | (spreads[-1].T == _NO_SPREAD)
-    weight, squared_weight = counts[0], dot(w, w)
-    if missing == "pairwise":
         weight, squared_weight = between(w * present[0], present[-1]), between(w * (w * present[0]), present[-1])
         sums = [dot(w * side, other) for side, other in zip(centred, present[::-1], strict=True)]
         squares = [dot(w * (side * side), other) for side, other in zip(centred, present[::-1], strict=True)]
-        spreads = list(map(_spread, squares, sums, (weight, weight.T)))
+    else:
+        weight, squared_weight = dot(w, np.ones_like(w)), dot(w, w)
+        means = [dot(w, side) / weight for side in data]
+        centred = [side - mean for side, mean in zip(data, means, strict=True)]
+        sums, squares = [dot(w, side).T for side in centred], [dot(w, side * side).T for side in centred]
+
+    spreads = []
+    for side, mean, q, total, n in zip(data, means, squares, sums, (weight, weight.T), strict=False):
+        columns = zip(side.T, mean[0], strict=True)
+        variation = np.array([_variation(*column, w[:, 0], pairwise) for column in columns])[:, None]
+        spread = q - total * total / n
+        rules = [  # The first that applies decides.
+            (np.isnan(variation) | (n == 0), np.nan),
+            (~np.isfinite(spread) | (n < 2.0**-480) | (n > 2.0**480), _DOUBTFUL),
+            (((n == 1) & (not is_weighted)) | ((variation == 0) & (spread <= 2.0**-38 * q)), _NO_SPREAD),
+            ((q < 2.0**-990 * np.maximum(n, 1 / n)) | (spread < least_share * q), _DOUBTFUL),
+        ]
+        spreads.append(np.select([applies for applies, _ in rules], [value for _, value in rules], spread))
 
     products = between(w * centred[0], centred[-1])
     corrected = products - sums[0] * sums[-1].T / weight
-    return _Sums(products, corrected, [spreads[0], spreads[-1].T], has_constant, weight, squared_weight)
+    return _Sums(products, corrected, [spreads[0], spreads[-1].T], weight, squared_weight)
 
 
-def _spread(squares: NDArray[Any], sums: NDArray[Any], weight: NDArray[Any]) -> NDArray[Any]:
-    spread = squares - sums * sums / weight
-    return np.where((spread < 2.0**-38 * squares) & np.isfinite(spread), _NO_SPREAD, spread)
+def _variation(column: NDArray[Any], mean: float, w: NDArray[Any], pairwise: bool) -> float:
+    """Return 0 for a column that looks constant, NaN for one whose results are all NaN, and otherwise 1."""
+    counts = (w != 0) & ~(np.isnan(column) & pairwise)
+    if not np.isfinite(mean):
+        return float(counts.any()) if pairwise or np.isfinite(column[counts]).all() else np.nan
+    tolerance = 2.0**-36 * abs(mean) if abs(mean) > 2.0**-200 else 0
+    segments = (column[at : at + SEGMENT][counts[at : at + SEGMENT]] for at in range(0, len(column), SEGMENT))
+    return float(any(((x != x[:1]) | (abs(x - mean) > tolerance)).any() for x in segments))
+
+
+def _as_matrix(x: ArrayLike) -> NDArray[Any]:
+    values = as_operand(x)
+    return values[:, None] if values.ndim == 1 else values
+
+
+def _without_vector_axes(matrix: NDArray[Any], x: ArrayLike, y: ArrayLike | None) -> NDArray[Any]:
+    return matrix.reshape(np.shape(x)[1:] + np.shape(x if y is None else y)[1:])
 
 
 def _mirrored(square: NDArray[Any]) -> NDArray[Any]:

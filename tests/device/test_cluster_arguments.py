@@ -35,7 +35,7 @@ MISTAKES = {
     "outputs": lambda new: sdgemm.sdgemm(new((3, 3)), new((3, 3)), outputs="all"),
     "path": lambda new: sdgemm.matmul(new((3, 3)), new((3, 3)), path="scenic"),
     "memory_limit": lambda new: sdgemm.gram(new((3, 3)), memory_limit=0),
-    "gram of a vector": lambda new: sdgemm.gram(new((3,))),
+    "gram of a batch": lambda new: sdgemm.gram(new((3, 2, 2))),
     "gram of float64": lambda new: sdgemm.gram(new((3, 3), "float64"), mode="float-block"),
     "weights' length": lambda new: sdgemm.gram(new((3, 3)), weights=new((4,))),
     "weights' type": lambda new: sdgemm.gram(new((3, 3)), weights=new((3,), "complex64")),

@@ -152,13 +152,6 @@ def test_a_constant_column_has_no_variance_and_no_correlation(device, rows, miss
     assert (c[4, 4] > 0, r[4, 4]) == (True, 1)
 
 
-def test_a_pair_far_from_a_columns_mean_keeps_its_covariance():
-    x = np.random.default_rng(0).standard_normal((100, 2))
-    x[0] = 1e9, np.nan
-    assert abs(cov(x, missing="pairwise")[0, 1] - cov(x[1:])[0, 1]) < 1e-8
-    assert np.isnan(corr(x, missing="pairwise")[0, 1])  # Rounding has taken the pair's variance.
-
-
 def test_a_column_that_varies_by_one_ulp_is_not_constant():
     x = np.full((1000, 2), 0.1)
     x[5] = np.nextafter(0.1, 1)
@@ -205,7 +198,7 @@ def test_no_columns():
     ("error", "message", "refused"),
     [
         (ValueError, "x has 3 rows and y has 2", lambda x: gram(x, x[:2])),
-        (ValueError, "y has shape .* Pass a matrix", lambda x: cov(x, x[:, 0])),
+        (ValueError, "y has shape .* Pass a matrix", lambda x: cov(x, x[None])),
         (TypeError, "y has dtype float64", lambda x: gram(x, x.astype("f8"), mode="float-block")),
         (ValueError, "missing is 'drop'", lambda x: corr(x, missing="drop")),
         (ValueError, "x has no rows", lambda x: corr(x[:0])),
@@ -215,3 +208,39 @@ def test_no_columns():
 def test_refusals(error, message, refused):
     with pytest.raises(error, match=message):
         refused(np.ones((3, 2), "f4"))
+
+
+@pytest.mark.parametrize("name", ["gram", "cov", "corr"])
+def test_a_vector_is_one_column_whose_axis_is_dropped(kind, name):
+    x, routine = rough(50, 3, dtype="f8"), getattr(sdgemm, name)
+    v, w, whole = x[:, 0].copy(), x[:, 1].copy(), routine(x, x)
+    for given, expected in [((v, w), whole[0, 1]), ((x, w), whole[:, 1]), ((v, x), whole[0]), ((v,), routine(x)[0, 0])]:
+        result = routine(*map(kind.put, given), **kind.options)
+        result = result if isinstance(result, float) else kind.get(result)
+        assert np.shape(result) == expected.shape == getattr(reference, name)(*given).shape
+        assert_same_bits(result, expected)
+    assert isinstance(routine(v, w), float)
+
+
+@pytest.mark.parametrize("routine", [gram, cov, corr])
+def test_dask_vectors(routine):
+    da, x = pytest.importorskip("dask.array"), rough(50, 3)
+    for given in (x[:, 0], x[:, 1]), (x, x[:, 1]), (x[:, 0], x), (x[:, 0],), (x[:, 0], x[:, :0]):
+        lazy = routine(*(da.from_array(array, 20) for array in given))
+        assert lazy.shape == np.shape(routine(*given))
+        assert_same_bits(lazy.compute(scheduler="synchronous"), routine(*given))
+
+
+def test_a_matrix_keeps_its_labels_beside_a_vector():
+    pandas, xarray = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    frame = pandas.DataFrame(rough(50, 3), columns=list("abc"))
+    series, expected = frame["b"], corr(frame, frame)["b"].to_dict()
+    for vector in (series, series.to_numpy()):
+        assert corr(frame, vector).to_dict() == corr(vector, frame).to_dict() == expected
+    assert corr(series, frame.to_numpy()).tolist() == corr(frame.to_numpy(), series).tolist() == [*expected.values()]
+    assert corr(frame["a"], series) == expected["a"]
+    array = xarray.DataArray(frame, dims=("time", "site"))
+    for result in (corr(array, array.sel(site="b")), corr(array.sel(site="b"), array)):
+        assert (result.dims, result.to_series().to_dict()) == (("site",), expected)
+    with pytest.raises(ValueError, match="different labels"):
+        corr(frame, series[::-1])

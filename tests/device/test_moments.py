@@ -158,12 +158,13 @@ def test_no_rows_and_no_columns():
     assert (narrow.count, narrow.mean().shape, narrow.cov().shape) == (6, (0,), (0, 0))
 
 
-def test_moments_pickled_in_format_1_still_open():
-    moments = pickle.loads((Path(__file__).parent / "moments_format_1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_moments_still_open(version):
+    moments = pickle.loads((Path(__file__).parent / f"moments_format_{version}.pickle").read_bytes())
     x = (np.arange(300, dtype="f4").reshape(-1, 3) ** 2 % 101 - 60) / np.float32(7)
     assert_true(moments.update(x[60:]), x)
-    with pytest.raises(ValueError, match="stored in format 2"):
-        moments.__setstate__(moments.__getstate__() | {"format_version": 2})
+    with pytest.raises(ValueError, match="stored in format 3"):
+        moments.__setstate__(moments.__getstate__() | {"format_version": 3})
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,8 @@ def test_moments_pickled_in_format_1_still_open():
         (TypeError, "float64, and Moments sums float32", lambda x: Moments(2).update(x.astype("f8"))),
         (TypeError, "Pass real data", lambda x: Moments(2).update(x * 1j)),
         (ValueError, "rows of 3 columns", lambda x: Moments(3).update(x)),
-        (ValueError, "Pass a matrix", lambda x: Moments(2).update(x[0])),
+        (ValueError, "Pass a matrix", lambda x: Moments(2).update(x[None])),
+        (ValueError, r"shape \(2,\). Pass rows of 2 columns", lambda x: Moments(2).update(x[0])),
         (ValueError, "has no rows", lambda x: Moments(2).mean()),
         (ValueError, "3 rows and ddof is 3", lambda x: Moments(2).update(x).cov(3)),
         (ValueError, "ddof is -1", lambda x: Moments(2).update(x).cov(-1)),

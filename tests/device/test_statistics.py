@@ -146,8 +146,9 @@ def test_gram_keeps_its_own_copy_of_waiting_rows_and_mixes_types_and_weights():
     assert running.result().tolist() == [[9, 9], [9, 9]]
 
 
-def test_a_gram_pickled_in_format_1_still_opens():
-    running = pickle.loads((Path(__file__).parent / "gram_format_1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_gram_still_opens(version):
+    running = pickle.loads((Path(__file__).parent / f"gram_format_{version}.pickle").read_bytes())
     x = (np.arange(10_000, dtype="f4").reshape(-1, 2) % 1001) / np.float32(7)
     running.update(x[4100:])
     assert_same_bits(running.result(), matmul(x.T, x))
@@ -160,7 +161,7 @@ def test_a_gram_pickled_in_format_1_still_opens():
         (TypeError, "y has dtype float64, and sqdist takes float32", lambda x: sqdist(x, x.astype("f8"))),
         (TypeError, "x has dtype complex128. Pass real data", lambda x: cov(x.astype("c16"))),
         (TypeError, "y has dtype complex64", lambda x: sqdist(x, x * 1j)),
-        (ValueError, "x has shape .* Pass a matrix", lambda x: cov(x[0])),
+        (ValueError, "x has shape .* Pass a matrix", lambda x: cov(x[None])),
         (ValueError, "3 rows and ddof is 3", lambda x: cov(x, ddof=3)),
         (ValueError, "one for each of the 3 rows", lambda x: gram(x, weights=[1, 2])),
         (ValueError, "weights holds the integer", lambda x: gram(x, weights=np.arange(3) + 2**53)),

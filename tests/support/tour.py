@@ -58,6 +58,7 @@ def routines():
         (partial(sdgemm.corr, missing="pairwise"), np.where(x > 9, np.nan, x)),
         (partial(sdgemm.cov, weights=abs(x[:, 0])), x, x[:, :5]),
         (partial(sdgemm.cov, weights=np.ones(131_073), memory_limit=400_000), rough(131_073, 1)),
+        (sdgemm.corr, rough(4100, 2, dtype="f8") * 1e-170),
         *((partial(_from_moments, statistic=name), x[:70], x[70:]) for name in ("mean", "gram", "cov", "corr")),
         (partial(sdgemm.gram, weights=x[:, 0]), x),
         (sdgemm.sqdist, x[:40], x[20:50]),

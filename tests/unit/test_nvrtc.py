@@ -92,6 +92,7 @@ def test_the_derived_routines_kernels_compile(monkeypatch, name):
     plans = []
     monkeypatch.setattr(call, "trusted_plan", call.current_plan)
     monkeypatch.setattr(prepared, "run_staged", lambda plan, *_: plans.append(plan))
+    monkeypatch.setattr("sdgemm.engine.routines.statistics.refuse_negative_weights", id)  # No kernel sums them here.
     ROUTINES[name](np.ones((600, 600), "f4"), device=H100)
     assert plans
     for kernel in {launch.kernel for plan in plans for launch in launches_of(plan)}:

@@ -12,6 +12,7 @@ from ..views import Factor, View, as_rows, checked_shape, part, restrided, trans
 from .exact_sums import exact_product, retyped
 from .formulas import compute, mirror
 from .row_sums import diagonal, ones_beside
+from .statistics import as_matrix
 
 IN_USE = Triangle(1, -1)
 
@@ -22,7 +23,7 @@ def sums_shape(columns: int) -> tuple[int, int, int]:
 
 def sums_of_rows(recorder: Recorder, columns: int) -> tuple[int, View | None]:
     """How many rows there are, and their sums unless there are none."""
-    data = recorder.views["rows"]
+    data = as_matrix("rows", recorder.views["rows"])
     if data.layout.dtype == "float64":
         raise TypeError(
             "rows has dtype float64, and Moments sums float32 exactly. Use cov or corr, which take float64. Or, if "
@@ -30,7 +31,7 @@ def sums_of_rows(recorder: Recorder, columns: int) -> tuple[int, View | None]:
         )
     shape = checked_shape("rows", data, 2, real=True)
     if shape[1] != columns:
-        raise ValueError(f"rows has shape {shape}. Pass rows of {columns} columns.")
+        raise ValueError(f"rows has shape {recorder.views['rows'].layout.shape}. Pass rows of {columns} columns.")
     if not shape[0]:
         return 0, None
     words = recorder.new(sums_shape(columns), "int32")

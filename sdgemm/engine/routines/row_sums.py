@@ -1,21 +1,38 @@
 """Sums over the rows of data, which are what the statistics are made of, as steps of one machine's call."""
 
+from typing import Literal
+
 from ...core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT, GROUP, SEGMENT
 from ...core.launch import split_scalars
-from ...core.structure import EVERYTHING, ONES, PLAIN, UPPER, WEIGHTED, Triangle
-from ...families.statistics import NUMBER, ONE_UNLESS_NAN, TOTAL, WEIGHED, Formula
+from ...core.structure import EVERYTHING, MASKED, ONES, PLAIN, UPPER, WEIGHTED, Triangle
+from ...families.statistics import INVALID_WEIGHTS, NUMBER, ONE_UNLESS_NAN, TOTAL, WEIGHED, Formula, Inspection
 from ..recorder import Recorder
 from ..views import Factor, View, as_columns, as_rows, part, restrided, transposed
 from .covariance import Columns
 from .formulas import compute, mirror
+from .recomputation import Pairs, recompute
 
 _MOST_WEIGHED_BYTES = 128 << 20  # held at once
 
+# What becomes of doubtful results. Arrays in host memory may have to be copied or fetched for each pass, so their call
+# only reports doubts, and a second call recomputes them. A device's call cannot wait to hear, and always recomputes.
+Doubts = Literal["report", "recompute on host", "recompute"]
+
 
 class RowSums:
-    """The `Steps` of covariance.py."""
+    """The `Steps` of covariance.py. `result` is where the sums go that are marked `is_result`."""
 
-    def __init__(self, recorder: Recorder, data: list[View], weights: View | None) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        data: list[View],
+        weights: View | None,
+        result: View | None = None,
+        doubts: Doubts = "recompute",
+    ) -> None:
+        self._result, self._doubts = result, doubts
+        self.negative_weights: View | None = None  # their sum, once the weights have been inspected
+        self.marks: View | None = None  # with doubts="report": a row, which is finite unless a result is doubtful
         self._recorder, self._weights, self.is_weighted = recorder, weights, weights is not None
         self.rows, self.is_wide = data[0].layout.shape[0], any(x.layout.dtype == "float64" for x in data)
         limit = recorder.memory_limit
@@ -25,7 +42,7 @@ class RowSums:
 
     def number(self, value: float) -> View:
         if value not in self._numbers:
-            self._numbers[value] = self.apply(NUMBER, self._recorder.temporary((1, 1), "float64"), number=value)
+            self._numbers[value] = self.apply(NUMBER, self._recorder.temporary((1, 1), "float64"), numbers=(value, 0))
         return self._numbers[value]
 
     def total(self, power: int = 1, is_result: bool = False) -> View:
@@ -36,7 +53,15 @@ class RowSums:
         self._recorder.product(Factor(left), Factor(weights), result, mode=DOUBLE_FACTOR)
         return result
 
-    def column_sums(self, columns: Columns[View], is_result: bool = False) -> View:
+    def invalid_weights(self, is_result: bool = False) -> View | None:
+        if self._weights:
+            weights = Columns(as_columns(self._weights, 1))
+            self.negative_weights = self.column_sums(weights, INVALID_WEIGHTS, is_result)
+        return self.negative_weights
+
+    def column_sums(
+        self, columns: Columns[View], inspection: Inspection | None = None, is_result: bool = False
+    ) -> View:
         if self._weights:
             left = Factor(as_rows(self._weights, 1))
         elif columns.form == PLAIN:
@@ -44,7 +69,8 @@ class RowSums:
         else:  # Beside a computed form, a GPU reads the other operand as it stands.
             left = Factor(_broadcast(self.number(1), (1, self.rows)))
         result = self._matrix((1, columns.data.layout.shape[1]), is_result)
-        self._recorder.product(left, _factor(columns), result, mode=DOUBLE_FACTOR if columns.mean else DOUBLE_PRODUCT)
+        mode = DOUBLE_FACTOR if columns.mean or inspection else DOUBLE_PRODUCT
+        self._recorder.product(left, _factor(columns), result, mode=mode, step=inspection)
         return result
 
     def products(
@@ -66,8 +92,22 @@ class RowSums:
             recorder.product(a, _factor(right or left), result, mode=mode, triangle=triangle)
         return result if right else mirror(recorder, result)
 
-    def apply(self, formula: Formula, first: View, *others: View, number: float = 0.0) -> View:
-        return compute(self._recorder, formula, first, first, *others, scalars=split_scalars(float(number), 0.0))
+    def apply(self, formula: Formula, first: View, *others: View, numbers: tuple[float, float] = (0, 0)) -> View:
+        return compute(self._recorder, formula, first, first, *others, scalars=split_scalars(*map(float, numbers)))
+
+    def without_doubts(self, result: View, data: list[View], ddof: int | None, pairwise: bool) -> View:
+        if self._doubts == "report":
+            # A doubtful result is +Inf, so these sums, which leave NaN out, are not finite where there is one.
+            of_results = RowSums(self._recorder, [result], None)
+            self.marks = of_results.column_sums(Columns(result, MASKED, self.number(0)))
+            return result
+        pairs = Pairs(data[0], data[-1], self.weights_or_ones(), result, UPPER if len(data) == 1 else EVERYTHING)
+        recompute(self._recorder, pairs, ddof, pairwise, is_staged=self._doubts == "recompute on host")
+        return mirror(self._recorder, result) if len(data) == 1 else result
+
+    def weights_or_ones(self) -> View:
+        """Return the rows' weights as one column."""
+        return as_columns(self._weights, 1) if self._weights else _broadcast(self.number(1), (self.rows, 1))
 
     def transposed(self, matrix: View) -> View:
         return transposed(matrix)
@@ -80,6 +120,8 @@ class RowSums:
         return data
 
     def _matrix(self, shape: tuple[int, ...], is_result: bool) -> View:
+        if is_result and self._result:
+            return self._result
         return (self._recorder.new if is_result else self._recorder.temporary)(shape, "float64")
 
     def _room(self, use: int, shape: tuple[int, ...]) -> View:

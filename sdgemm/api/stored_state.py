@@ -1,0 +1,47 @@
+"""What the pickle of a Moments or a Gram holds.
+
+Format 2 has one string of bytes and its CRC-32. The bytes are a line of JSON, and then arrays in numpy's .npy format.
+So no bit of the state is interpreted, by numpy or by us, before it has been checked.
+"""
+
+import io
+import json
+import zlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FORMAT_VERSION = 2
+
+Contents = tuple[dict[str, Any], list[NDArray[Any]]]  # plain values by name, and arrays
+
+
+def packed(values: dict[str, Any], arrays: Iterable[NDArray[Any]]) -> dict[str, Any]:
+    """Return the state to pickle."""
+    file = io.BytesIO()
+    file.write(json.dumps(values).encode() + b"\n")
+    for array in arrays:
+        np.save(file, array, allow_pickle=False)
+    contents = file.getvalue()
+    return {"format_version": _FORMAT_VERSION, "contents": contents, "checksum": zlib.crc32(contents)}
+
+
+def unpacked(name: str, stored: Any, from_format_1: Callable[[dict[str, Any]], Contents]) -> Contents:
+    """Return what `packed` was given, once the checksum has vouched for it. `name` is the class's, for messages."""
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if version == 1 and "checksum" not in stored:
+        return from_format_1(stored)
+    if isinstance(version, int) and version > _FORMAT_VERSION:
+        raise ValueError(f"This {name} was stored in format {version}, or is damaged. Upgrade sdgemm to read it.")
+    contents = stored.get("contents") if version == _FORMAT_VERSION else None
+    if not isinstance(contents, bytes) or zlib.crc32(contents) != stored.get("checksum"):
+        raise ValueError(
+            f"This stored {name} is damaged: it fails its checksum. Load another copy, or sum the rows again."
+        )
+    file, arrays = io.BytesIO(contents), []
+    values = json.loads(file.readline())
+    while file.tell() < len(contents):
+        arrays.append(np.load(file, allow_pickle=False))
+    return values, arrays
