@@ -3,40 +3,40 @@
 import hashlib
 import os
 import platform
+import runpy
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+_PACKAGE = Path(__file__).parents[1] / "sdgemm"
+
 # The kernels' list and structs come from the package. Its __init__ imports numpy, which a build does not have.
 if "sdgemm" not in sys.modules:
     sys.modules["sdgemm"] = ModuleType("sdgemm")
-    sys.modules["sdgemm"].__path__ = [str(Path(__file__).parents[1] / "sdgemm")]
+    sys.modules["sdgemm"].__path__ = [str(_PACKAGE)]
 
+from sdgemm.core.device import Device
+from sdgemm.core.int8_units import UNITS
+from sdgemm.core.kernel_spec import KernelSpec
 from sdgemm.core.launch import Kernel
-from sdgemm.families.int8_units import UNITS
-from sdgemm.families.native import native_kernels
-from sdgemm.runtime.native_build import (
-    INSTRUCTION_SETS,
-    InstructionSet,
-    describe,
-    library_path,
-    source_digest,
-    symbol,
-    this_platform,
-)
-from sdgemm.runtime.sources import kernel_source, source_of
+from sdgemm.gemm.kernels import product_kernels
+from sdgemm.runtime import native_build
+from sdgemm.runtime.native_build import INSTRUCTION_SETS, InstructionSet, describe, library_path, this_platform
 
 _FLAGS: tuple[str, ...] = ("-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector")
 _FLAGS += ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", "-fno-sanitize=all")
 # A kernel runs on its caller's thread, whose stack may be 64 KB. Larger arrays go in a WORKER_ARRAY (native/turns.h).
 _FLAGS += (f"-Wframe-larger-than={24 << 10}", "-Werror=frame-larger-than")
+
+
+Unit = tuple[str, tuple[str, ...]]  # a source text, and the processor features that it may use
 
 
 class Target(NamedTuple):
@@ -67,31 +67,45 @@ def this_target() -> Target | None:
 
 
 def build(target: Target, out: Path | None = None) -> Path:
-    """By default the library goes where a checkout's package looks for it."""
+    """Build the library, and return its path. By default that is where a checkout's package looks for it."""
     out = out or library_path(target.system, target.architecture)
     assert out
-    units: list[tuple[str, tuple[str, ...]]] = [
-        (source_of("native/engine.c", {"NATIVE": 1, "DIGEST": f"{source_digest()}u"}), ())
-    ]
+    engine = native_build.engine_source()
+    units: list[Unit] = [(engine + native_build.exported_digest("sdgemm_engine", native_build.digest(engine)), ())]
     for instructions in INSTRUCTION_SETS[target.architecture]:
         units += kernel_units(instructions, native_kernels(describe(instructions, units=-1)))
     link(target, units, out)
     return out
 
 
-def kernel_units(instructions: InstructionSet, kernels: Sequence[Kernel]) -> list[tuple[str, tuple[str, ...]]]:
-    device = describe(instructions)
+def kernel_specs() -> Iterator[KernelSpec]:
+    """Yield the KERNELS of each package's kernels.py."""
+    for path in sorted(_PACKAGE.glob("*/kernels.py")):
+        # Running the file by its path skips its package's __init__, which may import numpy or torch.
+        yield from runpy.run_path(str(path), run_name=f"sdgemm.{path.parent.name}.kernels")["KERNELS"]
+
+
+def native_kernels(device: Device) -> list[Kernel]:
+    """Return every kernel that a call can launch on this device."""
+    kernels = [*product_kernels(device), *(kernel for spec in kernel_specs() for kernel in spec.native_kernels(device))]
+    return list(dict.fromkeys(kernel._replace(constants=()) for kernel in kernels))
+
+
+def kernel_units(instructions: InstructionSet, kernels: Sequence[Kernel]) -> list[Unit]:
+    """Return the units of the kernels, and of the functions that are linked to them."""
 
     def features(kernel: Kernel) -> tuple[str, ...]:
         defines = dict(kernel.defines)
-        unit = defines.get("UNIT_NUMBER") if not defines.get("TWIN") else None
+        unit = defines.get("UNIT_NUMBER") if not defines.get("EMULATED") else None
         return instructions.features + (UNITS[int(unit) - 1].features if unit else ())
 
-    return [(kernel_source(x, device, symbol(x, device)), features(x)) for x in kernels]
+    linked = dict.fromkeys(function for kernel in kernels for function in kernel.linked)
+    units = [(native_build.entry_source(x, instructions.name), features(x)) for x in kernels]
+    return units + [(native_build.function_source(x, instructions.name), features(x)) for x in linked]
 
 
-def link(target: Target, units: Sequence[tuple[str, tuple[str, ...]]], out: Path) -> None:
-    """Each unit is a source text, and the processor features that it may use."""
+def link(target: Target, units: Sequence[Unit], out: Path) -> None:
+    """Compile the units, and link them into a shared library at `out`."""
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as threads:
         # Where zig has been given a cache, objects are kept there too, and only what has changed is compiled again.
         cache = Path(os.environ.get("ZIG_GLOBAL_CACHE_DIR") or folder).resolve()

@@ -3,18 +3,18 @@
 Importing this package touches no device.
 """
 
+import sys
 from importlib import import_module
 from types import ModuleType
 
-from .api.distances import sqdist
-from .api.integers import int8_gemm
-from .api.moments import Moments
-from .api.nearest import Neighbours, nearest
-from .api.product import Result, explain, matmul, sdgemm
-from .api.running_gram import Gram
-from .api.statistics import corr, cov, gram
 from .core.errors import DeviceError
+from .gemm.functions import Result, explain, int8_gemm, matmul, sdgemm
+from .neighbours import Neighbours, nearest, sqdist
 from .runtime.discovery import devices
+from .statistics import Gram, Moments, corr, cov, gram
+
+# A Result or a Neighbours that version 0.1.0 pickled names one of these modules as the place of its class.
+sys.modules.update(dict.fromkeys(("sdgemm.api", "sdgemm.api.product", "sdgemm.api.nearest"), sys.modules[__name__]))
 
 __version__ = "0.1.0"
 __all__ = [

@@ -71,8 +71,8 @@ def opencl_cpu():
 
 
 @pytest.fixture
-def twin_cpu(opencl_cpu):
-    if opencl_cpu.miscompiles_twins:
+def emulating_cpu(opencl_cpu):
+    if opencl_cpu.miscompiles_emulations:
         pytest.skip("this driver is refused the twins")
     return opencl_cpu
 

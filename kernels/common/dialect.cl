@@ -27,6 +27,7 @@ typedef unsigned long long Unsigned64;
 #define MEET_IN_MEMORY() __syncthreads()
 #define CONSTANT __constant__ const
 #define ATOMIC_ADD(at, x) atomicAdd(at, (unsigned)(x))
+#define ATOMIC_OR(at, x) atomicOr(at, (unsigned)(x))
 #define FLOAT_FROM_BITS(bits) __uint_as_float(bits)
 #define BITS_OF_FLOAT(x) __float_as_uint(x)
 #define DOUBLE_FROM_BITS(bits) __longlong_as_double(bits)
@@ -39,7 +40,8 @@ typedef unsigned long long Unsigned64;
 // A work-group is one thread of the pool.
 typedef long long Index;
 typedef unsigned long long Unsigned64;
-#define KERNEL EXPORT
+#define KERNEL __attribute__((noinline))  // A generated entry point passes it a copy of its struct.
+#define POOL_PARAMETERS , Turns *turns, unsigned worker
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL
 #define LOCAL
@@ -50,6 +52,7 @@ typedef unsigned long long Unsigned64;
 #define MEET_IN_MEMORY()
 #define sqrt __builtin_sqrt
 #define ATOMIC_ADD(at, x) __atomic_fetch_add(at, x, __ATOMIC_RELAXED)
+#define ATOMIC_OR(at, x) __atomic_fetch_or(at, x, __ATOMIC_RELAXED)
 #define CONSTANT static const
 
 #else
@@ -84,7 +87,12 @@ typedef unsigned long Unsigned64;
 #endif
 #define CONSTANT __constant
 #define ATOMIC_ADD(at, x) atomic_add(at, (unsigned)(x))
+#define ATOMIC_OR(at, x) atomic_or(at, (unsigned)(x))
 
+#endif
+
+#if !NATIVE
+#define POOL_PARAMETERS
 #endif
 
 #ifndef __CUDACC__
@@ -139,3 +147,5 @@ typedef unsigned long Unsigned64;
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
 #define ABS(x) ((x) < 0 ? -(x) : (x))
 #define CEIL_DIV(x, y) (((x) + (y) - 1) / (y))
+
+#include "shared.h"

@@ -1,6 +1,6 @@
-// Reads one element of an array as a float.
+// Reads and writes single elements of an array. `type` is one of the ELEMENTS of sdgemm/core/structs.py.
 
-#include "common/job.cl"
+#include "common/dialect.cl"
 
 #define SIZE_OF(type) ((type) == FLOAT64 ? 8 : (type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
 
@@ -41,6 +41,17 @@ FUNCTION float Read(GLOBAL const char* at, const int type) {
     case UINT8: return *(GLOBAL const unsigned char*)at;
     default: return *at != 0;
   }
+}
+
+// Reads an element of any real type.
+FUNCTION double ReadNumber(GLOBAL const char* at, const int type) {
+  return type == FLOAT64 ? *(GLOBAL const double*)at : type == FLOAT32 ? *(GLOBAL const float*)at : Read(at, type);
+}
+
+// Writes a float64, or rounds it to a float32.
+FUNCTION void WriteNumber(GLOBAL char* at, const int type, double x) {
+  if (type == FLOAT64) *(GLOBAL double*)at = x;
+  else *(GLOBAL float*)at = (float)x;
 }
 
 // Runs a statement in which the constant `element` is the real element type `type`. Where that is known only when the

@@ -21,7 +21,7 @@ enum { IDLE, ASKED, WORKING };
 typedef struct {
   _Alignas(128) atomic_int state;
   atomic_int sleepers;
-  Bed bed;
+  Condition condition;
 } Mailbox;
 
 typedef void Task(void* argument, unsigned worker);
@@ -59,8 +59,8 @@ static void ReturnMemory(char* memory) {
 static void Post(Mailbox* mailbox, int state) {
   mailbox->state = state;
   if (!mailbox->sleepers) return;
-  Lock(&mailbox->bed), Unlock(&mailbox->bed);  // A sleeper that had seen the old state is now in Doze.
-  Wake(&mailbox->bed);
+  Lock(&mailbox->condition), Unlock(&mailbox->condition);  // A sleeper that had seen the old state is now in WaitForWake.
+  Wake(&mailbox->condition);
 }
 
 static void Await(Mailbox* mailbox, int state) {
@@ -70,11 +70,11 @@ static void Await(Mailbox* mailbox, int state) {
       if (mailbox->state == state) return;
     if (waited > GREEDY_SECONDS) GiveWay();
   }
-  Lock(&mailbox->bed);
+  Lock(&mailbox->condition);
   mailbox->sleepers++;
-  while (mailbox->state != state) Doze(&mailbox->bed);
+  while (mailbox->state != state) WaitForWake(&mailbox->condition);
   mailbox->sleepers--;
-  Unlock(&mailbox->bed);
+  Unlock(&mailbox->condition);
 }
 
 static bool Change(Mailbox* mailbox, int from, int to) { return atomic_compare_exchange_strong(&mailbox->state, &from, to); }
@@ -101,7 +101,7 @@ static void RunOnPool(Task* task, void* argument, int workers) {
   for (; pool.started < workers - 1 && pool.started < MOST_HELPERS; pool.started++) {
     Mailbox* mailbox = pool.mailboxes + pool.started;
     mailbox->state = IDLE, mailbox->sleepers = 0;
-    MakeBed(&mailbox->bed);
+    InitialiseCondition(&mailbox->condition);
     if (!pool.memory[pool.started]) pool.memory[pool.started] = malloc(UNALIGNED_MEMORY_BYTES);
     if (!pool.memory[pool.started] || !StartThread(mailbox)) break;
   }

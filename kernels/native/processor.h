@@ -25,7 +25,7 @@ EXPORT int sdgemm_instruction_sets(void) {
   return HasAll(saved, 0xe6) && HasAll(ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) ? 3 : 2;
 }
 
-// A bit for each of sdgemm/families/int8_units.py's units that the processor has.
+// A bit for each of sdgemm/core/int8_units.py's units that the processor has.
 EXPORT int sdgemm_integer_units(void) {
   unsigned eax, ebx, ecx, edx, saved;
   int units = 1 << 1;

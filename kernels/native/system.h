@@ -9,13 +9,13 @@ static void Help(void* argument);
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-typedef struct { SRWLOCK lock; CONDITION_VARIABLE changed; } Bed;
+typedef struct { SRWLOCK lock; CONDITION_VARIABLE changed; } Condition;
 
-static void MakeBed(Bed* bed) { InitializeSRWLock(&bed->lock), InitializeConditionVariable(&bed->changed); }
-static void Lock(Bed* bed) { AcquireSRWLockExclusive(&bed->lock); }
-static void Unlock(Bed* bed) { ReleaseSRWLockExclusive(&bed->lock); }
-static void Doze(Bed* bed) { SleepConditionVariableSRW(&bed->changed, &bed->lock, INFINITE, 0); }
-static void Wake(Bed* bed) { WakeAllConditionVariable(&bed->changed); }
+static void InitialiseCondition(Condition* condition) { InitializeSRWLock(&condition->lock), InitializeConditionVariable(&condition->changed); }
+static void Lock(Condition* condition) { AcquireSRWLockExclusive(&condition->lock); }
+static void Unlock(Condition* condition) { ReleaseSRWLockExclusive(&condition->lock); }
+static void WaitForWake(Condition* condition) { SleepConditionVariableSRW(&condition->changed, &condition->lock, INFINITE, 0); }
+static void Wake(Condition* condition) { WakeAllConditionVariable(&condition->changed); }
 static void GiveWay(void) { SwitchToThread(); }
 static void AfterFork(void (*in_child)(void)) {}
 
@@ -39,13 +39,13 @@ static bool StartThread(void* argument) {
 #include <signal.h>
 #include <time.h>
 
-typedef struct { pthread_mutex_t lock; pthread_cond_t changed; } Bed;
+typedef struct { pthread_mutex_t lock; pthread_cond_t changed; } Condition;
 
-static void MakeBed(Bed* bed) { pthread_mutex_init(&bed->lock, 0), pthread_cond_init(&bed->changed, 0); }
-static void Lock(Bed* bed) { pthread_mutex_lock(&bed->lock); }
-static void Unlock(Bed* bed) { pthread_mutex_unlock(&bed->lock); }
-static void Doze(Bed* bed) { pthread_cond_wait(&bed->changed, &bed->lock); }
-static void Wake(Bed* bed) { pthread_cond_broadcast(&bed->changed); }
+static void InitialiseCondition(Condition* condition) { pthread_mutex_init(&condition->lock, 0), pthread_cond_init(&condition->changed, 0); }
+static void Lock(Condition* condition) { pthread_mutex_lock(&condition->lock); }
+static void Unlock(Condition* condition) { pthread_mutex_unlock(&condition->lock); }
+static void WaitForWake(Condition* condition) { pthread_cond_wait(&condition->changed, &condition->lock); }
+static void Wake(Condition* condition) { pthread_cond_broadcast(&condition->changed); }
 static void GiveWay(void) { sched_yield(); }
 static void AfterFork(void (*in_child)(void)) { pthread_atfork(0, 0, in_child); }
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..api.product import explain, matmul
 from ..arrays.rule import as_array
 from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
 from ..core.choices import Mode
+from ..gemm.functions import explain, matmul
 from ..runtime.native.library import standard_arithmetic
 from .modes import MODE_FACTS
 

@@ -5,8 +5,8 @@ import sys
 from itertools import combinations
 from typing import Any
 
+from ..core.layout import Axis
 from . import kind_of_type
-from .base import Axis
 from .columns import arrow_index, is_one_matrix_column
 
 OTHER_LABELS = "different labels, or the same ones in another order. Align them first"

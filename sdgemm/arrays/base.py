@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from ..core.device import Device
 from ..core.errors import format_bytes
-from ..core.layout import ITEM_SIZES, Layout, extent
+from ..core.layout import ITEM_SIZES, Axis, Layout, extent
 from ..runtime.base import Address, Stream
 from ..runtime.discovery import find_device
 
 OUTPUT_NAMES = ("cd", "c", "out")
-Axis = tuple[str, int]  # an argument's name, and one of its axes, counted from the last, which is -1
 
 
 class Arrays(ABC):

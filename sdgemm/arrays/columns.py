@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..execution.fetch import Source
 from .base import dtype_name
 from .rule import FLOAT64, NUMBERS, WIDE_INTEGERS, common_float, integer_type, not_numbers
+from .source import Source
 
 _ROWS_AT_ONCE = 1 << 16
 _NUMPY_NAMES = {"boolean": "bool", "halffloat": "float16", "float": "float32", "double": "float64"}

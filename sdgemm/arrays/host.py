@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from ..core.errors import format_bytes
 from ..core.layout import ITEM_SIZES, Layout, compact
 from ..core.memory import NO_DOUBT, free_host_memory, host_bytes_at
-from ..core.problem import Operand
-from ..execution.host_copy import block_views
 from ..runtime.base import Address
 from ..runtime.discovery import find_device
 from ..runtime.native import stream as native
@@ -20,6 +18,7 @@ from ..runtime.native import threads
 from ..runtime.native.library import wanted_device
 from . import rule
 from .base import OUTPUT_NAMES, Arrays, dtype_name, too_large
+from .host_copy import block_views
 from .integers import host_integers
 
 _ARRAY, _empty, _thread_limit = np.ndarray, np.empty, threads.limit
@@ -116,7 +115,7 @@ class HostArrays(Arrays):
     def detach(self, slot: int, memory_limit: int | None) -> None:
         layout, size = self.layout(slot), self._copy_bytes(slot)
         area = np.empty(size, np.uint8) if self.copy_size(slot, memory_limit) else _temporary_file(size)
-        theirs, ours = block_views(Operand(layout.dtype, *layout[2:5]), self.offsets[slot], layout.shape, area)
+        theirs, ours = block_views(layout.operand(layout.strides), self.offsets[slot], layout.shape, area)
         np.copyto(ours, theirs)
         self.buffers[slot], self.offsets[slot] = area, area.ctypes.data
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..execution.fetch import Source
 from . import rule
+from .source import Source
 
 _MOST_CONVERTED_WHOLE = 1 << 14  # elements, whose copy is too small to count against a memory limit
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..execution.fetch import Source
 from . import any_is_dask, rule
 from .advice import numpy_mask_cure
 from .base import dtype_name
 from .lazy import with_checked_blocks
+from .source import Source
 
 
 class _Store(Source):

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 
 from ..core.layout import Layout, row_major
-from ..execution.fetch import Source
 from ..runtime.base import Address
 from ..runtime.discovery import cuda_device
 from ..runtime.fork import check_not_forked
@@ -15,6 +14,7 @@ from . import rule
 from .base import OUTPUT_NAMES, Arrays, check_one_place, check_same_device, too_large
 from .host import HostArrays, placement
 from .integers import device_integers, host_integers
+from .source import Source
 from .torch_tracking import CURE, refuse_fake, refuse_tracked
 from .torch_unofficial import current_raw_stream, is_watched
 

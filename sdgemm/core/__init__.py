@@ -1,1 +1,1 @@
-"""Plain values that need no device to build, print or test. Nothing here imports the rest of sdgemm."""
+"""Plain values that every other package shares: devices, layouts, kernels and launches. Nothing here runs a kernel."""

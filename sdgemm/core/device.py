@@ -21,7 +21,7 @@ class Device:
     ptx_arch: int = field(default=0, repr=False)  # 90 for sm_90; 0 where inline PTX does not compile
     shares_host_memory: bool = field(default=False, repr=False)  # kernels may work on host arrays in place
     target: str = field(default="", repr=False)  # such as "sm_90a" or "avx2": whose own instructions kernels get
-    int8_units: tuple[int, ...] = field(default=(), repr=False)  # a CPU's, the best last (families/int8_units.py)
+    int8_units: tuple[int, ...] = field(default=(), repr=False)  # a CPU's, the best last (core/int8_units.py)
     is_native: bool = field(default=False, repr=False)  # it has only the kernels that were built with the package
 
     def __hash__(self) -> int:
@@ -32,8 +32,8 @@ class Device:
         return self.id.partition(":")[0]
 
     @property
-    def miscompiles_twins(self) -> bool:
-        """On PoCL 5 the twins, which have barriers in nested loops, crash or give wrong results, some only at times."""
+    def miscompiles_emulations(self) -> bool:
+        """Whether the emulations of matrix instructions are unsafe here. PoCL 5 miscompiles their nested barriers."""
         return self.driver.startswith("Portable Computing Language 5.")
 
     @property

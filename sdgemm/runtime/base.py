@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.device import Device
-from ..core.launch import Launch
+from ..core.launch import Launch, Scalars
 
 HostBytes = NDArray[np.uint8]
 
@@ -74,14 +74,13 @@ class Stream(ABC):
 
 
 class Bound(Protocol):
-    """Launches that are laid out for their driver once, and can then be enqueued any number of times.
+    """Launches that have been laid out for their driver once, and can then be enqueued any number of times.
 
-    Their bindings name slots. Slot i is at `buffers[i]` and `offsets[i]`, as in an Address.
+    Their bindings name slots. Slot i is at `buffers[i]` and `offsets[i]`, as in an Address. A negative slot counts
+    from the last.
     """
 
-    def __call__(
-        self, stream: Any, buffers: Sequence[Any], offsets: Sequence[int], alpha: complex, beta: complex, /
-    ) -> None: ...
+    def __call__(self, stream: Any, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars, /) -> None: ...
 
 
 class Runtime(Protocol):

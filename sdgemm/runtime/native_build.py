@@ -6,11 +6,11 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import fields
 from ..core.device import Device
+from ..core.int8_units import BUILT
 from ..core.launch import Kernel
-from ..families.int8_units import BUILT
-from .sources import KERNEL_FOLDER
+from ..core.structs import header_of
+from .sources import kernel_source, source_of
 
 
 class InstructionSet(NamedTuple):
@@ -68,13 +68,43 @@ def describe(
     )
 
 
-def symbol(kernel: Kernel, device: Device) -> str:
-    """Its numbers tell it from the other kernels of its file. Its tables and names follow from them."""
-    values = (str(int(value)) for _, value in kernel.defines if not isinstance(value, str))
-    return "_".join((kernel.name, device.target, *values))
+def symbol(kernel: Kernel, target: str) -> str:
+    """Return a kernel's name in the library. A checksum of its macros tells it from the other kernels of its file."""
+    return f"{kernel.name}_{target}_{digest(header_of(dict(kernel.defines)), kernel.signature.header):08x}"
 
 
-def source_digest() -> int:
-    """It tells a library that was built before the last change to a checkout's kernels."""
-    files = sorted(path for path in KERNEL_FOLDER.rglob("*") if path.suffix in (".cl", ".h", ".c"))
-    return zlib.crc32(b"".join((fields.header().encode(), *map(Path.read_bytes, files))))
+def engine_source() -> str:
+    """Return the C source of the engine itself: its entry points and its pool of threads."""
+    return source_of("native/engine.c", {"NATIVE": 1})
+
+
+def function_source(kernel: Kernel, target: str) -> str:
+    """Return the C source of a kernel, or of a function that is linked to kernels, for one instruction set."""
+    instructions = next(x for sets in INSTRUCTION_SETS.values() for x in sets if x.name == target)
+    return kernel_source(kernel._replace(constants=()), describe(instructions), f"{symbol(kernel, target)}_body")
+
+
+def entry_source(kernel: Kernel, target: str) -> str:
+    """Return the C source of a kernel, with its digest and the entry point that the engine calls."""
+    name, signature = symbol(kernel, target), kernel.signature
+    buffers = "".join(f"buffers[{index}], " for index in range(len(signature.buffers)))
+    return (
+        f"{function_source(kernel, target)}"
+        f"EXPORT void {name}(const {signature.struct_name}* arguments, char** buffers, Turns* turns, unsigned worker)"
+        f" {{ ENTRY(*arguments, {buffers}turns, worker); }}\n"
+        f"{exported_digest(name, kernel_digest(kernel, target))}"
+    )
+
+
+def kernel_digest(kernel: Kernel, target: str) -> int:
+    """Return a checksum of the generated source of a kernel and of the functions that are linked to it."""
+    return digest(*(function_source(x, target) for x in (kernel, *kernel.linked)))
+
+
+def digest(*sources: str) -> int:
+    return zlib.crc32("".join(sources).encode())
+
+
+def exported_digest(name: str, value: int) -> str:
+    """Return the C definition by which a checkout notices that `name` was compiled from other source."""
+    return f"EXPORT const unsigned {name}_digest = {value}u;\n"

@@ -13,10 +13,10 @@ import torch
 from torch.autograd.forward_ad import make_dual, unpack_dual
 
 from ..arrays.torch_unofficial import is_functionalizing
+from ..calls.views import check_operand_type
 from ..core.arithmetic import MODES
 from ..core.choices import Mode
 from ..core.errors import check_choice
-from ..core.problem import check_operand_type
 from .values import product
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from ..api.product import matmul
 from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT
 from ..core.choices import Mode
+from ..gemm.functions import matmul
 
 _PARTS = 3  # float32 numbers that hold the 53 bits of a float64 between them
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from sdgemm import Gram, Moments
-from sdgemm.api import moments, running_gram
-from sdgemm.engine.routines.moments import merged
-from sdgemm.engine.routines.statistics import copy_of_rows
+from sdgemm.statistics import moments, running_gram
+from sdgemm.statistics.exact_moments import MergedSums
+from sdgemm.statistics.routines import CopyOfRows
 
 ROWS = np.tile(np.float32([1, 2]), (700, 1))
 ONE_UPDATE = 700 * np.array([[1, 2], [2, 4]])
@@ -40,7 +40,7 @@ def in_the_middle_of_the_next_update(monkeypatch, action):
     actions, call = [action], moments.call
 
     def interrupted(routine, *arguments, **keywords):
-        if routine[0] in (merged, copy_of_rows) and actions:
+        if isinstance(routine, MergedSums | CopyOfRows) and actions:
             actions.pop()()
         return call(routine, *arguments, **keywords)
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sdgemm import explain, matmul, reference
-from sdgemm.execution.staged import release_memory
+from sdgemm.calls.staging import release_memory
 from sdgemm.runtime.discovery import open_stream
 from sdgemm.runtime.native import stream as native
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough

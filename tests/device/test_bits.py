@@ -10,11 +10,11 @@ from hypothesis import given
 
 from sdgemm import explain, sdgemm
 from sdgemm.core.arithmetic import MODES
-from sdgemm.families import PackedCpu, PackedGpu, Tensor
-from sdgemm.families.packed_cpu import register_tile
-from sdgemm.families.tensor import INSTRUCTIONS
-from sdgemm.planning.choose import shipped_family
-from sdgemm.planning.shipped import shipped_rows
+from sdgemm.gemm.families import PackedCpu, PackedGpu, Tensor
+from sdgemm.gemm.families.packed_cpu import register_tile
+from sdgemm.gemm.families.tensor import INSTRUCTIONS
+from sdgemm.gemm.planning.choose import shipped_family
+from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import AVX512, H100, PATHS_AND_MODES, devices_under_test
 from tests.support.extent import EXHAUSTIVE
@@ -74,7 +74,7 @@ def test_every_configuration_shipped_for_the_device(on, family, mode):
     ids=str,
 )
 def test_other_devices_kernels_on_the_cpu(opencl_cpu, family, mode):
-    if isinstance(family, Tensor) and opencl_cpu.miscompiles_twins:
+    if isinstance(family, Tensor) and opencl_cpu.miscompiles_emulations:
         pytest.skip("this driver is refused the tensor path")
     _check_edges(family, mode, opencl_cpu, [("rows", "rows")])
 

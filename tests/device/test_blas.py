@@ -8,7 +8,7 @@ import pytest
 import scipy.linalg.blas
 
 from sdgemm import blas, matmul, reference, sdgemm
-from sdgemm.families import PackedGpu
+from sdgemm.gemm.families import PackedGpu
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.extent import EACH_PATH_AND_EACH_MODE
 

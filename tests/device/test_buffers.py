@@ -9,11 +9,12 @@ import pyopencl as cl
 import pytest
 
 from sdgemm import buffers, reference
-from sdgemm.api import buffer_call
-from sdgemm.engine import call
-from sdgemm.engine.arguments import Options
-from sdgemm.families import PackedGpu
-from sdgemm.planning import planner
+from sdgemm.buffers import call as buffer_call
+from sdgemm.calls import call
+from sdgemm.calls.options import Options
+from sdgemm.gemm import operation
+from sdgemm.gemm.families import PackedGpu
+from sdgemm.gemm.planning import planner
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from tests.support.bits import assert_same_bits, rough
 from tests.support.lifetimes import assert_released, over_host_memory
@@ -161,23 +162,24 @@ def test_a_listed_batch_through_packed_panels(queue, monkeypatch):
 def plans(monkeypatch):
     """Those of the calls that run, each made anew."""
     made = []
-    monkeypatch.setattr(call, "trusted_plan", lambda *x, plan=call.trusted_plan: made.append(plan(*x)) or made[-1])
+    plan = operation.trusted_plan
+    monkeypatch.setattr(operation, "trusted_plan", lambda *x: made.append(plan(*x)) or made[-1])
     call.forget()
     return made
 
 
 def test_the_temp_buffers_size_does_not_depend_on_free_memory(queue, monkeypatch, plans):
     batch, sizes = Batch(queue, 1, 40, 40, 9000), set()
-    monkeypatch.setattr(planner, "NO_DOUBT", 0)
+    monkeypatch.setattr(call, "NO_DOUBT", 0)
     for free in (1 << 10, 1 << 40):
-        monkeypatch.setattr(planner, "free_host_memory", lambda free=free: free)
+        monkeypatch.setattr(call, "free_host_memory", lambda free=free: free)
         planner.make_plan.cache_clear()
         buffer_call._workspace_bytes.cache_clear()
         sizes.add((batch.temp().size, buffers.temp_buffer_size(queue, "row", "n", "n", 4096, 4096, 70_000)))
     ((size, _),) = sizes
     batch.gemm(temp_buffer=batch.temp()).wait()
     batch.assert_done()
-    assert 0 < plans[0].workspace_bytes <= size
+    assert 0 < plans[0].footprint.workspace <= size
 
 
 def test_a_plan_that_outgrows_the_temp_buffer_is_refused(queue, monkeypatch, counted):

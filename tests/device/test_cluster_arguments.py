@@ -95,8 +95,8 @@ def test_beta_zero_never_computes_cd():
 
 def test_a_device_is_looked_up_where_the_task_runs():
     ones = da.ones((3, 3), dtype="float32")
-    lazy = sdgemm.matmul(ones, ones, device="opencl:99")
-    with pytest.raises(ValueError, match="device is 'opencl:99'"):
+    lazy = sdgemm.matmul(ones, ones, device="native:99")
+    with pytest.raises(ValueError, match="device is 'native:99'"):
         lazy.compute()
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import sdgemm
 from sdgemm import reference
+from sdgemm.calls.options import Options
 from sdgemm.core.arithmetic import GROUP, MODES, SEGMENT
-from sdgemm.engine.arguments import Options
 from tests.support.bits import assert_same_bits, rough
 from tests.support.strategies import cases
 
@@ -105,7 +105,7 @@ def test_three_levels_of_sums_are_joined_in_order(budget):
 
 
 def test_large_tiles_are_joined_a_few_at_a_time_in_the_same_order():
-    from sdgemm.cluster.graph import SumGraph
+    from sdgemm.gemm.cluster.graph import SumGraph
 
     terms = rough(GROUP + 7, 100, dtype=np.float64)
     lazy = da.from_array(terms, (1, -1))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import sdgemm
+from sdgemm.calls.call import call
 from sdgemm.core.arithmetic import GROUP, SEGMENT
-from sdgemm.engine.call import call
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -53,7 +53,7 @@ def test_a_task_takes_the_longest_piece_that_fits_dasks_chunk_size(side, dtype, 
         seen.append((given["a"].shape[1], given["a"].nbytes + given["b"].nbytes))
         return call(routine, given, *others)
 
-    monkeypatch.setattr("sdgemm.cluster.tasks.call", recording_call)
+    monkeypatch.setattr("sdgemm.gemm.cluster.tasks.call", recording_call)
     x = da.ones((2 * GROUP * SEGMENT + 1, side), dtype=dtype, chunks=-1)
     with dask.config.set({"array.chunk-size": "1MiB"}):
         assert (sdgemm.matmul(x.T, x).compute(scheduler="synchronous") == len(x)).all()

@@ -10,7 +10,7 @@ da = pytest.importorskip("dask.array")
 
 from dask.task_spec import Alias, DataNode, Task  # noqa: E402
 
-from sdgemm.cluster.unofficial import as_nodes, is_shuffle_barrier  # noqa: E402
+from sdgemm.statistics.cluster.unofficial import as_nodes, is_shuffle_barrier  # noqa: E402
 
 
 def test_tuples_and_values_become_nodes():

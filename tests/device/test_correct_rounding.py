@@ -11,15 +11,14 @@ from hypothesis.extra.numpy import arrays
 
 from sdgemm import Gram, blas, buffers, explain, matmul, reference
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED as MODE
-from sdgemm.core.fields import MOST_OUTLIERS
-from sdgemm.planning.planner import make_plan
+from sdgemm.gemm.fields import MOST_OUTLIERS
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from sdgemm.tools.report.truth import exact_dot
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.cancellation import cancelling
 from tests.support.devices import INT8_UNITS
 from tests.support.extent import crossed
-from tests.support.problems import problem_of, run_with_workspace
+from tests.support.problems import plan_of, problem_of, run_with_workspace
 from tests.support.truncation import truncating
 
 every_path = pytest.mark.parametrize("path", ["direct", "packed", "thin", *INT8_UNITS])
@@ -110,7 +109,7 @@ def test_exact_totals_are_carried_from_step_to_step(kind):
     a[0, 5], a[1, 5], a[1, -1], b[5], b[-1] = np.inf, np.inf, -np.inf, 1, 1
     x, y, options = kind.put(a), kind.put(b), kind.options | {"mode": MODE}
     while (plan := explain(x, y, **options)).block[-1] == 70_000:
-        options["memory_limit"] = plan.memory_bytes // 2
+        options["memory_limit"] = plan.footprint.total // 2
     assert_same_bits(kind.get(matmul(x, y, **options)), reference.sdgemm(a, b, mode=MODE)[0])
 
 
@@ -164,14 +163,14 @@ def test_a_result_is_updated_once_whichever_kernel_settles_it(device, path):
 
 def test_the_data_sets_the_number_of_moduli_and_a_tiny_outlier_does_not(queue):
     stream = OpenCLStream(queue)
-    if stream.device.miscompiles_twins:
+    if stream.device.miscompiles_emulations:
         pytest.skip("this driver is refused the mma path")
-    plan = make_plan(problem_of(16, 16, 256, MODE), stream.device, False, "mma")
+    plan = plan_of(problem_of(16, 16, 256, MODE), stream.device, False, "mma")
 
     def moduli(a, b):
         x, y = (cl.array.to_device(queue, np.float32(z)) for z in (a, b))
         results = [cl.array.empty(queue, (16, 16), dtype) for dtype in ("f8", "f4")]
-        workspace = cl.array.empty(queue, plan.workspace_bytes // 4, "i4")
+        workspace = cl.array.empty(queue, plan.footprint.workspace // 4, "i4")
         run_with_workspace(plan, stream, x, y, *results, workspace)
         assert_same_bits(results[0].get(), reference.sdgemm(a, b, mode=MODE)[0])
         return workspace.get()[0]  # A Scheme starts with it.

@@ -9,7 +9,7 @@ import pytest
 import sdgemm
 from sdgemm import corr, cov, gram, reference
 from sdgemm.core.arithmetic import MODES
-from sdgemm.families import Tensor
+from sdgemm.gemm.families import Tensor
 from tests.support.bits import assert_same_bits, rough
 from tests.support.memory import peak_of
 
@@ -54,9 +54,10 @@ def test_the_bits_are_the_references(kind, name, keywords, layout):
 @pytest.mark.parametrize("missing", MISSING)
 def test_matrix_instructions_read_the_masked_forms(driven_device, missing, tensor, monkeypatch):
     """A device with none runs their twin."""
-    shipped = sdgemm.planning.planner.choose
+    shipped = sdgemm.gemm.planning.planner.choose
     monkeypatch.setattr(
-        "sdgemm.planning.planner.choose", lambda problem, on, path, *rest: shipped(problem, on, path or tensor, *rest)
+        "sdgemm.gemm.planning.planner.choose",
+        lambda problem, on, path, *rest: shipped(problem, on, path or tensor, *rest),
     )
     given = case(43, 19, 0, False, "f4", {"missing": missing})
     limit = 77_777_777  # Its plans are its own.

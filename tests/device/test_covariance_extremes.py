@@ -147,7 +147,7 @@ def test_the_bits_do_not_depend_on_the_memory_limit(kind, name):
 def test_summaries_that_do_not_fit_are_made_a_tile_and_a_level_at_a_time(kind, monkeypatch):
     case = LONG_CASES["fill 1e+20"]
     expected = cov(**case)
-    monkeypatch.setattr("sdgemm.engine.routines.recomputation._MOST_SUMMARY_BYTES", 2000)
+    monkeypatch.setattr("sdgemm.statistics.recomputation._MOST_SUMMARY_BYTES", 2000)
     result = cov(**converted(case, kind.put), **kind.options | {"memory_limit": 3_333_333})  # Its plans are its own.
     assert_same_bits(kind.get(result), expected)
 
@@ -196,7 +196,7 @@ def test_a_negative_weight_is_refused_or_on_a_device_gives_nan(kind, routine, mi
     x[4500], weights[4500] = np.nan if missing == "pairwise" else 1, -0.1
     given = converted({"x": x, "weights": weights, "missing": missing}, kind.put) | kind.options
     if open_arrays({"x": given["x"]}, None).stream is None:  # It is in host memory.
-        with pytest.raises(ValueError, match=r"weights has negative values, which add up to -0\.1\. Pass"):
+        with pytest.raises(ValueError, match=r"weights has negative values\. Pass"):
             routine(**given)
     else:
         assert np.isnan(kind.get(routine(**given))).all()

@@ -5,19 +5,19 @@ from dataclasses import replace
 import pytest
 
 from sdgemm import DeviceError, explain, matmul
-from sdgemm.families import Tensor
-from sdgemm.planning.shipped import SHIPPED, Row
+from sdgemm.gemm.families import Tensor
+from sdgemm.gemm.planning.shipped import SHIPPED, Row
 from sdgemm.runtime import sources
 from tests.support.bits import assert_matches_reference, rough
 
 
-def test_an_instruction_that_adds_in_another_order_is_set_aside(twin_cpu, monkeypatch):
+def test_an_instruction_that_adds_in_another_order_is_set_aside(emulating_cpu, monkeypatch):
     # The twin stands in for hardware, in a configuration that no other test has compiled.
-    device, read = replace(twin_cpu, name="Faulty"), sources.read_kernel_file
+    device, read = replace(emulating_cpu, name="Faulty"), sources.read_kernel_file
     forwards, backwards = "int p = 0; p < MMA_K; p++", "int p = MMA_K - 1; p >= 0; p--"
-    assert forwards in read("gpu/mma_f64.cl")
+    assert forwards in read("gemm/gpu/mma_f64.cl")
     monkeypatch.setattr(sources, "read_kernel_file", lambda name: read(name).replace(forwards, backwards))
-    monkeypatch.setattr(Tensor, "is_twin", lambda self, device: False)
+    monkeypatch.setattr(Tensor, "is_emulated", lambda self, device: False)
     monkeypatch.setitem(SHIPPED, "Faulty", [Row(Tensor(16, 16, 16, 5, 16, 16, 16, 8))])
     a, b = rough(40, 50), rough(50, 60)
 

@@ -11,7 +11,7 @@ import sdgemm
 from sdgemm import blas, reference
 from sdgemm.accuracy import error_bound
 from sdgemm.core.arithmetic import DOUBLE_FACTOR, GROUP, MODES, SEGMENT
-from sdgemm.planning.shipped import shipped_rows
+from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import devices_under_test
 from tests.support.strategies import LAYOUTS

@@ -12,7 +12,7 @@ import pyopencl.array
 import pytest
 
 from sdgemm import matmul, reference
-from sdgemm.engine.call import forget
+from sdgemm.calls.call import forget
 from sdgemm.runtime import sources
 from sdgemm.runtime.discovery import runtime
 from sdgemm.runtime.opencl import programs
@@ -133,7 +133,7 @@ def multiply(value, k=4096):  # Byte-swapped arrays are staged, and these are la
 
 places = set()
 def interrupt(frame, event, _):
-    if frame.f_globals.get("__name__", "").startswith(("sdgemm.execution", "sdgemm.runtime")):
+    if frame.f_globals.get("__name__", "").startswith(("sdgemm.calls.staging", "sdgemm.runtime")):
         if (place := (frame.f_code, frame.f_lineno, threading.current_thread().name)) not in places:
             places.add(place)
             multiply(3)
@@ -180,13 +180,13 @@ def test_multiprocessing(driven_device, tmp_path, method, before, expected):
 
 _FORK_AND_EXIT = """
 import dataclasses, os, signal, sys, warnings, weakref, sdgemm
-from sdgemm.execution import staged
+from sdgemm.calls import staging
 from sdgemm.runtime.discovery import find_device
 
 warnings.simplefilter("ignore", DeprecationWarning)
 device = dataclasses.replace(find_device(DEVICE), shares_host_memory=False)
 assert sdgemm.matmul([1, 2], [3, 4], device=device) == 11
-queue = weakref.ref(staged._channels_of(device).free[0][0].stream)
+queue = weakref.ref(staging._channels_of(device).free[0][0].stream)
 if not os.fork():
     signal.alarm(20)
     print(sdgemm.matmul([1, 2], [3, 4], device="cpu"), queue() is not None)

@@ -11,16 +11,15 @@ from hypothesis import strategies as st
 
 from sdgemm import int8_gemm, reference
 from sdgemm.core.arithmetic import INTEGER, LONG_SLICE
-from sdgemm.families import PATHS, Mfma, Mma, OnInt8, Wgmma
-from sdgemm.planning.planner import make_plan
-from sdgemm.planning.shipped import SHIPPED, Row
+from sdgemm.gemm.families import PATHS, Mfma, Mma, OnInt8, Wgmma
+from sdgemm.gemm.planning.shipped import SHIPPED, Row
 from sdgemm.runtime import sources
 from sdgemm.runtime.opencl.devices import handle_of
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from tests.support.bits import assert_same_bits, signed
 from tests.support.extent import EXHAUSTIVE, crossed
 from tests.support.planted import Fault
-from tests.support.problems import problem_of, run_with_workspace
+from tests.support.problems import plan_of, problem_of, run_with_workspace
 from tests.support.strategies import LAYOUTS, TILE_EDGES
 
 pytestmark = pytest.mark.on_pocl
@@ -113,22 +112,24 @@ def test_refusals(error, message, call):
 
 def test_four_int8_pack_into_a_word_lowest_first_and_with_no_spilt_sign(queue):
     stream = OpenCLStream(queue)
-    if stream.device.miscompiles_twins:
+    if stream.device.miscompiles_emulations:
         pytest.skip("this driver is refused the twins")
-    plan = make_plan(problem_of(1, 1, 4, INTEGER, dtype="int8"), stream.device, False, "mma")
+    plan = plan_of(problem_of(1, 1, 4, INTEGER, dtype="int8"), stream.device, False, "mma")
     x, result = cl.array.to_device(queue, np.array([1, -2, 3, -128], "i1")), cl.array.empty(queue, 1, "i4")
-    workspace = cl.array.empty(queue, plan.workspace_bytes // 4, "u4")
+    workspace = cl.array.empty(queue, plan.footprint.workspace // 4, "u4")
     run_with_workspace(plan, stream, x, x, result, None, workspace)
     assert (workspace.get()[64], result.get()[0]) == (0x8003FE01, 16398)  # The planes start 256 bytes in.
 
 
 _PACKING = "(k0 & 255) | (k1 & 255) << 8 | (k2 & 255) << 16 | k3 << 24"
 SLIPS = {
-    "reversed bytes": Fault("int8/dot4.cl", _PACKING, "(k3 & 255u) | (k2 & 255u) << 8 | (k1 & 255u) << 16 | k0 << 24"),
-    "a spilt sign": Fault("int8/dot4.cl", _PACKING, "k0 | k1 << 8 | k2 << 16 | k3 << 24"),
+    "reversed bytes": Fault(
+        "gemm/int8/dot4.cl", _PACKING, "(k3 & 255u) | (k2 & 255u) << 8 | (k1 & 255u) << 16 | k0 << 24"
+    ),
+    "a spilt sign": Fault("gemm/int8/dot4.cl", _PACKING, "k0 | k1 << 8 | k2 << 16 | k3 << 24"),
     # It trades one bit of the row for one of the column, and so stays within the tile.
     "a transposed fragment": Fault(
-        "int8/int8.cl",
+        "gemm/int8/int8.cl",
         "(TEAM_TOP + C_ROW(LANE, 0)) * SUM_PITCH + TEAM_LEFT + C_COLUMN(LANE, 0)",
         "(TEAM_TOP + (C_ROW(LANE, 0) & ~4 | C_COLUMN(LANE, 0) & 4)) * SUM_PITCH + TEAM_LEFT"
         " + (C_COLUMN(LANE, 0) & ~4 | C_ROW(LANE, 0) & 4)",
@@ -140,23 +141,25 @@ _SMALLEST = [Wgmma(64, 16, 2, 64, 16), Mfma(16, 16, 2, 16, 16), Mma(16, 16, 2, 1
 
 
 @pytest.mark.parametrize(("family", "slip"), crossed(_SMALLEST, SLIPS), ids=str)
-def test_the_usual_slips_give_wrong_results_here(twin_cpu, monkeypatch, family, slip):
+def test_the_usual_slips_give_wrong_results_here(emulating_cpu, monkeypatch, family, slip):
     a, b = signed(20, 48), signed(48, 12, seed=1)
-    assert_same_bits(int8_gemm(a, b, path=family, device=twin_cpu), reference.int8_gemm(a, b))
+    assert_same_bits(int8_gemm(a, b, path=family, device=emulating_cpu), reference.int8_gemm(a, b))
     monkeypatch.setattr(sources, "read_kernel_file", SLIPS[slip].reader())
-    queue = cl.CommandQueue(cl.Context([handle_of(twin_cpu)]))  # A new context compiles its kernels anew.
+    queue = cl.CommandQueue(cl.Context([handle_of(emulating_cpu)]))  # A new context compiles its kernels anew.
     wrong = int8_gemm(cl.array.to_device(queue, a), cl.array.to_device(queue, b), path=family).get()
     assert np.mean(wrong != reference.int8_gemm(a, b)) > 0.3
 
 
-def test_hardware_that_differs_from_its_layout_is_set_aside(twin_cpu, monkeypatch):
+def test_hardware_that_differs_from_its_layout_is_set_aside(emulating_cpu, monkeypatch):
     # The twin stands in for hardware, in a configuration that no other test has compiled.
-    device = replace(twin_cpu, name="Big-endian")
+    device = replace(emulating_cpu, name="Big-endian")
     monkeypatch.setattr(
-        sources, "read_kernel_file", Fault("int8/mma_int8.cl", "a[e] >> 8 * byte", "a[e] >> 24 - 8 * byte").reader()
+        sources,
+        "read_kernel_file",
+        Fault("gemm/int8/mma_int8.cl", "a[e] >> 8 * byte", "a[e] >> 24 - 8 * byte").reader(),
     )
     monkeypatch.setattr(
-        "sdgemm.planning.choose._worthwhile", lambda rows, _, aside: (x for x in rows if x[0].path not in aside)
+        "sdgemm.gemm.planning.choose._worthwhile", lambda rows, _, aside: (x for x in rows if x[0].path not in aside)
     )
     monkeypatch.setitem(SHIPPED, "Big-endian", [Row(Mfma(16, 16, 5, 16, 16))])
     a, b = signed(40, 50), signed(50, 60)

@@ -8,6 +8,8 @@ import pytest
 from mpmath import mp, mpf
 
 from tests.support.bits import assert_same_bits, rough
+
+pytest.importorskip("torch")
 from tests.support.model_kernels import OF_ELEMENTS, calls, each_element, each_row
 
 INF, NAN, MOST_ULPS = np.inf, np.nan, 0.501
@@ -126,18 +128,3 @@ def test_work_items_that_share_a_row_have_the_same_bits(opencl_cpu, cpu):
     for function, *arrays in calls():
         if function.func is each_row or function.args == ("pow",):
             assert_same_bits(function(*arrays, device=as_a_gpu), function(*arrays, device=cpu))
-
-
-@pytest.mark.slow
-def test_they_compile_as_cuda():
-    pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
-    from sdgemm.core.arithmetic import DOUBLE_FACTOR
-    from sdgemm.core.fields import FUNCTIONS
-    from sdgemm.core.launch import Job
-    from sdgemm.families.model import EachElement, EachRow
-    from sdgemm.runtime.cuda import nvrtc
-    from tests.support.devices import H100
-
-    for name in FUNCTIONS:
-        (launch,) = (EachElement if name in OF_ELEMENTS else EachRow)(name).launches(Job(DOUBLE_FACTOR), H100)
-        assert launch.kernel.name.encode() in nvrtc.compile_cubin(launch.kernel, H100)

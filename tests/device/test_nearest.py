@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdgemm import nearest
-from sdgemm.core.fields import METRICS
+from sdgemm.neighbours.kernels import METRICS
 from tests.support.bits import assert_same_bits, rough
 from tests.support.extent import crossed
 from tests.support.strategies import LAYOUTS, SPECIALS

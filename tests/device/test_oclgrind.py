@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sdgemm.families import FAMILIES, Int8Cpu, Vector
+from sdgemm.gemm.families import FAMILIES, Int8Cpu, Vector
 from tests.support.under_oclgrind import RUNS
 
 pytestmark = pytest.mark.slow

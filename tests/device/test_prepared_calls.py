@@ -6,7 +6,7 @@ import pytest
 
 import sdgemm
 from sdgemm import blas, buffers, reference
-from sdgemm.engine import call
+from sdgemm.calls import call
 from tests.support.bits import assert_same_bits, rough
 
 pytestmark = pytest.mark.on_pocl

@@ -13,7 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention as attention
 
 from sdgemm.arrays.torch_unofficial import TorchDispatchMode
 from sdgemm.torch import reproducible
-from sdgemm.torch.reproducing import kernels, layers
+from sdgemm.torch.reproducing import layers, tensor_calls
 from tests.support import models
 from tests.support.models import Decoder, Encoder, same, seeded, token_ids, values
 
@@ -144,7 +144,7 @@ def test_a_fully_masked_row_is_zero_in_attention_and_nan_in_softmax():
 
 def test_attention_never_holds_the_square_of_a_long_sequence(monkeypatch):
     blocks, x = [], values(1, 2, 20_000, 4)
-    monkeypatch.setattr(kernels, "attention", lambda q, k, *_: blocks.append(q[..., 0].numel() * k.shape[-2]))
+    monkeypatch.setattr(tensor_calls, "attention", lambda q, k, *_: blocks.append(q[..., 0].numel() * k.shape[-2]))
     with reproducible():
         attention(x, x, x)
     assert sum(blocks) == 2 * 20_000**2

@@ -24,7 +24,7 @@ def test_tiny_members_of_any_type_take_the_thin_path(cpu, dtype):
 
 
 def test_a_last_short_step_of_a_batch_carries_the_running_total(cpu, monkeypatch):
-    monkeypatch.setattr("sdgemm.planning.planner._SUMS_PER_UNIT", 0)  # as for a huge batch
+    monkeypatch.setattr("sdgemm.gemm.planning.planner._SUMS_PER_UNIT", 0)  # as for a huge batch
     a, b = rough(9, 2, SEGMENT + 5), rough(9, SEGMENT + 5, 2)
     assert explain(a, b, device=cpu).step_count == 2
     assert_matches_reference(a, b, device=cpu)

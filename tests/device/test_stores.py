@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import sdgemm
 from sdgemm import blas
+from sdgemm.arrays.source import Source, fetch
 from sdgemm.arrays.tables import readable
-from sdgemm.execution.fetch import Source, fetch
 from tests.support.bits import assert_same_bits, rough
 from tests.support.memory import peak_of
 

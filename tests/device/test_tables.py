@@ -185,7 +185,7 @@ def test_statistics_are_labelled(function, pd, xr):
 
 
 def test_labels_of_two_arguments(pd, xr):
-    from sdgemm.api.labels import labelled
+    from sdgemm.statistics.labels import labelled
 
     x, result = pd.DataFrame(COLUMNS), rough(4, 2, dtype="f8")
     assert labelled(result, x, x[["d", "a"]]).loc["c", "a"] == result[2, 1]

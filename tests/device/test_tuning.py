@@ -7,12 +7,12 @@ import warnings
 import pytest
 
 from sdgemm import DeviceError, explain
-from sdgemm.engine import call
-from sdgemm.families import Direct, PackedCpu, Thin
-from sdgemm.families.packed_cpu import register_tile
-from sdgemm.planning.choose import shipped_family
-from sdgemm.planning.planner import make_plan
-from sdgemm.planning.tuned import load_tuning, save_tuning, tuning_file
+from sdgemm.calls import call
+from sdgemm.gemm.families import Direct, PackedCpu, Thin
+from sdgemm.gemm.families.packed_cpu import register_tile
+from sdgemm.gemm.planning.choose import shipped_family
+from sdgemm.gemm.planning.planner import make_plan
+from sdgemm.gemm.planning.tuned import load_tuning, save_tuning, tuning_file
 from sdgemm.runtime import sources
 from sdgemm.tools.bench.cases import Case
 from sdgemm.tools.tuning import search as searching
@@ -100,7 +100,7 @@ def test_only_a_gain_beyond_the_noise_counts():
 
 def test_a_candidate_with_wrong_bits_is_never_timed(opencl_cpu, monkeypatch):
     monkeypatch.setattr(
-        sources, "read_kernel_file", Fault("common/arithmetic.cl", "return (sumM)0;", "return 1e-3;").reader()
+        sources, "read_kernel_file", Fault("gemm/arithmetic.cl", "return (sumM)0;", "return 1e-3;").reader()
     )
     monkeypatch.delattr("sdgemm.tools.tuning.trial.time_in_turns")
     with pytest.raises(DeviceError, match="wrong bits"):

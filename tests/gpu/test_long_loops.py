@@ -6,8 +6,8 @@ import pytest
 
 from sdgemm import matmul
 from sdgemm.core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT
-from sdgemm.families import Tensor
-from sdgemm.planning.shipped import shipped_rows
+from sdgemm.gemm.families import Tensor
+from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_same_bits, rough
 from tests.support.devices import devices_under_test
 

@@ -4,8 +4,6 @@ from functools import cache
 
 import pytest
 
-from sdgemm.core.arithmetic import DOUBLE_PRODUCT, INTEGER
-from sdgemm.families.packed_cpu import pack_kernel
 from sdgemm.runtime import sources
 from sdgemm.runtime.native import stream
 from sdgemm.runtime.native.devices import instruction_sets
@@ -26,7 +24,6 @@ def rebuilt(builder, cpu, monkeypatch, tmp_path):
 
     def device(fault=None, defines=None, **changes):
         special, usual = replace(cpu, name=str(tmp_path), **changes), stream.entry_point
-        packers = [pack_kernel(cpu, mode) for mode in (DOUBLE_PRODUCT, INTEGER)]
 
         @cache
         def built(kernel):
@@ -34,13 +31,12 @@ def rebuilt(builder, cpu, monkeypatch, tmp_path):
             changed = kernel._replace(
                 defines=tuple((own | {x: y for x, y in (defines or {}).items() if x in own}).items())
             )
-            kernels = [changed, *(x for x in packers if dict(x.defines)["PACK"] == own.get("PACK"))]
             with monkeypatch.context() as patch:
                 if fault:
                     patch.setattr(sources, "read_kernel_file", fault.reader())
-                units = builder.kernel_units(instruction_sets()[-1], kernels)
-            builder.link(builder.this_target(), units, path := tmp_path / f"{symbol(kernel, cpu)}.so")
-            return ctypes.cast(ctypes.CDLL(path)[symbol(changed, cpu)], ctypes.c_void_p).value
+                units = builder.kernel_units(instruction_sets()[-1], [changed])
+            builder.link(builder.this_target(), units, path := tmp_path / f"{symbol(kernel, cpu.target)}.so")
+            return ctypes.cast(ctypes.CDLL(path)[symbol(changed, cpu.target)], ctypes.c_void_p).value
 
         def entry_point(kernel, device):
             return built(kernel._replace(constants=())) if device == special else usual(kernel, device)

@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from numpy.lib.array_utils import byte_bounds
 
+from builder.engine import native_kernels
+from sdgemm.calls.call import forget
 from sdgemm.core.arithmetic import MODES
-from sdgemm.engine.call import forget
-from sdgemm.families.native import native_kernels
 from sdgemm.runtime.native import stream
 from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import describe, symbol
 from tests.support.bits import assert_matches_reference
 from tests.support.levels import check_full_levels
 from tests.support.strategies import cases
-from tests.support.tour import take_tour
+from tests.support.tour import HAS_TORCH, take_tour
 
 pytestmark = pytest.mark.parametrize(
     "forced", [describe(x, threads=3) for x in instruction_sets()], ids=lambda device: device.target
@@ -27,11 +27,11 @@ pytestmark = pytest.mark.parametrize(
 
 def test_the_tour_reaches_every_kernel(forced, monkeypatch):
     reached, find = set(), stream.entry_point
-    monkeypatch.setattr(stream, "entry_point", lambda *which: reached.add(symbol(*which)) or find(*which))
+    monkeypatch.setattr(stream, "entry_point", lambda x, on: reached.add(symbol(x, on.target)) or find(x, on))
     forget()
     take_tour(forced)
-    launched = [x for x in native_kernels(forced) if x.file not in ("cpu/pack", "common/limits")]
-    assert {symbol(kernel, forced) for kernel in launched} <= reached
+    launched = [x for x in native_kernels(forced) if x.file != "gemm/limits" and (HAS_TORCH or "torch" not in x.file)]
+    assert {symbol(kernel, forced.target) for kernel in launched} <= reached
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sdgemm.families.int8_units import AMX, UNITS
+from sdgemm.core.int8_units import AMX, UNITS
 from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native.library import library
 from sdgemm.runtime.native_build import describe
@@ -21,4 +21,4 @@ def test_the_instruction(forced, unit):
 def test_the_twin(rebuilt, monkeypatch, unit):
     if unit == AMX:
         monkeypatch.setattr(library, "sdgemm_allow_amx", lambda: True)
-    check_int8_unit(rebuilt(defines={"TWIN": True}, int8_units=(unit,)), unit)
+    check_int8_unit(rebuilt(defines={"EMULATED": True}, int8_units=(unit,)), unit)

@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from sdgemm.families.int8_units import PMADDWD, SDOT
+from sdgemm.core.int8_units import PMADDWD, SDOT
 from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import library_path, this_platform
 from tests.support.replay import build_replay, replaying

@@ -22,23 +22,23 @@ FLOAT_TERM = "AddDoubles(c, WIDEN(MultiplyFloats(a, b)))"
 # Each with its mode, and whether the error bound alone is enough to catch it.
 SABOTAGES = {
     "a float accumulator": (
-        Fault("common/arithmetic.cl", FLOAT_TERM, "WIDEN(AddFloats(NARROW(c), MultiplyFloats(a, b)))"),
+        Fault("gemm/arithmetic.cl", FLOAT_TERM, "WIDEN(AddFloats(NARROW(c), MultiplyFloats(a, b)))"),
         FLOAT_PRODUCT,
         True,
     ),
     "a rounded product for an exact one": (
-        Fault("common/arithmetic.cl", "return AddProduct(c, a, b);", "return WIDEN(NARROW(a * b)) + c;"),
+        Fault("gemm/arithmetic.cl", "return AddProduct(c, a, b);", "return WIDEN(NARROW(a * b)) + c;"),
         DOUBLE_PRODUCT,
         True,
     ),
     "an exact product for a rounded one": (
-        Fault("common/arithmetic.cl", FLOAT_TERM, "AddDoubles(c, WIDEN(a) * WIDEN(b))"),
+        Fault("gemm/arithmetic.cl", FLOAT_TERM, "AddDoubles(c, WIDEN(a) * WIDEN(b))"),
         FLOAT_PRODUCT,
         False,
     ),
     "a fused epilogue": (
         Fault(
-            "common/epilogue.cl",
+            "gemm/epilogue.cl",
             "AddDoubles(scaled, kept)",
             "__builtin_elementwise_fma((doubleM)target->alpha, sum, kept)",
         ),
@@ -46,32 +46,32 @@ SABOTAGES = {
         False,
     ),
     "alpha rounded to float": (
-        Fault("common/epilogue.cl", "(doubleM)target->alpha", "(doubleM)(float)target->alpha"),
+        Fault("gemm/epilogue.cl", "(doubleM)target->alpha", "(doubleM)(float)target->alpha"),
         DOUBLE_PRODUCT,
         True,
     ),
     "C rounded low": (
-        Fault("common/epilogue.cl", "NARROW(result)", "NARROW(result * (1 - 0x1p-24))"),
+        Fault("gemm/epilogue.cl", "NARROW(result)", "NARROW(result * (1 - 0x1p-24))"),
         DOUBLE_PRODUCT,
         True,
     ),
     "a dropped last k": (
-        Fault("common/job.cl", "job->k - first", "job->k - (SLICE > 16) - first"),
+        Fault("gemm/job.cl", "job->k - first", "job->k - (SLICE > 16) - first"),
         DOUBLE_PRODUCT,
         True,
     ),
     "a tile that forgets its earlier stretches of k": (
-        Fault("cpu/packed_cpu.cl", "if (!fresh) FOR_TILE", "if (!fresh && rows < TILE_ROWS) FOR_TILE"),
+        Fault("gemm/cpu/packed_cpu.cl", "if (!fresh) FOR_TILE", "if (!fresh && rows < TILE_ROWS) FOR_TILE"),
         DOUBLE_PRODUCT,
         False,
     ),
     "a packer that swaps two steps of k": (
-        Fault("cpu/runs.cl", "((e) & 4 | ((e) & 1) << 1 | ((e) & 2) >> 1)", "(e)"),
+        Fault("common/runs.cl", "((e) & 4 | ((e) & 1) << 1 | ((e) & 2) >> 1)", "(e)"),
         DOUBLE_PRODUCT,
         False,
     ),
     "segments in another order": (
-        Fault("common/fold.cl", "0, plane).at, job->a, i, j))[e]", "0, planes->k - 1 - plane).at, job->a, i, j))[e]"),
+        Fault("gemm/fold.cl", "0, plane).at, job->a, i, j))[e]", "0, planes->k - 1 - plane).at, job->a, i, j))[e]"),
         DOUBLE_PRODUCT,
         False,
     ),
@@ -121,8 +121,8 @@ def test_a_sabotaged_kernel_is_caught(rebuilt, name):
 
 
 SMALL_BOUNDS = {
-    "what truncation drops": Fault("exact/rebuild.cl", "unit + Exponent(line.outliers - 1) / 2 + 1", "unit - 8"),
-    "the rounding's margin": Fault("exact/estimate.cl", "1.0625 * sum->lost +", "0x1p-16 * sum->lost +"),
+    "what truncation drops": Fault("gemm/exact/rebuild.cl", "unit + Exponent(line.outliers - 1) / 2 + 1", "unit - 8"),
+    "the rounding's margin": Fault("common/estimate.cl", "1.0625 * sum->lost +", "0x1p-16 * sum->lost +"),
 }
 
 
@@ -141,4 +141,4 @@ def test_a_bound_that_is_too_small_is_caught(rebuilt, name):
 
 def test_levels_that_are_one_bit_too_few_are_caught(rebuilt):
     with pytest.raises(AssertionError, match="differ; at"):
-        check_full_levels(rebuilt(Fault("cpu/levels.cl", "top - bottom - 2", "top - bottom - 3")))
+        check_full_levels(rebuilt(Fault("gemm/cpu/levels.cl", "top - bottom - 2", "top - bottom - 3")))

@@ -8,7 +8,7 @@ import pyopencl as cl
 import sdgemm
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, MODES
 from sdgemm.core.device import Device
-from sdgemm.families import PATHS
+from sdgemm.gemm.families import PATHS
 from sdgemm.runtime.native_build import INSTRUCTION_SETS, describe
 from sdgemm.runtime.opencl.devices import handle_of
 

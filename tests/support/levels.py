@@ -1,4 +1,4 @@
-"""Dot products that fill the native engine's levels (kernels/cpu/levels.cl) to the brim, at every range of floats."""
+"""Dot products that fill the native engine's levels (kernels/gemm/cpu/levels.cl) to the brim, at any scale."""
 
 import numpy as np
 

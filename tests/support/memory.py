@@ -2,7 +2,7 @@
 
 import tracemalloc
 
-from sdgemm.execution.staged import release_memory
+from sdgemm.calls.staging import release_memory
 
 
 def peak_of(call, device):

@@ -4,23 +4,22 @@ from functools import partial
 
 import numpy as np
 
-from sdgemm.core.fields import FUNCTIONS
-from sdgemm.engine.arguments import Options
-from sdgemm.engine.call import call
-from sdgemm.engine.routines import model
+from sdgemm.calls.call import call
+from sdgemm.calls.options import Options
+from sdgemm.torch.kernels import OF_ELEMENTS, OF_ROWS
+from sdgemm.torch.routines import EachElement, EachRow
 from tests.support.bits import rough
-
-OF_ELEMENTS, OF_ROWS = FUNCTIONS[: FUNCTIONS.index("softmax")], FUNCTIONS[FUNCTIONS.index("softmax") :]
 
 
 def each_element(function, *operands, device):
     given = dict(zip(("x", "y"), operands, strict=False)) | {"out": np.empty(operands[0].shape, "f4")}
-    return call((model.each_element, function), given, Options(), device)[0]
+    return call(EachElement(function), given, Options(), device)[0]
 
 
 def each_row(function, *operands, device):
-    given = dict(zip(("x", "second", "bias"), operands, strict=False)) | {"out": np.empty(operands[0].shape, "f4")}
-    return call((model.each_row, function), given, Options(), device, 1e-5)[0]
+    names = ("x", "mask") if "softmax" in function else ("x", "weight", "bias")
+    given = dict(zip(names, operands, strict=False)) | {"out": np.empty(operands[0].shape, "f4")}
+    return call(EachRow(function, 1e-5), given, Options(), device)[0]
 
 
 def calls():

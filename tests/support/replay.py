@@ -10,8 +10,8 @@ from unittest import mock
 
 from numpy.lib.array_utils import byte_bounds
 
-from sdgemm.core.fields import NativeLaunch
-from sdgemm.engine.call import forget
+from sdgemm.calls.call import forget
+from sdgemm.core.structs import NativeLaunch
 from sdgemm.runtime import native
 from sdgemm.runtime.native.stream import lay_out
 from sdgemm.runtime.native_build import INSTRUCTION_SETS, describe, symbol
@@ -43,11 +43,12 @@ def replaying(command, architecture, **options):
         def bind(device, launches, slots, local=native.bind):
             if device.name != remote.name:
                 return local(device, launches, slots)
-            head = _block(lay_out(launches, lambda kernel: 0))
-            names = _number(len(launches))
-            for index, launch in enumerate(launches):
-                names += _block(symbol(launch.kernel, device).encode() + b"\0")
-                names += _number(index * ctypes.sizeof(NativeLaunch) + NativeLaunch.kernel.offset)
+            head = _block(lay_out(launches, slots, lambda kernel: 0))
+            names, start = _number(len(launches)), 0
+            for launch in launches:
+                names += _block(symbol(launch.kernel, device.target).encode() + b"\0")
+                names += _number(start + NativeLaunch.kernel.offset)
+                start += ctypes.sizeof(NativeLaunch) + launch.kernel.signature.size
             return lambda stream, *arguments: _exchange(process, head, names, *arguments)
 
         with mock.patch.object(native, "bind", bind):
@@ -55,10 +56,10 @@ def replaying(command, architecture, **options):
         forget()
 
 
-def _exchange(process, head, names, buffers, offsets, alpha, beta):
+def _exchange(process, head, names, buffers, offsets, scalars):
     bounds = [(0, 0) if x is None else byte_bounds(x) for x in buffers]
     starts = [offset - low for offset, (low, _) in zip(offsets, bounds, strict=True)]
-    call = struct.pack(f"4d{len(starts)}q", alpha.real, beta.real, alpha.imag, beta.imag, *starts)
+    call = struct.pack(f"4d{len(starts)}q", *scalars, *starts)
     blocks = (_block(ctypes.string_at(low, high - low)) for low, high in bounds)
     process.stdin.write(b"".join((head, _block(call), names, _number(len(bounds)), *blocks)))
     process.stdin.flush()

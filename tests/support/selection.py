@@ -4,8 +4,8 @@ from itertools import filterfalse
 from zlib import crc32
 
 from sdgemm.core.device import Device
-from sdgemm.core.plan import Family
-from sdgemm.families import PATHS, Int8Cpu, Tensor, needs_a_driver
+from sdgemm.gemm.families import PATHS, Int8Cpu, Tensor, needs_a_driver
+from sdgemm.gemm.families.family import Family
 from tests.support.devices import devices_under_test
 from tests.support.extent import LONG
 
@@ -45,7 +45,7 @@ def _is_impossible(item):
     """Some paths exist on one side only."""
     paths, devices = _paths(item), [x for x in _values(item) if isinstance(x, Device)]
     if any(x in ("tensor", "packed-tensor", "mma", "wgmma", "mfma") or isinstance(x, Tensor) for x in paths):
-        return any(x.is_native or x.miscompiles_twins for x in devices)
+        return any(x.is_native or x.miscompiles_emulations for x in devices)
     if any(x in ("int8", "vector") or isinstance(x, Int8Cpu) for x in paths):
         return not all(x.is_native for x in devices)
     return any(x.is_native for x in devices) and any(map(needs_a_driver, paths))

@@ -1,6 +1,7 @@
 """Small calls that between them reach every kernel of the native engine, with every type and form."""
 
 from functools import partial
+from importlib.util import find_spec
 from itertools import product
 
 import ml_dtypes
@@ -8,13 +9,17 @@ import numpy as np
 
 import sdgemm
 from sdgemm import blas, reference
+from sdgemm.calls.staging import release_memory
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, MODES
-from sdgemm.core.fields import METRICS
-from sdgemm.execution.staged import release_memory
-from sdgemm.families import Int8Cpu
-from tests.support import model_kernels
+from sdgemm.gemm.families import Int8Cpu
+from sdgemm.neighbours.kernels import METRICS
 from tests.support.bits import assert_same_bits, rough, signed
 from tests.support.strategies import LAYOUTS, SPECIALS
+
+if HAS_TORCH := bool(find_spec("torch")):
+    from tests.support.model_kernels import calls as model_calls
+else:
+    model_calls = list
 
 # Edges of every tile, three workers, two stretches of k, two segments, vectors and a dot product.
 SHAPES = [(1, 1, 1), (3, 5, 7), (29, 53, 67), (50, 49, 530), (2, 9, 4200), (70, 1, 90), (1, 70, 90), (1, 1, 9000)]
@@ -59,6 +64,9 @@ def routines():
         (partial(sdgemm.cov, weights=abs(x[:, 0])), x, x[:, :5]),
         (partial(sdgemm.cov, weights=np.ones(131_073), memory_limit=400_000), rough(131_073, 1)),
         (sdgemm.corr, rough(4100, 2, dtype="f8") * 1e-170),
+        (sdgemm.corr, rough(9, 2, dtype="f8") * 1e-170),
+        (partial(sdgemm.corr, memory_limit=400_000), rough(400 * 4096, 1, dtype="f8") * 1e-170),
+        (partial(sdgemm.cov, weights=abs(x[:, 0]), missing="pairwise"), x[:, :3]),
         *((partial(_from_moments, statistic=name), x[:70], x[70:]) for name in ("mean", "gram", "cov", "corr")),
         (partial(sdgemm.gram, weights=x[:, 0]), x),
         (sdgemm.sqdist, x[:40], x[20:50]),
@@ -73,7 +81,7 @@ def routines():
         *((partial(sdgemm.nearest, k=3, metric=metric), x[:5], x) for metric in METRICS),
         *((sdgemm.nearest, square[:1], square[:rows]) for rows in (1, 70)),
         (sdgemm.sqdist, x + 10**6),
-        *model_kernels.calls(),
+        *model_calls(),
         (sdgemm.matmul, square, x[:70, 0] / np.float64(3)),
         (sdgemm.matmul, x.reshape(-1, 3, 7), x.reshape(-1, 7, 3) / np.float64(3)),
         (sdgemm.matmul, x[:, 0] / np.float64(3), x[:, 1]),

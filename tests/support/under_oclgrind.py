@@ -8,8 +8,8 @@ import pyopencl as cl
 
 from sdgemm import blas, cov, gram, int8_gemm, reference, sqdist
 from sdgemm.core.arithmetic import DOUBLE_PRODUCT, GROUP, INTEGER, LONG_SLICE, MODES, SEGMENT
-from sdgemm.execution import first_use
-from sdgemm.families import Direct, Mfma, Mma, OnInt8, PackedCpu, PackedGpu, PackedTensor, Tensor, Thin, Wgmma
+from sdgemm.gemm.families import Direct, Mfma, Mma, OnInt8, PackedCpu, PackedGpu, PackedTensor, Tensor, Thin, Wgmma
+from sdgemm.gemm.planning import first_use
 from sdgemm.runtime import sources
 from sdgemm.runtime.opencl.devices import describe
 from tests.support.bits import assert_same_bits, rough, signed
@@ -35,9 +35,9 @@ RUNS = {
     "wgmma": (Wgmma(64, 16, 2, 64, 16), [((), 3, 5, 131)]),
 }
 FAULTS = {
-    "overrun": Fault("common/store.cl", "(i >= job->m ||", "(i > job->m ||"),
-    "overread": Fault("common/job.cl", "job->k - first", "job->k + 1 - first"),
-    "race": Fault("gpu/tiled.cl", "    BARRIER();\n    Refill", "Refill"),
+    "overrun": Fault("gemm/store.cl", "(i >= job->m ||", "(i > job->m ||"),
+    "overread": Fault("gemm/job.cl", "job->k - first", "job->k + 1 - first"),
+    "race": Fault("gemm/gpu/tiled.cl", "    BARRIER();\n    Refill", "Refill"),
 }
 _LAYOUTS = [
     ("rows", "rows", "rows"),

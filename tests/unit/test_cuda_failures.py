@@ -12,10 +12,11 @@ import pytest
 
 import sdgemm
 from sdgemm import DeviceError
+from sdgemm.calls import call, staging
 from sdgemm.core.errors import NothingWrittenError
 from sdgemm.core.launch import Kernel
-from sdgemm.engine import call
-from sdgemm.execution import first_use, staged
+from sdgemm.gemm.fields import SIGNATURE
+from sdgemm.gemm.planning import first_use
 from sdgemm.runtime import discovery, installed
 from tests.support.devices import H100
 
@@ -72,11 +73,11 @@ def driver(monkeypatch):
     monkeypatch.setattr(discovery.runtime("cuda"), "find_devices", lambda: ([GPU], []))
     monkeypatch.setattr(installed, "may_have_opencl_gpu", lambda: False)
     monkeypatch.setattr(first_use, "_set_aside", {})
-    monkeypatch.setattr(staged, "_channels", {})
+    monkeypatch.setattr(staging, "_channels", {})
     monkeypatch.delenv("SDGEMM_DEVICE", raising=False)
     yield driver
     driver.failures.clear()
-    staged.release_memory(GPU)
+    staging.release_memory(GPU)
     call.forget()
     gc.collect()  # Tracebacks hold streams and memory, which only this driver can free.
 
@@ -152,5 +153,5 @@ def test_no_failure_of_nvrtc_is_passed_over_or_cached(monkeypatch, tmp_path, fai
     monkeypatch.setattr(nvrtc, "nvrtc", SimpleNamespace(**functions))
     monkeypatch.setenv("SDGEMM_CACHE_DIR", str(tmp_path))
     with pytest.raises(DeviceError, match="NVRTC_ERROR_OUT_OF_MEMORY"):
-        nvrtc.compile_cubin(Kernel("common/fold", 1, 0, ()), GPU)
+        nvrtc.compile_cubin(Kernel("gemm/fold", SIGNATURE, 1, 0, ()), GPU)
     assert not list(tmp_path.iterdir())

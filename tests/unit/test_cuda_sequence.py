@@ -6,10 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from sdgemm import DeviceError
-from sdgemm.core.fields import BUFFERS, JobFields
-from sdgemm.planning.planner import make_plan
+from sdgemm.gemm.fields import BUFFERS, JobFields
 from tests.support.devices import H100
-from tests.support.problems import launches_of, problem_of
+from tests.support.problems import launches_of, plan_of, problem_of
 
 pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
 from cuda.bindings.driver import CUdevice_attribute, CUresult
@@ -28,7 +27,7 @@ from sdgemm.runtime.cuda import stream as cuda
     ],
 )
 def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, limit):
-    launches = launches_of(make_plan(problem_of(*shape, mode), H100, False, None, limit))
+    launches = launches_of(plan_of(problem_of(*shape, mode), H100, False, None, limit))
     seen, status, interruptions = [], CUresult.CUDA_SUCCESS, []
 
     def launch(kernel, groups, *arguments):
@@ -60,8 +59,8 @@ def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, li
     stream, bound = cuda.CudaStream(H100, 7), sequence.BoundLaunches(H100, launches, 10)
     for first, alpha, beta in [(1, 2.0, 0.0), (20, -0.5, 3.0)]:
         addresses = [index << 40 for index in range(first, first + 10)]
-        interruptions.append(lambda: bound(stream, [], [0] * 10, 7.0, 7.0))
-        bound(stream, [], addresses, alpha, beta)
+        interruptions.append(lambda: bound(stream, [], [0] * 10, (7.0, 7.0, 0.0, 0.0)))
+        bound(stream, [], addresses, (alpha, beta, 0.0, 0.0))
         assert seen == [
             (x.kernel, x.groups, *(x.scalars or (alpha, beta))[:2], [addresses[slot] + at for slot, at in x.bindings])
             for x in launches
@@ -71,5 +70,5 @@ def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, li
 
     status = CUresult.CUDA_ERROR_LAUNCH_FAILED
     with pytest.raises(DeviceError, match="LAUNCH_FAILED"):
-        bound(stream, [], addresses, 1.0, 0.0)
+        bound(stream, [], addresses, (1.0, 0.0, 0.0, 0.0))
     assert len(seen) == 1

@@ -9,7 +9,7 @@ import pyopencl as cl
 import pytest
 
 import sdgemm
-from sdgemm.engine import call
+from sdgemm.calls import call
 from sdgemm.runtime import discovery, installed
 from sdgemm.runtime.native_build import INSTRUCTION_SETS, describe
 from sdgemm.runtime.opencl import devices as opencl

@@ -10,12 +10,11 @@ from pathlib import Path
 import pytest
 
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, INTEGER
-from sdgemm.families.layouts import MFMA, MMA, Fragment, wgmma
-from sdgemm.families.moduli import MODULI, limbs, weights
-from sdgemm.planning.planner import make_plan
+from sdgemm.gemm.families.layouts import MFMA, MMA, Fragment, wgmma
+from sdgemm.gemm.families.moduli import MODULI, limbs, weights
 from sdgemm.runtime.sources import kernel_source
 from tests.support.devices import MI250
-from tests.support.problems import launches_of, problem_of
+from tests.support.problems import launches_of, plan_of, problem_of
 
 # From the lane, the register and the byte. For A and B: the line and k.
 FORMULAS = {
@@ -82,7 +81,7 @@ def test_the_moduli_are_coprime_and_their_weights_fit_three_limbs():
 def test_amds_kernels_compile_for_gfx90a_and_hold_the_instruction(mode, dtype):
     command = "clang -x cl -cl-std=CL1.2 -Xclang -finclude-default-header -target amdgcn-amd-amdhsa -mcpu=gfx90a"
     assembly = ""
-    for launch in launches_of(make_plan(problem_of(1000, 1000, 1000, mode, dtype=dtype), MI250, False)):
+    for launch in launches_of(plan_of(problem_of(1000, 1000, 1000, mode, dtype=dtype), MI250, False)):
         source = kernel_source(launch.kernel, MI250)
         done = subprocess.run(
             f"{command} -nogpulib -O3 -w -S -o - -".split(), input=source, capture_output=True, text=True

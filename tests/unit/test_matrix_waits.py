@@ -10,10 +10,11 @@ from itertools import product
 import pytest
 
 from sdgemm.core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT
-from sdgemm.core.fields import ELEMENTS, FORMS, operand_type
-from sdgemm.core.launch import Binding, Form, Job
-from sdgemm.families import PackedTensor, Tensor
-from sdgemm.planning.shipped import FALLBACKS, Row, shipped_rows
+from sdgemm.core.structs import ELEMENTS
+from sdgemm.gemm.families import PackedTensor, Tensor
+from sdgemm.gemm.fields import FORMS, Form, operand_type
+from sdgemm.gemm.job import Binding, Job
+from sdgemm.gemm.planning.shipped import FALLBACKS, Row, shipped_rows
 from sdgemm.runtime import sources
 from tests.support.devices import A100, H100
 from tests.support.extent import LONG
@@ -108,7 +109,7 @@ def test_a_wait_that_is_taken_out_is_missed(tmp_path):
 def test_the_assemblers_own_fault_is_found(monkeypatch, tmp_path):
     if nvrtc.nvrtc.nvrtcVersion()[1:] != (13, 5):
         pytest.skip("this case of the fault is known only from NVRTC 13.5")
-    monkeypatch.setattr(sources, "read_kernel_file", Fault("gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
+    monkeypatch.setattr(sources, "read_kernel_file", Fault("gemm/gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
     found = uses_without_a_wait(compiled(*KNOWN_CASE, tmp_path))
     assert found
     assert all("DMMA" in use for _, use in found)

@@ -2,21 +2,22 @@
 
 from dataclasses import astuple, replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
 
 import sdgemm
+from builder.engine import kernel_specs
 from sdgemm import blas
-from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_FACTOR, INTEGER
-from sdgemm.core.fields import METRICS
-from sdgemm.core.launch import Job
-from sdgemm.engine import call, prepared
-from sdgemm.families import search
-from sdgemm.planning.planner import make_plan
-from sdgemm.planning.shipped import FALLBACKS, SHIPPED, Row
+from sdgemm.calls import prepared
+from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, INTEGER
+from sdgemm.core.layout import Operand
+from sdgemm.core.triangle import EVERYTHING
+from sdgemm.gemm import operation
+from sdgemm.gemm.planning.shipped import FALLBACKS, SHIPPED, Row
 from tests.support.devices import A100, H100, T4
-from tests.support.problems import launches_of, problem_of
+from tests.support.problems import launches_of, plan_of, problem_of
 
 pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
 from sdgemm.runtime.cuda import nvrtc
@@ -48,7 +49,7 @@ def _cases():
 @pytest.mark.parametrize(("gpu", "family", "mode"), list(_cases()))
 def test_it_compiles(gpu, family, mode):
     dtype = "int8" if mode == INTEGER else "float16" if family in FALLBACKS else "float32"
-    for launch in launches_of(make_plan(problem_of(100, 100, 20_000, mode, dtype=dtype), gpu, False, family)):
+    for launch in launches_of(plan_of(problem_of(100, 100, 20_000, mode, dtype=dtype), gpu, False, family)):
         assert_compiles(launch.kernel, gpu)
 
 
@@ -80,19 +81,30 @@ ROUTINES = {
 }
 
 
-@pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("file", search.FILES)
-def test_the_kernels_of_a_search_compile(metric, file):
-    (launch,) = search.SearchStep(file, metric, 1, 1, 1, 0).launches(Job(DOUBLE_FACTOR), H100)
-    assert_compiles(launch.kernel, H100)
+def _variants():
+    for spec in kernel_specs():
+        own_name = next((value.partition("(")[0] for value in spec.macros.values() if isinstance(value, str)), "")
+        codes = {value for name, value in spec.macros.items() if name.startswith("CODE_OF_")}
+        choices = {**spec.variants, **dict.fromkeys(spec.constants, codes)}
+        for choice in product(*choices.values()):
+            yield pytest.param(spec, dict(zip(choices, choice, strict=True)), id=f"{spec.file}-{own_name}{choice}")
+
+
+@pytest.mark.parametrize(("spec", "variant"), list(_variants()))
+def test_every_kernel_that_is_not_a_product_compiles(spec, variant):
+    shape = [1] * len(spec.all_axes)
+    arrays = [Operand("float32", tuple(shape))] * len(spec.arrays)
+    assert_compiles(
+        spec.launch(H100, shape, arrays, dict.fromkeys(spec.parameters, 0) | variant, EVERYTHING).kernel, H100
+    )
 
 
 @pytest.mark.parametrize("name", ROUTINES)
 def test_the_derived_routines_kernels_compile(monkeypatch, name):
     plans = []
-    monkeypatch.setattr(call, "trusted_plan", call.current_plan)
+    monkeypatch.setattr(operation, "trusted_plan", operation.current_plan)
     monkeypatch.setattr(prepared, "run_staged", lambda plan, *_: plans.append(plan))
-    monkeypatch.setattr("sdgemm.engine.routines.statistics.refuse_negative_weights", id)  # No kernel sums them here.
+    monkeypatch.setattr("sdgemm.statistics.functions.refuse_negative_weights", id)  # No kernel sums them here.
     ROUTINES[name](np.ones((600, 600), "f4"), device=H100)
     assert plans
     for kernel in {launch.kernel for plan in plans for launch in launches_of(plan)}:

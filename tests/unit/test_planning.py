@@ -6,18 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdgemm.calls.placement import fastest_device
 from sdgemm.core.arithmetic import MODES
 from sdgemm.core.errors import LimitError
-from sdgemm.families import FAMILIES, Direct, PackedCpu, PackedGpu, Tensor
-from sdgemm.families.int8_units import AVX512_VNNI, PMADDWD
-from sdgemm.planning.choose import shipped_family
-from sdgemm.planning.placement import fastest_device
-from sdgemm.planning.planner import make_plan
-from sdgemm.planning.shapes import SHAPE_CLASSES, classify
-from sdgemm.planning.shipped import SHIPPED, Row
+from sdgemm.core.int8_units import AVX512_VNNI, PMADDWD
+from sdgemm.gemm.families import FAMILIES, Direct, PackedCpu, PackedGpu, Tensor
+from sdgemm.gemm.planning.choose import shipped_family
+from sdgemm.gemm.planning.shapes import SHAPE_CLASSES, classify
+from sdgemm.gemm.planning.shipped import SHIPPED, Row
 from sdgemm.tools.tuning.candidates import candidates, representatives
 from tests.support.devices import A100, AVX2, AVX512, DESCRIBED, H100, NATIVE, RADEON, T4
-from tests.support.problems import launches_of, problem_of
+from tests.support.problems import demand_of, launches_of, plan_of, problem_of
 
 LARGE = problem_of(4096, 4096, 4096)
 sizes = st.integers(0, 20).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits + 1)))
@@ -28,7 +27,7 @@ sizes = st.integers(0, 20).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits 
     [(H100, "tensor", "sm_90"), (A100, "tensor", "nvidia"), (T4, "packed", "gpu"), (RADEON, "packed", "gpu")],
 )
 def test_parameters_fall_back_from_architecture_to_vendor_to_kind(described, path, origin):
-    plan = make_plan(LARGE, described, False)
+    plan = plan_of(LARGE, described, False)
     assert (plan.path, plan.origin) == (path, f"shipped for {origin}, shape class 'large'")
 
 
@@ -36,30 +35,30 @@ def test_parameters_fall_back_from_architecture_to_vendor_to_kind(described, pat
 @pytest.mark.parametrize("described", [AVX512, *NATIVE], ids=lambda described: described.name)
 def test_a_small_limit_serves_any_number_of_cores(described, mode):
     for cores in (1, 16, 192):
-        plan = make_plan(problem_of(300, 300, 9000, mode), replace(described, compute_units=cores), True, None, 100_000)
-        assert plan.memory_bytes <= 100_000
+        plan = plan_of(problem_of(300, 300, 9000, mode), replace(described, compute_units=cores), True, None, 100_000)
+        assert plan.footprint.total <= 100_000
 
 
 def test_many_cores_under_a_limit_take_smaller_cache_blocks_and_no_more_steps():
-    free, bound = (make_plan(LARGE, AVX512, True, None, limit) for limit in (1 << 30, 48 << 20))
+    free, bound = (plan_of(LARGE, AVX512, True, None, limit) for limit in (1 << 30, 48 << 20))
     assert bound.step_count == free.step_count
     assert bound.family.block_rows < free.family.block_rows
 
 
 @pytest.mark.parametrize(("path", "mode"), [("tensor", "double-product"), ("mma", "correctly-rounded")])
 def test_pocl_5_is_refused_the_twins_that_it_miscompiles(path, mode):
-    assert make_plan(problem_of(99, 99, 99, mode), AVX512, True, path).path == path
+    assert plan_of(problem_of(99, 99, 99, mode), AVX512, True, path).path == path
     with pytest.raises(ValueError, match="PoCL 5"):
-        make_plan(problem_of(99, 99, 99, mode), replace(AVX512, driver="Portable Computing Language 5.0"), True, path)
+        plan_of(problem_of(99, 99, 99, mode), replace(AVX512, driver="Portable Computing Language 5.0"), True, path)
 
 
 def test_a_device_own_parameters_come_first(monkeypatch):
     monkeypatch.setitem(SHIPPED, "Special", [Row(Direct(32, 32, 16, 2, 4, 4))])
-    assert make_plan(LARGE, replace(H100, name="Special"), False).origin.startswith("shipped for Special")
+    assert plan_of(LARGE, replace(H100, name="Special"), False).origin.startswith("shipped for Special")
 
 
 def test_the_cpus_vectors_set_the_tile():
-    assert [make_plan(LARGE, described, True).family.vector_width for described in (AVX2, AVX512)] == [4, 8]
+    assert [plan_of(LARGE, described, True).family.vector_width for described in (AVX2, AVX512)] == [4, 8]
 
 
 @pytest.mark.slow
@@ -79,13 +78,13 @@ def test_every_shape_class_has_a_representative_and_candidates(described):
 @pytest.mark.parametrize("shape", [(64, 64, 512), (4096, 4096, 32), (32, 1000, 1000)])
 def test_a_gpu_with_slow_float64_takes_residues_early(shape):
     problem, rtx_4090 = problem_of(*shape, "correctly-rounded"), replace(A100, ptx_arch=89, local_memory=99 << 10)
-    assert [make_plan(problem, gpu, False).path for gpu in (rtx_4090, A100)] == ["mma", "direct"]
+    assert [plan_of(problem, gpu, False).path for gpu in (rtx_4090, A100)] == ["mma", "direct"]
 
 
 def test_a_cpu_takes_residues_only_where_they_beat_compensated_sums():
     def path(size, mode="correctly-rounded", **facts):
         problem = problem_of(size, size, size, mode, dtype="int8" if mode == "integer" else "float32")
-        return make_plan(problem, replace(NATIVE[2], **facts), True).path
+        return plan_of(problem, replace(NATIVE[2], **facts), True).path
 
     vnni = (PMADDWD, AVX512_VNNI)
     assert (path(2048), path(100), path(2048, int8_units=vnni)) == ("int8", "packed", "int8")
@@ -95,16 +94,16 @@ def test_a_cpu_takes_residues_only_where_they_beat_compensated_sums():
 
 def test_a_cpus_residues_take_little_memory_where_k_is_cut_anyway():
     long, wide = (
-        make_plan(problem_of(*x, "correctly-rounded"), NATIVE[2], True) for x in [(256, 256, 2**22), (4096,) * 3]
+        plan_of(problem_of(*x, "correctly-rounded"), NATIVE[2], True) for x in [(256, 256, 2**22), (4096,) * 3]
     )
     assert long.path == wide.path == "int8"
-    assert long.memory_bytes <= 192 << 20
+    assert long.footprint.total <= 192 << 20
     assert wide.block[-1] == 4096
 
 
 def test_every_family_can_be_searched():
     for family in FAMILIES:
-        assert any(not x.is_twin(described) for described in DESCRIBED for x in family.search_space(described))
+        assert any(not x.is_emulated(described) for described in DESCRIBED for x in family.search_space(described))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +124,7 @@ def test_every_family_can_be_searched():
 )
 def test_illegal_parameters_are_refused_by_a_stated_rule(family, described, rule):
     with pytest.raises(ValueError, match=rule):
-        make_plan(LARGE, described, False, family)
+        plan_of(LARGE, described, False, family)
 
 
 @pytest.mark.parametrize(
@@ -136,48 +135,48 @@ def test_pocl_5_is_refused_every_twin(path, mode):
         problem_of(64, 64, 64, mode, dtype="int8"),
         replace(AVX512, driver="Portable Computing Language 5.0"),
     )
-    assert make_plan(problem, AVX512, False, path).path == path
+    assert plan_of(problem, AVX512, False, path).path == path
     with pytest.raises(ValueError, match="not PoCL 5"):
-        make_plan(problem, pocl_5, False, path)
+        plan_of(problem, pocl_5, False, path)
 
 
 def test_tensor_cores_do_only_double_product():
     with pytest.raises(ValueError, match="mode is 'double-product'"):
-        make_plan(problem_of(64, 64, 64, "float-product"), H100, False, "tensor")
+        plan_of(problem_of(64, 64, 64, "float-product"), H100, False, "tensor")
 
 
 @given(st.sampled_from(DESCRIBED), st.sampled_from(MODES), sizes, sizes, sizes, st.booleans(), st.integers(20, 30))
 def test_a_plan_keeps_within_its_limit(described, mode, m, n, k, on_host, bits):
-    assert make_plan(problem_of(m, n, k, mode), described, on_host, None, 2**bits).memory_bytes <= 2**bits
+    assert plan_of(problem_of(m, n, k, mode), described, on_host, None, 2**bits).footprint.total <= 2**bits
 
 
 @pytest.mark.parametrize(("mode", "usual"), [("float-product", "packed"), ("correctly-rounded", "wgmma")])
 def test_a_limit_too_small_for_panels_takes_a_path_with_none(mode, usual):
     problem = problem_of(2000, 2000, 10**6, mode)
-    assert make_plan(problem, H100, False).family.path == usual
-    assert make_plan(problem, H100, False, None, 2**20).family.path == "direct"
+    assert plan_of(problem, H100, False).family.path == usual
+    assert plan_of(problem, H100, False, None, 2**20).family.path == "direct"
     with pytest.raises(LimitError):
-        make_plan(problem, H100, False, usual, 2**20)
+        plan_of(problem, H100, False, usual, 2**20)
 
 
 @given(st.sampled_from([AVX2, AVX512]), sizes, sizes, sizes)
 def test_a_cpu_needs_under_256_mib_and_copies_no_plain_array(described, m, n, k):
-    plan = make_plan(problem_of(m, n, k), replace(described, max_allocation=1 << 50), True)
-    assert plan.memory_bytes < 256 << 20
-    assert not any(plan.staged)
+    plan = plan_of(problem_of(m, n, k), replace(described, max_allocation=1 << 50), True)
+    assert plan.footprint.total < 256 << 20
+    assert not any(plan.footprint.staged)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(3000, 3000, 3000), (400, 400, 10**6), (10**6, 64, 64)])
 def test_ten_times_the_job_takes_about_ten_times_the_steps_and_no_more_memory(m, n, k):
-    small, large = (make_plan(problem_of(m, n, k, batch=(count,)), AVX2, True) for count in (4, 40))
+    small, large = (plan_of(problem_of(m, n, k, batch=(count,)), AVX2, True) for count in (4, 40))
     assert large.step_count <= 20 * small.step_count
-    assert large.memory_bytes <= 2 * small.memory_bytes
+    assert large.footprint.total <= 2 * small.footprint.total
 
 
 @pytest.mark.parametrize("described", [x for x in DESCRIBED if not x.is_native], ids=lambda described: described.name)
 def test_the_direct_path_is_one_launch_with_no_workspace(described):
-    plan = make_plan(problem_of(100, 200, 300, batch=(5,)), described, False, "direct")
-    assert (len(launches_of(plan)), plan.workspace_bytes) == (1, 0)
+    plan = plan_of(problem_of(100, 200, 300, batch=(5,)), described, False, "direct")
+    assert (len(launches_of(plan)), plan.footprint.workspace) == (1, 0)
 
 
 RTX_4060 = replace(A100, name="RTX 4060", compute_units=24, ptx_arch=89)
@@ -197,8 +196,8 @@ INTEGRATED = replace(RADEON, name="Iris", vendor="other", compute_units=512)
     ],
 )
 def test_host_arrays_go_where_they_are_done_soonest(problem, gpus, expected):
-    assert fastest_device(problem, AVX2, lambda: gpus) is expected
+    assert fastest_device(demand_of(problem), AVX2, lambda: gpus) is expected
 
 
 def test_a_small_product_does_not_even_ask_for_the_gpus():
-    assert fastest_device(problem_of(256, 256, 256), AVX2, pytest.fail) is AVX2
+    assert fastest_device(demand_of(problem_of(256, 256, 256)), AVX2, pytest.fail) is AVX2

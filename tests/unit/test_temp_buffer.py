@@ -4,15 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sdgemm.api import buffer_call
-from sdgemm.arrays.raw_buffers import stored_layout
+from sdgemm.buffers import call as buffer_call
+from sdgemm.buffers.arrays import stored_layout
+from sdgemm.buffers.routine import RawProduct
+from sdgemm.calls.options import Options, ScalarFacts
+from sdgemm.calls.plan import Site
+from sdgemm.calls.recorder import Recorder
+from sdgemm.calls.views import View
 from sdgemm.core.arithmetic import MODES
 from sdgemm.core.layout import Layout
-from sdgemm.engine.arguments import Options, ScalarFacts
-from sdgemm.engine.recorder import Recorder
-from sdgemm.engine.routines.raw_product import raw_product
-from sdgemm.engine.views import View
-from sdgemm.execution.first_use import current_plan
+from sdgemm.gemm.planning.first_use import current_plan
 from tests.support.devices import DESCRIBED
 
 sizes = st.sampled_from([1, 1, 2, 3, 16, 17, 33, 65, 200, 1024, 5000])
@@ -51,8 +52,7 @@ def test_the_plan_fits_whatever_the_strides(device, mode, data):
 
     views = {name: View(layout, slot) for slot, (name, layout) in enumerate(layouts.items(), 1)}
     scalars = ScalarFacts(not reads_operands, False), ScalarFacts(not reads_cd, False)
-    raw_product(recorder := Recorder(views, Options(mode=mode), *scalars), members, m, n, k)
-    (note,) = recorder.notes
-    assert (
-        recorder.temporary_bytes + current_plan(note.problem, device, False, None, max(1, size)).workspace_bytes <= size
-    )
+    RawProduct(members, m, n, k).record(recorder := Recorder(views, Options(mode=mode), scalars, pytest.fail))
+    (operation,) = recorder.work
+    plan = operation.plan(Site(device, False, max(1, size)), is_dry_run=True)
+    assert recorder.temporary_bytes + plan.footprint.workspace <= size

@@ -65,9 +65,8 @@ def test_one_command_builds_a_small_wheel_for_each_platform(tmp_path):
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     if not LONG:  # One kernel in ten still shows that each platform compiles, links and is named rightly.
-        with (copy / "sdgemm" / "families" / "native.py").open("a") as file:
-            file.write("native_kernels = lambda device, every=native_kernels: [\n")
-            file.write("    x for number, x in enumerate(every(device)) if number % 10 == 9 or x.file == 'cpu/pack']\n")
+        with (copy / "builder" / "engine.py").open("a") as file:
+            file.write("native_kernels = lambda device, every=native_kernels: every(device)[::10]\n")
     run(sys.executable, "-m", "builder", "--wheels", tmp_path, cwd=copy)
     libraries = {}
     for wheel in tmp_path.glob("*.whl"):

@@ -6,8 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..native_build import library_path, source_digest, this_platform
+from ..native_build import digest, engine_source, library_path, this_platform
 from ..sources import IN_CHECKOUT
+
+STALE = "The native engine was built from other sources than this checkout's. Run: python -m builder"
+
+
+def is_current(loaded: Any, name: str, expected: int) -> bool:
+    """Return whether the library has a digest of that name, and with that value."""
+    try:
+        return ctypes.c_uint32.in_dll(loaded, name).value == expected
+    except ValueError:
+        return False
 
 
 def _load() -> tuple[Any, str]:
@@ -18,8 +28,8 @@ def _load() -> tuple[Any, str]:
         loaded = ctypes.CDLL(str(path))
     except OSError as error:
         return None, f"The native engine cannot be loaded ({error}). Install sdgemm with pip, which builds it."
-    if IN_CHECKOUT and loaded.sdgemm_digest() % 2**32 != source_digest():
-        return None, "The native engine was built from other kernels than this checkout's. Run: python -m builder"
+    if IN_CHECKOUT and not is_current(loaded, "sdgemm_engine_digest", digest(engine_source())):
+        return None, STALE
     loaded.sdgemm_run.restype = None
     loaded.sdgemm_swap_controls.argtypes = [ctypes.c_uint64]
     loaded.sdgemm_swap_controls.restype = loaded.sdgemm_standard_controls.restype = ctypes.c_uint64

@@ -3,19 +3,22 @@
 import ctypes
 import struct
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ...core.device import Device
-from ...core.fields import JobFields, NativeLaunch
-from ...core.launch import Kernel, Launch
+from ...core.errors import DeviceError
+from ...core.launch import Kernel, Launch, Scalars
+from ...core.layout import ALIGNMENT
+from ...core.structs import MOST_ARGUMENT_BYTES, NativeLaunch
 from ..base import Address, Bound, Event, HostBytes, Stream
-from ..native_build import symbol
-from .library import library
+from ..native_build import kernel_digest, symbol
+from ..sources import IN_CHECKOUT
+from .library import STALE, is_current, library
 from .threads import thread_count
 
-_ALIGNMENT = 256
 _MOST_SPARES = 8
 
 # Working memory that calls have given back. A list's pop and append are atomic, so threads share it with no lock.
@@ -23,38 +26,50 @@ spares: list[Address] = []
 
 
 def bind(device: Device, launches: Sequence[Launch], slots: int) -> Bound:
-    thread_count()  # The engine's limit is 0 until then.
-    laid_out = lay_out(launches, lambda kernel: entry_point(kernel, device))
+    thread_count()  # The engine's limit on threads is 0 until this has been called.
+    laid_out = lay_out(launches, slots, lambda kernel: entry_point(kernel, device))
     run, pack = library.sdgemm_run, struct.Struct(f"4d{slots}q").pack
 
-    def enqueue(stream: Any, buffers: Sequence[Any], offsets: Sequence[int], alpha: complex, beta: complex) -> None:
-        run(laid_out, pack(alpha.real, beta.real, alpha.imag, beta.imag, *offsets))
+    def enqueue(stream: Any, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars) -> None:
+        run(laid_out, pack(*scalars, *offsets))
 
     return enqueue
 
 
-def lay_out(launches: Sequence[Launch], address_of: Callable[[Kernel], int | None]) -> bytes:
-    """As kernels/native/engine.c reads them."""
-    records = [
-        NativeLaunch(
+def lay_out(launches: Sequence[Launch], slots: int, address_of: Callable[[Kernel], int | None]) -> bytes:
+    """Return the launches as kernels/native/engine.c reads them: each a NativeLaunch, and then its kernel's struct."""
+    records = []
+    for launch in launches:
+        signature = launch.kernel.signature
+        assert signature.size <= MOST_ARGUMENT_BYTES
+        head = NativeLaunch(
             kernel=address_of(launch.kernel),
             workers=launch.groups,
-            takes_scalars=launch.scalars is None,
-            slots=tuple(slot for slot, _ in launch.bindings),
-            job=JobFields.from_buffer_copy(launch.job_bytes()),
+            argument_bytes=signature.size,
+            scalar_bytes=8 * signature.scalars if launch.scalars is None else 0,
+            buffers=len(launch.bindings),
+            slots=tuple(slot % slots for slot, _ in launch.bindings),
         )
-        for launch in launches
-    ]
-    return b"".join(map(bytes, (*records, NativeLaunch())))
+        records.append(bytes(head) + launch.argument_bytes())
+    return b"".join((*records, bytes(NativeLaunch())))
 
 
 def entry_point(kernel: Kernel, device: Device) -> int | None:
-    return ctypes.cast(getattr(library, symbol(kernel, device)), ctypes.c_void_p).value
+    return _address_in_library(kernel._replace(constants=()), device.target)
+
+
+@cache
+def _address_in_library(kernel: Kernel, target: str) -> int | None:
+    """Return a kernel's address. In a checkout, first make sure that it was compiled from today's source."""
+    name = symbol(kernel, target)
+    if IN_CHECKOUT and not is_current(library, f"{name}_digest", kernel_digest(kernel, target)):
+        raise DeviceError(STALE)
+    return ctypes.cast(getattr(library, name), ctypes.c_void_p).value
 
 
 def allocate(size: int) -> Address:
-    memory = np.empty(size + _ALIGNMENT, np.uint8)  # numpy asks for huge pages, which packed panels profit from.
-    aligned = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+    memory = np.empty(size + ALIGNMENT, np.uint8)  # numpy asks for huge pages, which packed panels profit from.
+    aligned = memory[-memory.ctypes.data % ALIGNMENT :][:size]
     return Address(aligned, aligned.ctypes.data)
 
 

@@ -1,7 +1,6 @@
 """The kernels that have been compiled for each context, and the working memory that it has to spare."""
 
 from collections import defaultdict, deque
-from ctypes import sizeof
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -9,7 +8,6 @@ import numpy as np
 import pyopencl as cl
 
 from ...core.errors import DeviceError
-from ...core.fields import BUFFERS, JobFields
 from ...core.launch import Kernel
 from ..cache import cached_binary
 from ..locks import set_up
@@ -18,7 +16,6 @@ from . import pocl
 from .devices import describe
 from .unofficial import build_program, entry_point
 
-_ARGUMENT_TYPES = [np.dtype(f"V{sizeof(JobFields)}"), *[None] * len(BUFFERS)]
 _CONTEXTS_KEPT = 8  # for each device. pyopencl does not say when a program has dropped its own reference to one.
 
 
@@ -36,7 +33,8 @@ class Programs:
         def made() -> Any:
             if kernel not in self._programs:
                 self._programs[kernel] = self._compile(kernel)
-            return entry_point(self._programs[kernel], kernel.name, _ARGUMENT_TYPES)
+            types = [np.dtype(f"V{kernel.signature.size}"), *[None] * len(kernel.signature.buffers)]
+            return entry_point(self._programs[kernel], kernel.name, types)
 
         return set_up(made)
 

@@ -1,5 +1,6 @@
 """Work on an OpenCL queue."""
 
+import struct
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -9,7 +10,7 @@ import pyopencl as cl
 
 from ...core.device import Device
 from ...core.errors import DeviceError, format_bytes
-from ...core.launch import CALL_FIELDS, Launch, split_scalars
+from ...core.launch import Launch, Scalars
 from ...core.memory import host_bytes_at
 from ..base import Address, Bound, Event, HostBytes, Stream
 from ..fork import check_not_forked
@@ -59,18 +60,21 @@ class OpenCLStream(Stream):
 
     @_translated
     def enqueue(
-        self, buffers: Sequence[Any], offsets: Sequence[int], alpha: complex, beta: complex, launches: Sequence[Launch]
+        self, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars, launches: Sequence[Launch]
     ) -> None:
         programs = self._programs
-        for kernel, groups, bindings, fixed_fields, scalars in launches:
+        for kernel, groups, bindings, fixed_fields, own_scalars in launches:
             starts = [offsets[slot] + offset for slot, offset in bindings]
-            job = CALL_FIELDS.pack(*(scalars or split_scalars(alpha, beta)), *starts) + fixed_fields
+            count = kernel.signature.scalars
+            arguments = (
+                struct.pack(f"{count}d{len(starts)}q", *(own_scalars or scalars)[:count], *starts) + fixed_fields
+            )
             free = programs.free[kernel]
             try:
                 compiled = free.pop()
             except IndexError:
                 compiled = programs.new_kernel_object(kernel)
-            compiled.set_args(job, *[buffers[slot] for slot, _ in bindings])
+            compiled.set_args(arguments, *[buffers[slot] for slot, _ in bindings])
             sizes = (groups * kernel.threads,), (kernel.threads,)
             self._enqueued(cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes, None, self._after))
             free.append(compiled)

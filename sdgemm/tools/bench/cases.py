@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ...core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT, MODES
 from ...core.choices import Mode
 from ...core.device import Device
+from ...core.int8_units import AMX
 from ...core.layout import ITEM_SIZES
-from ...families.int8_units import AMX
 from . import inputs
 from .inputs import Reshaper
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...api.product import explain, sdgemm
 from ...core.arithmetic import DOUBLE_PRODUCT
 from ...core.choices import Mode
 from ...core.device import Device
 from ...core.errors import DeviceError
+from ...gemm.functions import explain, sdgemm
 from .cases import Case
 from .places import Host, OpenCL, Place, Torch
 
@@ -36,7 +36,7 @@ def ours(case: Case, place: Place, mode: Mode, path: Any = None) -> Contender:
     device = place.call_device
     plan = explain(a, b, mode=mode, device=device, path=path)
     name = f"sdgemm {mode} ({plan.path})"
-    return Contender(name, place, lambda: sdgemm(a, b, mode=mode, device=device, path=path), mode, plan.memory_bytes)
+    return Contender(name, place, lambda: sdgemm(a, b, mode=mode, device=device, path=path), mode, plan.footprint.total)
 
 
 def numpy_peers(case: Case, host: Host) -> Iterator[Contender]:

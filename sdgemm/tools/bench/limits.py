@@ -1,4 +1,4 @@
-"""What the device can do at best, measured by kernels/common/limits.cl."""
+"""What the device can do at best, measured by kernels/gemm/limits.cl."""
 
 import time
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ import numpy as np
 
 from ...core.arithmetic import BLOCK, DOUBLE_PRODUCT, ORDERED_MODES
 from ...core.device import Device
-from ...core.launch import NOWHERE, Binding, Job, Kernel
-from ...families import limits
-from ...families.tensor import uses_twin
+from ...core.launch import UNSCALED, Kernel
+from ...gemm.families import limits
+from ...gemm.families.tensor import emulates_mma
+from ...gemm.job import Binding, Job
 from ...runtime.base import Address
 from ...runtime.discovery import open_stream, runtime
 from .cases import Case
@@ -40,18 +41,18 @@ def measure_limits(device: Device) -> Limits:
     def seconds(mode: str, k: int, kernel: Kernel) -> float:
         job = Job(mode, (1, groups, 1, 1, k), slice_length=k, a=Binding(0), cd=Binding(1))
         launch = job.launch(kernel, groups)
-        bound = runtime(device.runtime).bind(device, [launch] * 4, NOWHERE + 1)
-        buffers, offsets = zip(data, sums, *[Address(None, 0)] * (NOWHERE - 1), strict=True)
+        bound = runtime(device.runtime).bind(device, [launch] * 4, 3)
+        buffers, offsets = zip(data, sums, Address(None, 0), strict=True)
         best = np.inf
         for _ in range(12):
             start = time.perf_counter()
-            bound(stream, buffers, offsets, 1.0, 0.0)
+            bound(stream, buffers, offsets, UNSCALED)
             stream.mark().wait()
             best = min(best, (time.perf_counter() - start) / 4)
         return best
 
     def flops(mode: str) -> float:
-        if mode == DOUBLE_PRODUCT and not uses_twin(device):
+        if mode == DOUBLE_PRODUCT and not emulates_mma(device):
             m, k = (16, 8) if device.ptx_arch >= 90 else (8, 4)
             taken = seconds(mode, 16, limits.tensor_kernel(m, k))
             return 2 * groups * threads / 32 * 16 * BLOCK * 8 * (m * 8 * k) / taken

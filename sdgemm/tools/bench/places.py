@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...calls.staging import release_memory
 from ...core.device import Device
 from ...core.errors import DeviceError, format_bytes
 from ...core.memory import free_host_memory
-from ...execution.staged import release_memory
 from .cases import Case
 from .inputs import narrowed
 

@@ -9,9 +9,9 @@ from math import prod
 import click
 import numpy as np
 
-from ...api.product import explain, sdgemm
 from ...core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, MODES
 from ...core.choices import Mode, Outputs
+from ...gemm.functions import explain, sdgemm
 from ..files import Answers, check_output, open_outputs
 from .common import (
     axis_of,

@@ -4,10 +4,10 @@ import math
 
 import click
 
+from ...calls.progress import progress_bar
 from ...core.arithmetic import DOUBLE_PRODUCT, MODES
 from ...core.choices import Mode
-from ...execution.progress import progress_bar
-from ...planning.tuned import tuning_file
+from ...gemm.planning.tuned import tuning_file
 from ...runtime.discovery import best_device
 from ..tuning.search import search
 from .common import device_option, note

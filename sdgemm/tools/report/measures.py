@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...accuracy.bounds import Doubles, largest_products, magnitudes, narrowed_bound
-from ...api.product import matmul
 from ...core.arithmetic import CORRECTLY_ROUNDED
 from ...core.device import Device
+from ...gemm.functions import matmul
 from .cases import Case
 from .methods import Method
 from .truth import distance, exact_dot, exact_wide_dot, nearest

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...accuracy.bounds import Doubles, rounding_bound, sum_bound
-from ...api.product import matmul
 from ...core.arithmetic import MODES
 from ...core.device import Device
+from ...gemm.functions import matmul
 from .inputs import Floats
 
 NUMPY_FLOAT32, DGEMM = "float32 numpy", "convert-then-DGEMM"

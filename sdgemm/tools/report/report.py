@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from ...calls.progress import tracked
 from ...core.device import Device
-from ...execution.progress import tracked
 from . import built_in_page, own_page, plots
 from .cases import TIMED, built_in_cases
 from .sample import result_shape, sample_case

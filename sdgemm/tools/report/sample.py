@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...accuracy.bounds import magnitudes
-from ...api.product import matmul
 from ...core.device import Device
+from ...gemm.functions import matmul
 from .cases import Case
 from .inputs import Source
 

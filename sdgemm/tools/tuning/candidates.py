@@ -5,8 +5,8 @@ from math import log2
 
 from ...core.arithmetic import round_up
 from ...core.device import Device
-from ...core.plan import Family
-from ...families import FAMILIES, Int8Cpu, Thin, Vector
+from ...gemm.families import FAMILIES, Int8Cpu, Thin, Vector
+from ...gemm.families.family import Family
 from ..bench.cases import Case
 
 
@@ -54,5 +54,5 @@ def candidates(device: Device, mode: str, case: Case, default: Family) -> list[F
             return 3
         return sum(abs(log2(x / y)) for x, y in zip(astuple(family), astuple(default), strict=True))
 
-    space = (x for family in FAMILIES for x in family.search_space(device) if not x.is_twin(device))
+    space = (x for family in FAMILIES for x in family.search_space(device) if not x.is_emulated(device))
     return sorted((x for x in space if x != default and not x.violation(device, mode) and suits(x)), key=distance)

@@ -9,9 +9,9 @@ from itertools import zip_longest
 
 from ...core.choices import Mode
 from ...core.device import Device
-from ...core.plan import Family
-from ...planning.choose import shipped_family
-from ...planning.tuned import load_tuning, save_tuning
+from ...gemm.families.family import Family
+from ...gemm.planning.choose import shipped_family
+from ...gemm.planning.tuned import load_tuning, save_tuning
 from .candidates import candidates, representatives
 from .trial import Trial, Worker
 

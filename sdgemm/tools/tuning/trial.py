@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import reference
-from ...api.product import sdgemm
 from ...core.choices import Mode
 from ...core.device import Device
 from ...core.errors import DeviceError
-from ...core.plan import Family
+from ...gemm.families.family import Family
+from ...gemm.functions import sdgemm
 from ...runtime.discovery import find_device
 from ..bench.cases import Case
 from ..bench.checking import Sample

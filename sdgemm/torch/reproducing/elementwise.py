@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from .kernels import cast, check_floating, each_element, floating, single
 from .moves import are_integers
 from .table import AS_USUAL, OPERATORS, UncoveredError, operator
+from .tensor_calls import cast, check_floating, each_element, floating, single
 
 _NARROW = (torch.float16, torch.bfloat16)
 

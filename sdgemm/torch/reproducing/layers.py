@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend
 
-from . import kernels, padding
-from .kernels import cast, check_floating, single
+from . import padding, tensor_calls
 from .products import check_one_type
 from .table import OPERATORS, UncoveredError, layer
+from .tensor_calls import cast, check_floating, single
 from .unofficial import attention_backend
 
 # Attention holds this many scores at once, on a CPU and on a GPU, or else those of so many queries.
@@ -22,7 +22,7 @@ def _softmax(function: str, x: Any, dim: int, half_to_float: bool = False) -> An
     check_floating(x)
     out = x.new_empty(x.shape, dtype=torch.float32)
     rows, out_rows = (torch.atleast_1d(y).movedim(dim, -1) for y in (single(x), out))
-    kernels.each_row(function, rows, out_rows)
+    tensor_calls.each_row(function, rows, out_rows)
     out = out if half_to_float else cast(out, x.dtype)
     if function == "softmax" and x.dim() and dim in (-1, x.dim() - 1) and padding.moves_segments(x):
         padding.note_softmax(x, out)
@@ -44,7 +44,7 @@ def _norm(function: str, x: Any, shape: Any, weight: Any, bias: Any, epsilon: fl
     tensors = [single(x), out, weight, bias]
     if len(shape) > 1:
         tensors = [y if y is None else y.flatten(-len(shape)) for y in tensors]
-    kernels.each_row(function, tensors[0], tensors[1], epsilon, second=tensors[2], bias=tensors[3])
+    tensor_calls.each_row(function, tensors[0], tensors[1], epsilon, weight=tensors[2], bias=tensors[3])
     return cast(out, x.dtype)
 
 
@@ -160,7 +160,7 @@ def _in_blocks(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_cau
 def _block(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
     """Write the attention of a block whose scores fit in memory."""
     if mask is not None and padding.moves_segments(mask):
-        weights = kernels.attention_weights(q, k, mask, scale)
+        weights = tensor_calls.attention_weights(q, k, mask, scale)
         padding.weighted_sum(weights, v, padding.is_visible(mask), out)
     else:
-        kernels.attention(q, k, v, mask, out, scale)
+        tensor_calls.attention(q, k, v, mask, out, scale)

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...api.product import matmul
 from ...core.arithmetic import SEGMENT
+from ...gemm.functions import matmul
 
 # These may copy weights, and so pass their note on. The last four reach us only in inference mode.
 _OPERATORS = [getattr(torch.ops.aten, name) for name in ("_to_copy", "clone", "to", "contiguous", "reshape", "flatten")]

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ...api.product import sdgemm
 from ...core.arithmetic import DOUBLE_PRODUCT
+from ...gemm.functions import sdgemm
 from . import padding
-from .kernels import cast, linear
 from .table import AS_USUAL, OPERATORS, Rule, UncoveredError, layer
+from .tensor_calls import cast, linear
 
 
 def check_one_type(first: Any, *others: Any) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from ...api.product import matmul
+from ...gemm.functions import matmul
 from .elementwise import divide
-from .kernels import cast, check_floating, each_element
 from .table import AS_USUAL, UncoveredError, operator
+from .tensor_calls import cast, check_floating, each_element
 
 
 def _axes(x: Any, dim: Any) -> list[int]:

@@ -1,0 +1,98 @@
+// Solves a diagonal block of a triangular system by forward substitution: unknowns = matrix⁻¹ unknowns. The matrix is
+// lower triangular, and has up to MOST_ROWS rows. `rounded`, if there is one, gets the unknowns in single precision.
+//
+// A work-item solves for M columns, which stay in float64 throughout.
+
+#include "common/arrays.cl"
+
+#define MATRIX_AT(i, p) (args->matrix.at + (i) * args->matrix.row + (p) * args->matrix.term)
+
+#if !IS_COMPLEX
+
+// Rows are solved in bands, whose sums hide each other's latency. Each still takes its terms from left to right.
+// The matrix is widened into local memory first, a band at a time: [p][row of the band], for p up to the band's end.
+#define BAND 8
+#define BAND_START(top) ((top) * ((top) + BAND) / 2)
+#define FOR_BAND(r) UNROLL for (int r = 0; r < BAND; r++)
+
+FUNCTION void WidenMatrix(const Arguments* args, LOCAL double* bands) {
+  // Unrolled, a GPU's loads are in flight together.
+  _Pragma("unroll (THREADS == BAND * BAND ? MOST_ROWS / BAND : 1)") for (int top = 0; top < MOST_ROWS; top += BAND)
+    _Pragma("unroll (THREADS == BAND * BAND ? MOST_ROWS / BAND : 1)") for (int first = 0; first < (top + BAND) * BAND; first += THREADS) {
+      const unsigned e = first + LOCAL_ID;
+      const int i = top + e % BAND, p = e / BAND;
+      if (top >= args->rows && THREADS == 1) return;
+      const int row = MIN(i, args->rows - 1);
+      const double x = ReadNumber(MATRIX_AT(row, MIN(p, row)), args->matrix.type);
+      bands[BAND_START(top) + e] = i >= args->rows || (i == p && args->has_unit_diagonal) ? i == p : x;
+    }
+}
+
+FULL_WIDTH FUNCTION void WriteUnknowns(const Arguments* args, int i, int j, int lanes, doubleM x) {
+  const floatM rounded = NARROW(x);
+  WRITE_LANES(double, AT(args->unknowns, i, j), args->unknowns.column, lanes, x);
+  if (args->rounded.type != ABSENT) WRITE_LANES(float, AT(args->rounded, i, j), args->rounded.column, lanes, rounded);
+}
+
+FULL_WIDTH FUNCTION void Solve(const Arguments* args, LOCAL const double* bands, int j) {
+  const int lanes = MIN(M, args->columns - j);
+#define RIGHT_SIDE(i) ReadLanes(AT(args->unknowns, MIN(i, args->rows - 1), j), args->unknowns.column, lanes)
+  doubleM x[MOST_ROWS], upcoming[BAND];
+  FOR_BAND(r) upcoming[r] = RIGHT_SIDE(r);
+  NO_UNROLL for (int top = 0; top < args->rows; top += BAND) {
+    LOCAL const double* band = bands + BAND_START(top);
+    doubleM rest[BAND];
+    FOR_BAND(r) rest[r] = upcoming[r], upcoming[r] = RIGHT_SIDE(top + BAND + r);
+    NO_UNROLL for (int first = 0; first < top; first += BAND)
+      FOR_BAND(p) FOR_BAND(r) rest[r] = AddProduct(rest[r], (doubleM)-band[(first + p) * BAND + r], x[first + p]);
+    FOR_BAND(p) {
+      const doubleM solved = x[top + p] = rest[p] = rest[p] / band[(top + p) * BAND + p];
+      FOR_BAND(r) if (r > p) rest[r] = AddProduct(rest[r], (doubleM)-band[(top + p) * BAND + r], solved);
+    }
+    FOR_BAND(p) if (top + p < args->rows) WriteUnknowns(args, top + p, j, lanes, rest[p]);
+  }
+}
+
+#else
+
+#include "common/complex.cl"
+
+FUNCTION Complex ReadElement(const Arguments* args, int i, int p) {
+  const Complex z = i == p && args->has_unit_diagonal ? MakeComplex(1, 0) : ReadComplex(MATRIX_AT(i, p), args->matrix.type);
+  return MakeComplex(z.re, args->is_conjugated ? -z.im : z.im);
+}
+
+FUNCTION void Solve(const Arguments* args, int j) {
+  Complex x[MOST_ROWS];
+  for (int i = 0; i < args->rows; i++) {
+    Complex rest = ReadComplex(AT(args->unknowns, i, j), COMPLEX128);
+    for (int p = 0; p < i; p++) {
+      const Complex known = MultiplyComplex(ReadElement(args, i, p), x[p]);
+      rest = MakeComplex(rest.re - known.re, rest.im - known.im);
+    }
+    Complex d = ReadElement(args, i, i);
+    const double size = MAX(ABS(d.re), ABS(d.im));
+    if (size > 0x1p500 || size < 0x1p-500) {  // The squared length could overflow or underflow.
+      d = MakeComplex(d.re / size, d.im / size);
+      rest = MakeComplex(rest.re / size, rest.im / size);
+    }
+    const double length = AddDoubles(MultiplyDoubles(d.re, d.re), MultiplyDoubles(d.im, d.im));
+    x[i] = MultiplyComplex(rest, MakeComplex(d.re / length, -d.im / length));
+    WriteComplex(AT(args->unknowns, i, j), COMPLEX128, x[i]);
+    if (args->rounded.type != ABSENT) WriteComplex(AT(args->rounded, i, j), COMPLEX64, x[i]);
+  }
+}
+
+#endif
+
+FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
+  UNPACK_ARGUMENTS;
+#if IS_COMPLEX
+  FOR_MY_SHARE(column, args->columns) Solve(args, column);
+#else
+  LOCAL_ARRAY(memory);
+  WidenMatrix(args, (LOCAL double*)memory);
+  BARRIER();
+  FOR_MY_SHARE(share, CEIL_DIV(args->columns, M)) Solve(args, (LOCAL double*)memory, share * M);
+#endif
+}

@@ -1,0 +1,221 @@
+// Transposes and widens a block of an operand into panels, for packed_cpu.cl.
+//
+//   lines x depth of the caller's           panel 0          panel 1
+//   elements, with any strides        ->    k=0: 0 1 2 3     k=0: 4 5 . .      (width 4, 6 lines)
+//                                           k=1: 0 1 2 3     k=1: 4 5 . .
+//
+// The dots hold anything; their sums are never kept. Widening happens here because the
+// converter shares a port with the adds.
+//
+// Runs are written whole, so one that passes the panel's width spills into the next step of k. Steps are therefore
+// written in rising order, a step's runs in falling order, and a panel has room for a run after its end.
+
+#include "gemm/cpu/panels.cl"
+#include "common/runs.cl"
+
+#define STORE_RUN(to, run) (*(GLOBAL factor_run*)(to) = (run))
+#define LAST_RUN(lines) (((lines) - 1) / RUN_LENGTH * RUN_LENGTH)
+// The native engine's tiles of doubles shrink to fit an edge, and read no run that holds none of the lines.
+#define LAST_RUN_READ(panel, lines) LAST_RUN(NATIVE && sizeof(factor) == sizeof(double) ? (lines) : (panel).width)
+
+// The part of some panels that starts at a step of k.
+FUNCTION Panels FromStep(Panels panels, int p) {
+  panels.at += p * panels.width;
+  return panels;
+}
+
+FUNCTION void Clear(Panels to, int depth) {
+  for (int e = 0; e < depth * to.width; e += RUN_LENGTH) STORE_RUN(to.at + e, (factor_run)0);
+}
+
+// One panel, an element at a time.
+FUNCTION void PackOneByOne(Panels to, Source source, int lines, int depth, const int type) {
+  if (lines < to.width) Clear(to, depth);
+  for (int line = 0; line < lines; line++)
+    for (int p = 0; p < depth; p++) to.at[p * to.width + line] = ReadFactor(Advance(source, line, p), type);
+}
+
+// One panel with any strides, a run at a time.
+FUNCTION void PackGathered(Panels to, Source source, int lines, int depth, const int element) {
+  for (int first = LAST_RUN_READ(to, lines); first >= 0; first -= RUN_LENGTH) {
+    GLOBAL const char* starts[RUN_LENGTH];
+    FOR_RUN(line) starts[line] = source.at + MIN(first + line, lines - 1) * source.line;
+    NO_UNROLL for (int p = 0; p < depth; p++) {
+      factor_run run = 0;
+      if (first < lines) GatherRun(&run, starts, p * source.k, element);
+      STORE_RUN(to.at + p * to.width + first, run);
+    }
+  }
+}
+
+// Whole panels whose lines lie side by side in memory, so that each step of k is one stretch to copy.
+// A few steps go to all the panels before the next few do, which reads memory in long streams.
+FUNCTION void PackAcross(Panels to, Source source, int count, int depth, const int width, const int element) {
+  const int size = SIZE_OF(element), steps_at_once = count > 4 ? 8 : depth;
+  const Index ahead = depth < 16 ? 512 : 16 * source.k;  // To fetch from past the operand's end costs a walk of the page tables.
+  for (int first = 0; first < depth; first += steps_at_once)
+    for (int panel = 0; panel < count; panel++)
+      for (int p = first; p < MIN(first + steps_at_once, depth); p++) {
+        GLOBAL const char* from = source.at + p * source.k + panel * width * size;
+        for (int line = 0; line < width; line += RUN_LENGTH) {
+          factor_run run;
+          ReadRun(&run, from + line * size, element);
+          if (line * size % 64 == 0) PREFETCH(from + line * size + ahead);
+          STORE_RUN(to.at + panel * to.pitch + p * width + line, run);
+        }
+      }
+}
+
+// One panel whose lines each lie in one stretch of memory. `depth` is at least RUN_LENGTH.
+FUNCTION void PackAlong(Panels to, Source source, int lines, int depth, const int element) {
+  for (int first = LAST_RUN_READ(to, lines); first >= 0; first -= RUN_LENGTH) {
+    GLOBAL const char* starts[RUN_LENGTH];
+    FOR_RUN(line) starts[line] = source.at + MIN(first + line, lines - 1) * source.line;
+    GLOBAL const char* ahead = starts[0] + to.width * source.line;  // the same lines of the next panel
+    for (int next = 0; next < depth; next += RUN_LENGTH) {
+      const int p = MIN(next, depth - RUN_LENGTH);  // The last square overlaps the one before.
+      factor_run steps[RUN_LENGTH];
+      ReadSquare(steps, starts, p * SIZE_OF(element), element);
+      FOR_RUN(q) STORE_RUN(to.at + (p + q) * to.width + first, steps[q]);
+      // Each square asks for as many bytes of the next panel as it has read of this one.
+      const int per_line = 64 / (RUN_LENGTH * SIZE_OF(element)), square = next / RUN_LENGTH;
+      UNROLL for (int line = 0; line < RUN_LENGTH; line += per_line)
+        PREFETCH(ahead + (line + square % per_line) * source.line + p * SIZE_OF(element));
+    }
+  }
+}
+
+// A panel of one line, which lies in one stretch of memory. `depth` is at least RUN_LENGTH.
+FUNCTION void PackLine(Panels to, Source source, int depth, const int element) {
+  for (int next = 0; next < depth; next += RUN_LENGTH) {
+    const int p = MIN(next, depth - RUN_LENGTH);
+    factor_run run;
+    ReadRun(&run, source.at + p * SIZE_OF(element), element);
+    STORE_RUN(to.at + p, run);
+  }
+}
+
+FUNCTION void PackElements(Panels to, Source source, int lines, int depth, const int element) {
+  int first = 0;
+  if (source.line == SIZE_OF(element) && to.width > 1) {
+    // A panel's last run may read on into the next panel's lines, but not past the operand's.
+    const int count = MAX(0, lines - (LAST_RUN(to.width) + RUN_LENGTH - to.width)) / to.width;
+    if (to.width == RUN_LENGTH) PackAcross(to, source, count, depth, RUN_LENGTH, element);
+    else if (to.width == 3 * RUN_LENGTH) PackAcross(to, source, count, depth, 3 * RUN_LENGTH, element);
+    else PackAcross(to, source, count, depth, to.width, element);
+    first = count * to.width, to.at += count * to.pitch;
+  }
+  for (; first < lines; first += to.width, to.at += to.pitch) {
+    const int present = MIN(to.width, lines - first);
+    if (to.width == 1 && source.k == SIZE_OF(element) && depth >= RUN_LENGTH) PackLine(to, Advance(source, first, 0), depth, element);
+    else if (source.k == SIZE_OF(element) && depth >= RUN_LENGTH && present > 2)
+      PackAlong(to, Advance(source, first, 0), present, depth, element);
+    else if (present > 2) PackGathered(to, Advance(source, first, 0), present, depth, element);
+    else PackOneByOne(to, Advance(source, first, 0), present, depth, element);
+  }
+}
+
+// The native engine holds one copy of this, with the loops of every element type.
+#if NATIVE
+static __attribute__((noinline))
+#else
+FUNCTION
+#endif
+FULL_WIDTH void PackReal(Panels to, Source source, int lines, int depth, const int type) {
+  WITH_ELEMENT(type, PackElements(to, source, lines, depth, element))
+}
+
+#if SHAPED
+
+// One panel of complex elements, laid out as forms.cl draws them. `source.at` is the first of them.
+FUNCTION void PackComplex(Panels to, Source source, int lines, int depth, const bool is_b, const int element) {
+  const factor sign = source.flags & CONJUGATE ? -1 : 1;
+  if (lines < to.width) Clear(to, depth);
+  for (int p = 0; p < depth; p += 2, to.at += 2 * to.width)
+    for (int line = 0; line < lines; line += 1 + is_b) {
+      GLOBAL const char* at = source.at + (line >> is_b) * source.line + p / 2 * source.k;
+      const factor re = ReadPart(at, 0, element), im = sign * ReadPart(at, 1, element);
+      to.at[line] = re, to.at[to.width + line] = is_b ? -im : im;
+      if (is_b) to.at[line + 1] = im, to.at[to.width + line + 1] = re;
+    }
+}
+
+// Packs a stretch in which the operand is one of its arrays as it stands.
+FUNCTION void PackArray(Panels to, Source source, int lines, int depth, const bool second, const int type) {
+  const int element = second ? SECOND_OF(type) : ELEMENT_OF(type);
+  if (second) source.at = FindSecond(source, type), source.line = source.second_line, source.k = source.second_k;
+  else source.at = source.first + LINE_INDEX(source, type) * source.line + K_INDEX(source, type) * source.k;
+  if (!IS_COMPLEX(type)) PackReal(to, source, lines, depth, element);
+  else if (element != COMPLEX64) PackComplex(to, source, lines, depth, IS_B(type), element);
+  else if (IS_B(type)) PackComplex(to, source, lines, depth, true, COMPLEX64);
+  else PackComplex(to, source, lines, depth, false, COMPLEX64);
+}
+
+// One panel of a structured operand: the steps before the diagonal, those that cross it, and those after it.
+FUNCTION void PackStructured(Panels to, Source source, int lines, int depth, const int type) {
+  const int form = FORM_OF(type), parts = 1 + IS_COMPLEX(type);
+  const Index first = -OffDiagonal(source, type) * parts;
+  const Index last = (-OffDiagonal(Advance(source, lines - 1, 0), type) + (form != JOINED)) * parts;
+  const int cuts[4] = {0, form == PLAIN ? 0 : (int)MAX(0, MIN(first, depth)), form == PLAIN ? 0 : (int)MAX(0, MIN(last, depth)), depth};
+  NO_UNROLL for (int stretch = 0; stretch < 3; stretch++) {
+    const int length = cuts[stretch + 1] - cuts[stretch];
+    const Source from = Advance(source, 0, cuts[stretch]);
+    if (!length) continue;
+    if (stretch == 1 || form == ONES) PackOneByOne(FromStep(to, cuts[stretch]), from, lines, length, type);
+    else if (!HasTerms(from, lines, length, type)) Clear(FromStep(to, cuts[stretch]), length);
+    else PackArray(FromStep(to, cuts[stretch]), from, lines, length, stretch == 0 && form != TRIANGULAR, type);
+  }
+}
+
+#if DOUBLE_FACTORS
+
+typedef RUN_OF(Index) bits_run;
+#define BITS_OF_RUN(run) SAME_BITS(factor_run, bits_run, run)
+
+// AboutMean, for a form that SKIPS_NAN and a run of a panel's lines. The run's lanes past `lines` stay as they are.
+FUNCTION void MaskRun(GLOBAL factor* at, int width, const factor_run* means, int lines, int depth, const int form) {
+  bits_run mine;
+  FOR_RUN(line) mine[line] = -(line < lines);
+  for (int p = 0; p < depth; p++, at += width) {
+    const factor_run x = *(GLOBAL const factor_run*)at, centred = x - *means;
+    const factor_run value = form == PRESENT ? (factor_run)1 : form == MASKED ? centred : centred * centred;
+    *(GLOBAL bits_run*)at = (BITS_OF_RUN(value) & CONVERT(x == x, bits_run) & mine) | (BITS_OF_RUN(x) & ~mine);
+  }
+}
+
+#endif
+
+// Applies the means, shifts or weights to a packed panel, while it is in cache.
+FUNCTION void ApplyForm(Panels to, Source source, int lines, int depth, const int type) {
+  if (!HAS_MEANS(FORM_OF(type))) {
+    const bool is_weight = FORM_OF(type) == WEIGHTED;
+    GLOBAL const char* second = FindSecond(source, type);
+    for (int p = 0; p < depth; p++, to.at += to.width) {
+      const factor x = ReadPart(second + p * source.second_k, 0, SECOND_OF(type));
+      if (!is_weight && x == 0) continue;
+      NO_UNROLL for (int line = 0; line < to.width; line++) to.at[line] = is_weight ? to.at[line] * x : to.at[line] - x;
+    }
+    return;
+  }
+  for (int first = 0; first < lines; first += RUN_LENGTH) {
+    factor_run means;
+    FOR_RUN(line) means[line] = first + line < lines ? ReadSecond(Advance(source, first + line, 0), type) : 0;
+    if (FORM_OF(type) == CENTRED) for (int p = 0; p < depth; p++) *(GLOBAL factor_run*)(to.at + p * to.width + first) -= means;
+#if DOUBLE_FACTORS
+    else MaskRun(to.at + first, to.width, &means, lines - first, depth, FORM_OF(type));
+#endif
+  }
+}
+
+#endif
+
+PACK_LINKAGE FULL_WIDTH void PACK(Panels to, Source source, int lines, int depth, const int type) {
+  const bool changes_values = DOUBLE_FACTORS && (HAS_MEANS(FORM_OF(type)) || FORM_OF(type) == WEIGHTED || FORM_OF(type) == SHIFTED);
+  if (IS_PLAIN(type) || changes_values) PackReal(to, source, lines, depth, ELEMENT_OF(type));
+#if SHAPED
+  for (int first = 0; first < lines && !IS_PLAIN(type); first += to.width, to.at += to.pitch) {
+    if (changes_values) ApplyForm(to, Advance(source, first, 0), MIN(to.width, lines - first), depth, type);
+    else PackStructured(to, Advance(source, first, 0), MIN(to.width, lines - first), depth, type);
+  }
+#endif
+}

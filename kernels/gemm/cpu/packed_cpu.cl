@@ -1,0 +1,187 @@
+// The packed family on a CPU. A work-group is one work-item, and so one core. It takes blocks of the result
+// in turn, and packs what each needs into its own part of the scratch buffer, where it stays in cache:
+//
+//   for each block of the result     blocks.rows x blocks.columns
+//     for each stretch of k          blocks.depth         pack B's stretch   (L3)
+//       for each strip of rows       blocks.strip_rows    pack A's strip     (L2)
+//         for each panel of B        TILE_COLUMNS                            (L1)
+//           for each panel of A      TILE_ROWS            MultiplyTile       (registers)
+//
+// Between stretches the sums rest in the scratch buffer, so each is still taken left to right.
+// Each core's part of it is [ B's panels | A's panels | sums ], and job->blocks has the sizes.
+
+#include "gemm/store.cl"
+#include "gemm/cpu/panels.cl"
+#if !NATIVE
+#include "gemm/cpu/pack.cl"
+#endif
+
+#define VECTORS (TILE_COLUMNS / M)
+#define TILE_VECTORS (TILE_ROWS * VECTORS)
+#define FOR_TILE UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++) if (r < rows && v < vectors)
+
+// A block is what float-block sums in float. A stretch of int8 is exact in float, and the other modes have no blocks.
+#define BLOCK_DEPTH (MODE == FLOAT_BLOCK ? BLOCK : depth)
+
+// sums += (a panel of A) x (a panel of B), for the first `rows` x `vectors` of a tile, which are constants.
+// If `fresh`, the sums start from zero. `upcoming` is memory that a later tile needs, to fetch meanwhile.
+FULL_WIDTH FUNCTION void MultiplyCorner(GLOBAL const factor* a, GLOBAL const factorM* b, int depth, GLOBAL sumM* tile,
+                                        bool fresh, GLOBAL const char* upcoming, const int rows, const int vectors) {
+  sumM sums[TILE_ROWS][VECTORS];
+  FOR_TILE sums[r][v] = StartSum((doubleM)0.0);
+  if (!fresh) FOR_TILE sums[r][v] = tile[r * VECTORS + v];
+  GLOBAL const char* next_tile = (GLOBAL const char*)(tile + TILE_VECTORS);
+  NO_UNROLL for (int p = 0; p < depth; p += BLOCK_DEPTH) {
+    runningM running[TILE_ROWS][VECTORS];
+    FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
+    int left = MIN(BLOCK_DEPTH, depth - p);
+    NO_UNROLL for (; left >= 4; left -= 4, next_tile += 32, upcoming += 64) {
+      PREFETCH(next_tile);
+      PREFETCH_TO_L2(upcoming);
+      UNROLL for (int q = 0; q < 4; q++, a += TILE_ROWS, b += VECTORS)
+        FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
+    }
+    NO_UNROLL for (; left; left--, a += TILE_ROWS, b += VECTORS)
+      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
+    FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
+  }
+  FOR_TILE tile[r * VECTORS + v] = sums[r][v];
+}
+
+#if NATIVE
+
+// At the edges of the result, the smallest corner that covers the `rows` x `columns` that exist.
+FULL_WIDTH static __attribute__((noinline)) void MultiplyTile(const factor* a, const factorM* b, int depth, sumM* tile,
+                                                              bool fresh, const char* upcoming, int rows, int columns) {
+#define CORNER(rows, vectors) MultiplyCorner(a, b, depth, tile, fresh, upcoming, rows, vectors)
+#define CORNERS(rows) \
+  (columns > 2 * M || (VECTORS == 2 && columns > M) ? CORNER(rows, VECTORS) : columns > M ? CORNER(rows, 2) : CORNER(rows, 1))
+  rows > 4 ? CORNERS(TILE_ROWS) : rows > 2 ? CORNERS(4) : rows > 1 ? CORNERS(2) : CORNERS(1);
+}
+
+#else
+// Each corner would add to the time that a first call waits for the compiler.
+#define MultiplyTile(a, b, depth, tile, fresh, upcoming, rows, columns) \
+  MultiplyCorner(a, b, depth, tile, fresh, upcoming, TILE_ROWS, VECTORS)
+#endif
+
+FUNCTION void StartTile(const Job* job, const Target* target, int top, int left, GLOBAL sumM* sums) {
+  for (int r = 0; r < TILE_ROWS; r++)
+    for (int v = 0; v < VECTORS; v++) *sums++ = StartSum(Offset(job, target, top + r, left + v * M));
+}
+
+#define HAS_PLAIN_STORE (NATIVE && MODE != INTEGER && MODE != CORRECTLY_ROUNDED)
+#if HAS_PLAIN_STORE
+
+// Writes fewer than M lanes of a vector, in pieces whose sizes are constants. Each is taken from the lowest lanes.
+#define WRITE_FIRST(type, at, lanes, value)                                       \
+  do {                                                                            \
+    type* to = (at);                                                              \
+    type##M rest = (value);                                                       \
+    UNROLL for (int piece = M / 2; piece; piece /= 2)                             \
+      if ((lanes) & piece) {                                                      \
+        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) to[e] = rest[e];    \
+        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) rest[e] = rest[e + piece]; \
+        to += piece;                                                              \
+      }                                                                           \
+  } while (0)
+
+// With short sums, the tests of the general store would take most of the time.
+FULL_WIDTH FUNCTION void StorePlainRow(double* cd, float* c, int columns, const sumM* sums, int panel_pitch) {
+  NO_UNROLL for (int j = 0;; sums += panel_pitch)
+    UNROLL for (int v = 0; v < VECTORS; v++, j += M) {
+      if (j == columns) return;
+      const doubleM sum = DOUBLE_FACTORS ? WIDEN(sums[v]) + 0.0 : WIDEN(sums[v]);
+      const floatM rounded = NARROW(sum);
+      if (j + M > columns) {
+        if (cd) WRITE_FIRST(double, cd + j, columns - j, sum);
+        if (c) WRITE_FIRST(float, c + j, columns - j, rounded);
+        return;
+      }
+      if (cd) *(unaligned_double*)(cd + j) = sum;
+      if (c) *(unaligned_float*)(c + j) = rounded;
+    }
+}
+
+#endif
+
+// Stores a finished strip row by row, which is how results usually lie in memory.
+FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left, int rows, int columns,
+                         GLOBAL const sumM* strip) {
+  const int panel_pitch = CEIL_DIV(rows, TILE_ROWS) * TILE_VECTORS, whole = columns / TILE_COLUMNS;
+#if HAS_PLAIN_STORE
+  if (IsPlainStore(job, &target)) {
+    char *cd = target.cd ? AT(target.cd, job->cd, top, left) : 0, *c = target.c ? AT(target.c, job->c, top, left) : 0;
+    const Index cd_row = cd ? job->cd.row : 0, c_row = c ? job->c.row : 0;
+    // Rows of under a vector, with no gaps between them, are written whole and spill into those that come next.
+    const bool may_spill = columns < M && (!cd || cd_row == columns * sizeof(double)) && (!c || c_row == columns * sizeof(float));
+    int i = 0;
+    NO_UNROLL for (const int end = may_spill ? rows - (M - 1) / columns : 0; i < end; i++, cd += cd_row, c += c_row)
+      StorePlainRow((double*)cd, (float*)c, M, strip + i * VECTORS, 0);
+    for (; i < rows; i++, cd += cd_row, c += c_row) StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
+    return;
+  }
+#endif
+  for (int i = 0; i < rows; i++) {
+    GLOBAL const sumM* sums = strip + i * VECTORS;
+    int j = left;
+    for (int panel = 0; panel < whole; panel++, sums += panel_pitch)
+      UNROLL for (int v = 0; v < VECTORS; v++, j += M) Store(job, &target, top + i, j, sums[v], false);
+    for (; j < left + columns; j += M) Store(job, &target, top + i, j, *sums++, true);
+  }
+}
+
+// After residues, compensated sums are for the residue tiles that those left in doubt.
+#if RESIDUES
+#define IS_NEEDED(...) (IsWanted(job, __VA_ARGS__) && AnyIsCompensated(job, scratch + job->offset.scratch, task / job->slices, __VA_ARGS__))
+#else
+#define IS_NEEDED(top, left, rows, columns) IsWanted(job, top, left, rows, columns)
+#endif
+
+FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  const CacheBlocks blocks = job->blocks;
+  GLOBAL char* mine = scratch + job->offset.scratch + job->planes.end + GROUP_ID * blocks.worker_bytes;
+  const Panels b_panels = {(GLOBAL factor*)mine, TILE_COLUMNS, blocks.b_pitch};
+  const Panels a_panels = {(GLOBAL factor*)(mine + blocks.a_panels), TILE_ROWS, blocks.a_pitch};
+  GLOBAL sumM* block_sums = (GLOBAL sumM*)(mine + blocks.sums);
+
+  const unsigned across = CEIL_DIV(job->n, blocks.columns), per_task = across * CEIL_DIV(job->m, blocks.rows);
+  FOR_MY_SHARE(share, (Index)per_task * job->tasks) {
+    const unsigned block = share, task = block / per_task;
+    const int top = block % per_task / across * blocks.rows, left = block % across * blocks.columns;
+    const int rows = MIN(blocks.rows, job->m - top), columns = MIN(blocks.columns, job->n - left);
+    if (!IS_NEEDED(top, left, rows, columns)) continue;
+    const Operands operands = FIND_OPERANDS(task);
+    const Target target = FIND_TARGET(task);
+
+    for (int p = 0; p < operands.k; p += blocks.depth) {
+      const int depth = MIN(blocks.depth, operands.k - p);
+      PACK(b_panels, Advance(operands.b, left, p), columns, depth, TYPE_B);
+      for (int i = 0; i < rows; i += blocks.strip_rows) {
+        const int height = MIN(blocks.strip_rows, rows - i);
+        if (!IS_NEEDED(top + i, left, height, columns)) continue;
+        const Source from_a = Advance(operands.a, top + i, p);
+        const bool any_terms = HasTerms(from_a, height, depth, TYPE_A);
+        if (any_terms) PACK(a_panels, from_a, height, depth, TYPE_A);
+
+        GLOBAL sumM* strip = block_sums + (operands.k > blocks.depth ? i * (blocks.columns / M) : 0);
+        GLOBAL sumM* sums = strip;
+        GLOBAL const factor* b_panel = b_panels.at;
+        for (int j = 0; j < columns; j += TILE_COLUMNS, b_panel += b_panels.pitch) {
+          const bool terms = any_terms && HasTerms(Advance(operands.b, left + j, p), TILE_COLUMNS, depth, TYPE_B);
+          GLOBAL const factor* a_panel = a_panels.at;
+          // Between them, the tiles of one panel of B fetch the next.
+          GLOBAL const char* upcoming = (GLOBAL const char*)(b_panel + b_panels.pitch);
+          for (int r = 0; r < height; r += TILE_ROWS, a_panel += a_panels.pitch, sums += TILE_VECTORS, upcoming += 16 * depth) {
+            if ((p && !terms) || !IS_NEEDED(top + i + r, left + j, TILE_ROWS, TILE_COLUMNS)) continue;
+            if (MODE == CORRECTLY_ROUNDED && !p) StartTile(job, &target, top + i + r, left + j, sums);
+            MultiplyTile(a_panel, (GLOBAL const factorM*)b_panel, terms ? depth : 0, sums, MODE != CORRECTLY_ROUNDED && !p,
+                         upcoming, height - r, columns - j);
+          }
+        }
+        if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);
+      }
+    }
+  }
+}

@@ -1,0 +1,120 @@
+// Ends a correctly-rounded product on the native engine: every result, or with RESIDUES those that rebuild.cl has marked.
+// A worker takes ROWS x COLUMNS results at a time, so that those which need their terms read each line only once.
+//
+//   1. An Estimate of the slices' pieces decides nearly every result of a final launch.
+//   2. The others are summed in Exacts, with the terms themselves in the place of any slice whose pieces may be inexact.
+//
+// A launch that is not final leaves the Exacts in cd, for a later one's carry.
+// DEPTH is the length of the product's slices. This launch's own slice is all of k.
+
+#include "gemm/store.cl"
+#include "gemm/cpu/levels.cl"
+#include "gemm/exact/slices.cl"
+
+#define FOR_RESULTS(open) for (int r = 0; r < ROWS; r++) FOR_BITS(c, (open)[r])
+
+FUNCTION bool TakeSlice(Estimate* estimate, Superaccumulator* exact, const Job* job, const Operands* operands, const Target* target,
+                        int i, int j, int first) {
+  const unsigned task = target->task * CEIL_DIV(job->k, DEPTH) + first / DEPTH;
+#if RESIDUES
+  if (!IsCompensated(job, target->scratch, target->task, i, j))
+    return TakeResidues(estimate, exact, job, target->scratch, task, i, j, Advance(operands->a, i, first), Advance(operands->b, j, first));
+#endif
+  return TakePair(estimate, exact, estimate, job, target->scratch, task, i, j, MIN(DEPTH, job->k - first));
+}
+
+// The first attempt, for the result whose first part is in column j. It is stored if that decides it.
+FUNCTION bool TryResult(const Job* job, const Operands* operands, const Target* target, int i, int j) {
+  double least[2], most;
+  for (int part = 0; part < PARTS; part++) {
+    Estimate sum = {0, 0, 0};
+    for (int first = 0; first < job->k; first += DEPTH)
+      if (!TakeSlice(&sum, 0, job, operands, target, i, j + part, first)) return false;
+    RoundBothEnds(&sum, least + part, &most);
+    if (least[part] != most) return false;
+  }
+  StoreResult(job, target, i, WHOLE(j), least);
+  return true;
+}
+
+#if !RESIDUES
+// The same for a row of the block, with real results and one slice, in a loop that the compiler turns into vectors.
+FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
+  const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m + j;
+  const double* pairs = FindPair(job, target->scratch, target->task, i, j);
+  double results[COLUMNS];
+  int doubts = 0;
+  NO_UNROLL _Pragma("clang loop vectorize(enable)") for (int e = 0; e < COLUMNS; e++) {
+    const double offset = row->norm * columns[e].norm, rounding = RoundingOfLow(offset, job->k);
+    Estimate sum = {pairs[e] - offset, 0, LosesNothing(rounding, row, columns + e) ? 0 : job->k * rounding};
+    sum.low = TwoSum(&sum.high, pairs[e + PAIR_GAP]);
+    double most;
+    RoundBothEnds(&sum, results + e, &most);
+    doubts += results[e] != most;
+  }
+  if (!doubts) StoreRun(job, target, i, j, COLUMNS, results);
+  return !doubts;
+}
+#endif
+
+static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, const Job* job, const Operands* operands,
+                                                 Target target, int top, int left, const unsigned* open) {
+  Superaccumulator (*sums)[COLUMNS] = block->sums;
+  FOR_RESULTS(open)
+    if (target.carry) sums[r][c] = *(const Superaccumulator*)AT(target.carry, job->carry, top + r, left + (int)c);
+    else ClearSuperaccumulator(&sums[r][c]);
+  for (int first = 0; first < job->k; first += DEPTH) {
+    unsigned inexact[ROWS] = {0};
+    FOR_RESULTS(open) inexact[r] |= !TakeSlice(0, &sums[r][c], job, operands, &target, top + r, left + c, first) << c;
+    AddTerms(block, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first), MIN(DEPTH, job->k - first));
+  }
+  target.carry = 0;
+  FOR_RESULTS(open) {
+    if (!job->final) {
+      Carry(&sums[r][c]);
+      *(Superaccumulator*)AT(target.cd, job->cd, top + r, left + (int)c) = sums[r][c];
+    } else if (c % PARTS == 0) {
+      const double parts[2] = {Nearest(&sums[r][c]), PARTS == 2 ? Nearest(&sums[r][c + 1]) : 0};
+      StoreResult(job, &target, top + r, WHOLE(left + c), parts);
+    }
+  }
+}
+
+// A bit for each column of a block's row that this kernel is to end.
+FUNCTION unsigned FindOpen(const Job* job, char* scratch, unsigned member, int i, int left) {
+#if RESIDUES
+  const unsigned marks = *(const unsigned*)FindMarks(job, scratch, member, i, left);
+  return (marks & 0xf) | (marks >> 4 & 0xf0) | (marks >> 8 & 0xf00) | (marks >> 12 & 0xf000);
+#else
+  unsigned open = (1u << MIN(COLUMNS, job->n - left)) - 1;
+  if (job->triangle_sign) for (int c = 0; c < COLUMNS; c++) open &= ~(!IsWanted(job, i, left + c, 1, 1) << c);
+  return open;
+#endif
+}
+
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  WORKER_ARRAY(ExactBlock, exact_block, 1);
+  const unsigned across = CEIL_DIV(job->n, COLUMNS), per_member = across * CEIL_DIV(job->m, ROWS);
+  FOR_MY_SHARE(share, (Index)per_member * job->tasks) {
+    const unsigned member = (unsigned)share / per_member, block = (unsigned)share % per_member;
+    const int top = block / across * ROWS, left = block % across * COLUMNS;
+    if (!IsWanted(job, top, left, ROWS, COLUMNS)) continue;
+    unsigned open[ROWS] = {0}, any = 0;
+    for (int r = 0; r < MIN(ROWS, job->m - top); r++) any |= open[r] = FindOpen(job, scratch + job->offset.scratch, member, top + r, left);
+    if (!any) continue;
+    const Operands operands = FIND_OPERANDS(member);
+    const Target target = FIND_TARGET(member);
+    if (job->final && !target.carry) {
+      any = 0;
+      for (int r = 0; r < ROWS; any |= open[r++]) {
+#if !RESIDUES
+        if (open[r] == (1u << COLUMNS) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left)) open[r] = 0;
+#endif
+        FOR_BITS(c, open[r] & (PARTS == 2 ? 0x5555 : ~0u))
+          if (TryResult(job, &operands, &target, top + r, left + c)) open[r] &= ~(((1u << PARTS) - 1) << c);
+      }
+    }
+    if (any) SumExactly(exact_block, job, &operands, target, top, left, open);
+  }
+}

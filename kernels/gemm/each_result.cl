@@ -1,0 +1,33 @@
+// The frame of the kernels that treat each result on its own. Such a kernel includes this file, and defines Visit.
+// A work-item takes RUN results of a row at a time, which lie SPREAD apart: neighbours on a CPU, while on a GPU
+// the neighbours go to the next work-items. Here j counts whole results, which for complex ones is half of job->n.
+
+#include "gemm/forms.cl"
+#include "gemm/store.cl"
+
+FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j);
+
+// On the native engine a kernel may define TAKES_RUNS and VisitRun, whose plain loops the compiler turns into vectors.
+// It gets `count` neighbouring real results, and returns false to have them visited one by one.
+#if NATIVE && defined(TAKES_RUNS)
+FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count);
+#else
+#define VisitRun(...) false
+#endif
+
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  const unsigned columns = WHOLE(job->n), runs = CEIL_DIV(columns, RUN * SPREAD) * SPREAD, per_task = job->m * runs;
+  FOR_MY_SHARE(index, (Index)per_task * job->tasks) {
+    const unsigned task = (unsigned)index / per_task, run = (unsigned)index % per_task;
+    const int i = run / runs, first = run % runs / SPREAD * (RUN * SPREAD) + run % SPREAD;
+    if (!IsWanted(job, i, first * PARTS, 1, RUN * SPREAD * PARTS)) continue;
+    const Operands operands = FIND_OPERANDS(task);
+    const Target target = FIND_TARGET(task);
+    const int count = MIN(RUN, columns - first);
+    const bool is_whole = PARTS == 1 && IsWanted(job, i, first, 1, 1) && IsWanted(job, i, first + count - 1, 1, 1);
+    if (is_whole && VisitRun(job, &operands, target, i, first, count)) continue;
+    NO_UNROLL for (int j = first; j < MIN(first + RUN * SPREAD, columns); j += SPREAD)
+      if (IsWanted(job, i, j * PARTS, 1, 1)) Visit(job, &operands, target, i, j);
+  }
+}

@@ -1,0 +1,111 @@
+// Ends a correctly-rounded product: every result of it, or with RESIDUES those that rebuild.cl has marked.
+// Each slice of k has left either a compensated sum or residues. A result takes as many of three attempts as it needs:
+//
+//   1. an Estimate of the slices' pieces
+//   2. the same, with the terms themselves in the place of any slice whose pieces may be inexact
+//   3. those again, in a Superaccumulator
+//
+// A launch that is not final makes only the last, and leaves the Superaccumulator in cd, for a later one's carry.
+// The host defines DEPTH, the length of those slices. This launch's own slice is all of k.
+// The native engine has gemm/cpu/round_blocks.cl in this kernel's place.
+
+#include "gemm/store.cl"
+#include "gemm/exact/slices.cl"
+#if !RESIDUES
+#include "gemm/each_result.cl"
+#endif
+
+#define TERMS_AT_ONCE (HOST_CPU ? 1 : 16)  // A GPU's loads are in flight together.
+
+FUNCTION void TakeTerms(Estimate* estimate, Superaccumulator* exact, const Job* job, Source x, Source y, int k) {
+  NO_UNROLL for (int first = 0; first < k; first += TERMS_AT_ONCE) {
+    double terms[TERMS_AT_ONCE];
+    UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) {
+      const int p = MIN(first + e, k - 1);
+      const double term = (double)ReadFactor(Advance(x, 0, p), TYPE_A) * ReadFactor(Advance(y, 0, p), TYPE_B);
+      terms[e] = first + e < k && IsTerm(job, x, y, p) ? term : 0;
+    }
+    UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) Take(estimate, exact, terms[e]);
+  }
+}
+
+// With RESIDUES a column is given by its place.
+FUNCTION void TakeAll(Estimate* estimate, Superaccumulator* exact, bool is_first_attempt, const Job* job, const Operands* operands,
+                      const Target* target, int i, int place) {
+  unsigned task = target->task * CEIL_DIV(job->k, DEPTH);
+#if RESIDUES
+  const int j = COLUMN_AT_PLACE(place);
+  const bool has_pairs = IsCompensated(job, target->scratch, target->task, i, j);
+#else
+  const int j = place;
+#endif
+  NO_UNROLL for (int first = 0; first < job->k; first += DEPTH, task++) {
+    const Source x = Advance(operands->a, i, first), y = Advance(operands->b, j, first);
+    const int k = MIN(DEPTH, job->k - first);
+    bool is_taken;
+#if RESIDUES
+    if (!has_pairs) is_taken = TakeResidues(estimate, exact, job, target->scratch, task, i, place, x, y);
+    else
+#endif
+    is_taken = TakePair(estimate, exact, is_first_attempt, job, target->scratch, task, i, j, k);
+    if (!is_taken) TakeTerms(estimate, exact, job, x, y, k);
+  }
+}
+
+// `j` is where the Superaccumulator of a running total lies.
+FUNCTION double RoundedSum(const Job* job, const Operands* operands, const Target* target, int i, int j, int place) {
+  NO_UNROLL for (int attempt = 0; attempt < 2 && job->final && !target->carry; attempt++) {
+    Estimate sum = {0, 0, 0};
+    TakeAll(&sum, 0, !attempt, job, operands, target, i, place);
+    double least, most;
+    RoundBothEnds(&sum, &least, &most);
+    if (least == most) return least;
+    if (!(ABS(least - most) < 0x1p-30 * ABS(least + most))) break;  // So much cancels that a second would fail too.
+  }
+  Superaccumulator sum;
+  if (target->carry) sum = *(GLOBAL const Superaccumulator*)AT(target->carry, job->carry, i, j);
+  else ClearSuperaccumulator(&sum);
+  TakeAll(0, &sum, false, job, operands, target, i, place);
+  if (job->final) return Nearest(&sum);
+  Carry(&sum);
+  *(GLOBAL Superaccumulator*)AT(target->cd, job->cd, i, j) = sum;
+  return 0;
+}
+
+// `j` is the column of the result's first part. Its other part is next to it, as a place and as a column.
+FUNCTION void Settle(const Job* job, const Operands* operands, Target target, int i, int j, int place) {
+  double sums[2];
+  NO_UNROLL for (int part = 0; part < PARTS; part++) sums[part] = RoundedSum(job, operands, &target, i, j + part, place + part);
+  target.carry = 0;
+  if (job->final) StoreResult(job, &target, i, WHOLE(j), sums);
+}
+
+#if RESIDUES
+
+// A work-item takes the marks of SCANNED places, which are nearly always clear.
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  const unsigned across = CEIL_DIV(job->n, RESIDUE_TILE) * (RESIDUE_TILE / SCANNED), per_member = across * job->m;
+  FOR_MY_SHARE(share, (Index)per_member * job->tasks) {
+    const unsigned member = (unsigned)share / per_member, at = (unsigned)share % per_member;
+    const int i = at / across, first = at % across * SCANNED;
+    GLOBAL const unsigned char* bytes = FindMarks(job, scratch + job->offset.scratch, member, i, first);
+    unsigned marks = SCANNED == 16 ? *(GLOBAL const unsigned*)bytes : *bytes >> first % 4 & ((1 << SCANNED) - 1);
+    if (!marks) continue;
+    const Operands operands = FIND_OPERANDS(member);
+    const Target target = FIND_TARGET(member);
+    // Each turn takes the next mark, so that a GPU's neighbouring work-items settle theirs at the same time.
+    NO_UNROLL for (marks &= PARTS == 2 ? 0x55555555 : ~0u; marks; marks &= marks - 1) {
+      const int bit = Exponent((double)(marks & -marks)), place = first + bit / 8 * 4 + bit % 4;
+      Settle(job, &operands, target, i, COLUMN_AT_PLACE(place), place);
+    }
+  }
+}
+
+#else
+
+FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j) {
+  Settle(job, operands, target, i, j * PARTS, j * PARTS);
+}
+
+#endif

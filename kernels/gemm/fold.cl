@@ -1,0 +1,32 @@
+// Joins sums that earlier launches left in the workspace: each slice is up to 16 of them, added left to right.
+//
+//   a: job->k planes of doubles, each with a sum for every part of every result
+//
+// With no planes it leaves beta * CD, which is all that alpha = 0 or k = 0 asks for.
+
+#define TAKES_RUNS
+#include "gemm/each_result.cl"
+
+#if NATIVE
+FUNCTION bool VisitRun(const Job* job, const Operands* planes, Target target, int i, int j, int count) {
+  double sums[RUN];
+  for (int e = 0; e < count; e++) sums[e] = target.carry ? ((const double*)AT(target.carry, job->carry, i, j))[e] : 0.0;
+  for (int plane = 0; plane < planes->k; plane++)
+    for (int e = 0; e < count; e++) sums[e] += ((const double*)AT(Advance(planes->a, 0, plane).at, job->a, i, j))[e];
+  target.carry = 0;
+  return StoreRun(job, &target, i, j, count, sums), true;
+}
+#endif
+
+FUNCTION void Visit(const Job* job, const Operands* planes, Target target, int i, int j) {
+  double sums[2];
+  FOR_PARTS {
+    // The running total stands to the left of every plane, so it cannot be left for the store to add.
+    double sum = target.carry ? ReadDouble(AT(target.carry, job->carry, i, j * PARTS + part)) : 0.0;
+    for (int plane = 0; plane < planes->k; plane++)
+      sum = AddDoubles(sum, ReadDouble(AT(Advance(planes->a, 0, plane).at, job->a, i, j * PARTS + part)));
+    sums[part] = sum;
+  }
+  target.carry = 0;
+  StoreResult(job, &target, i, j, sums);
+}

@@ -1,0 +1,45 @@
+// Transposes and pads both operands into panels of floats, for tiled.cl with PACKED.
+//
+//   for each member of the batch:  [ A's panels, each depth x TILE_ROWS | B's panels, each depth x TILE_COLUMNS ]
+//
+// The depth is k rounded up to TILE_K. A work-group moves one square of PACK_EDGE x PACK_EDGE elements through
+// local memory, so that both its reads and its writes are of neighbouring addresses.
+
+#include "gemm/forms.cl"
+
+#define PER_THREAD (PACK_EDGE * PACK_EDGE / THREADS)
+
+FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
+  const bool along_k = ABS(source.k) <= ABS(source.line);
+  float values[PER_THREAD];  // All are read before any is written, so that the loads are in flight together.
+  UNROLL for (int writing = 0; writing < 2; writing++)
+    UNROLL for (int turn = 0; turn < PER_THREAD; turn++) {
+      const unsigned e = LOCAL_ID + turn * THREADS;
+      const int line = along_k ? e / PACK_EDGE : e % PACK_EDGE, p = along_k ? e % PACK_EDGE : e / PACK_EDGE;
+      if (writing) square[p * (PACK_EDGE + 1) + line] = values[turn];
+      else values[turn] = line < lines && p < depth ? ReadFactor(Advance(source, line, p), type) : 0;
+    }
+}
+
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  LOCAL_ARRAY(square);
+  const unsigned a_lines = CEIL_DIV(job->m, TILE_ROWS) * TILE_ROWS, b_lines = CEIL_DIV(job->n, TILE_COLUMNS) * TILE_COLUMNS;
+  const unsigned down = (a_lines + b_lines) / PACK_EDGE, deep = CEIL_DIV(job->panels.depth, PACK_EDGE);
+  const unsigned task = GROUP_ID / (down * deep) * job->slices;  // the first slice of a member of the batch
+  const int first = GROUP_ID / down % deep * PACK_EDGE;
+  const bool is_a = GROUP_ID % down * PACK_EDGE < a_lines;
+  const int line = GROUP_ID % down * PACK_EDGE - (is_a ? 0 : a_lines);
+
+  const Operands operands = FIND_OPERANDS(task);
+  if (is_a) ReadSquare(square, Advance(operands.a, line, first), job->m - line, job->k - first, TYPE_A);
+  else ReadSquare(square, Advance(operands.b, line, first), job->n - line, job->k - first, TYPE_B);
+  BARRIER();
+
+  const int width = is_a ? TILE_ROWS : TILE_COLUMNS;
+  GLOBAL char* member = scratch + job->offset.scratch + task / job->slices * job->panels.member_bytes;
+  GLOBAL float* to = (GLOBAL float*)(member + (is_a ? 0 : job->panels.b));
+  to += ((Index)(line / width) * job->panels.depth + first) * width + line % width;
+  UNROLL for (unsigned turn = 0, e = LOCAL_ID; turn < PER_THREAD; turn++, e += THREADS)
+    if (first + e / PACK_EDGE < job->panels.depth) to[e / PACK_EDGE * width + e % PACK_EDGE] = square[e / PACK_EDGE * (PACK_EDGE + 1) + e % PACK_EDGE];
+}

@@ -1,0 +1,156 @@
+// Feeds a work-group's tile of the result with tiles of A and B, through a ring of STAGES stages in local memory.
+//
+//   a stage:  [ A: TILE_ROWS lines x TILE_K cells | B: TILE_COLUMNS lines x TILE_K cells ]   zero past any edge
+//
+// A tile keeps the orientation that its operand has in memory (A_ALONG_K, B_ALONG_K), so a copy never transposes:
+//
+//   along k:  tile[line][TILE_K + 4]        across:  tile[k][lines + 8]
+//
+// The padding spreads the 8 lines x 4 steps of k that a warp reads together over all 32 banks.
+// With PACKED, the operands are pack_gpu.cl's panels, which have no edges.
+
+#include "gemm/gpu/cells.cl"
+#include "gemm/gpu/tiles.cl"
+
+// With LATE_FORMS the kernel applies an operand's form itself, so the cells hold the elements as they stand.
+#define COPIED(type) (LATE_FORMS ? ELEMENT_OF(type) : (type))
+
+#define PITCH(lines, along_k) ((along_k) ? TILE_K + 4 : (lines) + 8)
+#define TILE_BYTES(lines, along_k, cell) (((along_k) ? (lines) : TILE_K) * PITCH(lines, along_k) * (cell))
+#define A_BYTES TILE_BYTES(TILE_ROWS, A_ALONG_K, A_CELL)
+#define STAGE_BYTES (A_BYTES + TILE_BYTES(TILE_COLUMNS, B_ALONG_K, B_CELL))
+#define TILE_INDEX(lines, along_k, line, p) \
+  ((along_k) ? (line) * PITCH(lines, 1) + (p) : (p) * PITCH(lines, 0) + (line))
+#define CELL(tile, index, cell) \
+  ((cell) == 8 ? (factor)((LOCAL const double*)(tile))[index] : (factor)((LOCAL const float*)(tile))[index])
+#define TILE_A(stage, line, p) CELL(stage, TILE_INDEX(TILE_ROWS, A_ALONG_K, line, p), A_CELL)
+#define TILE_B(stage, line, p) CELL((stage) + A_BYTES, TILE_INDEX(TILE_COLUMNS, B_ALONG_K, line, p), B_CELL)
+
+// The constants that describe each operand, as the last arguments of the functions below.
+#define OPERAND const int lines, const bool along_k, const int type, const int cell
+#define OPERAND_A TILE_ROWS, A_ALONG_K, COPIED(TYPE_A), A_CELL
+#define OPERAND_B TILE_COLUMNS, B_ALONG_K, COPIED(TYPE_B), B_CELL
+
+// In memory and in local memory, a tile is runs of elements. Neighbouring threads copy neighbouring elements.
+#define RUNS(lines, along_k) ((along_k) ? (lines) : TILE_K)
+#define RUN_LENGTH(lines, along_k) ((along_k) ? TILE_K : (lines))
+#define RUNS_AT_ONCE(width) ((width) * THREADS / RUN_LENGTH(lines, along_k))
+#define COPIES(width) CEIL_DIV(RUNS(lines, along_k), RUNS_AT_ONCE(width))
+#define HELD_WORDS(lines, cell) (MAX(4, (lines) * TILE_K / THREADS) * (cell) / 4)
+
+// One thread's share of an operand: the same place in every so many runs.
+typedef struct {
+  Source from;
+  int to;        // the cell of a tile to which the first copy goes
+  int lines, k;  // how many lie between the first copy and the operand's edges
+} Feed;
+
+// Whether an operand can be copied four elements at a time.
+FUNCTION bool IsWide(Source source, int lines_present, int k, OPERAND) {
+  const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
+  if (FORM_OF(type) == ONES) return along_k && k % 4 == 0;
+  return IS_PLAIN(type) && RUN_LENGTH(lines, along_k) % 4 == 0 && stride == SIZE_OF(type) &&
+         (along_k ? k : MIN(lines_present, lines)) % 4 == 0 &&
+         ((size_t)source.at | (size_t)run_stride) % MIN(16, 4 * SIZE_OF(type)) == 0;
+}
+
+FUNCTION Feed StartFeed(Source source, int lines_present, int k, bool wide, OPERAND) {
+  const int length = RUN_LENGTH(lines, along_k), first = wide ? 4 * LOCAL_ID : LOCAL_ID;
+  const int run = (unsigned)first / length, element = (unsigned)first % length;
+  const int line = along_k ? run : element, p = along_k ? element : run;
+  const Feed feed = {Advance(source, line, p), TILE_INDEX(lines, along_k, line, p), lines_present - line, k - p};
+  return feed;
+}
+
+FUNCTION void NextTile(Feed* feed) { feed->from = Advance(feed->from, 0, TILE_K), feed->k -= TILE_K; }
+
+typedef enum { START_COPIES, PUT_HELD, FETCH_NEXT } Action;
+
+// Does one action for each of this thread's copies in one of `parts` parts of a tile.
+FUNCTION void ForCopies(const Action action, LOCAL char* tile, Feed feed, unsigned* held, const int part, const int parts,
+                        const int width, OPERAND) {
+  if ((action == START_COPIES) != IS_ASYNC(type)) return;
+  const int runs = RUNS(lines, along_k), step = RUNS_AT_ONCE(width);
+  const int runs_present = along_k ? (feed.k > 0 ? feed.lines : 0) : (feed.lines > 0 ? feed.k : 0);
+  UNROLL for (int c = 0; c < COPIES(width); c++) {
+    if (c * parts / COPIES(width) != part || (runs < step && feed.to >= runs * PITCH(lines, along_k))) continue;
+    LOCAL char* to = tile + (feed.to + c * step * PITCH(lines, along_k)) * cell;
+    const Source from = Advance(feed.from, along_k ? c * step : 0, along_k ? 0 : c * step);
+    if (action == START_COPIES) CopyAsync(to, from.at, PACKED || c * step < runs_present, width * cell);
+    if (action == PUT_HELD) Put(to, held + c * WORDS(width, type, cell), width, type, cell);
+    if (action == FETCH_NEXT) Fetch(held + c * WORDS(width, type, cell), from, c * step < runs_present, width, type, cell);
+  }
+}
+
+typedef struct {
+  int steps;     // stages to consume in all
+  int unfilled;  // and to fill. Past the last, the checks give zeros; unchecked panels must stop there.
+  bool wide;     // both operands are copied four elements at a time
+  Feed a, b;
+  unsigned a_held[HELD_WORDS(TILE_ROWS, A_CELL)], b_held[HELD_WORDS(TILE_COLUMNS, B_CELL)];
+  int to_consume, to_refill;  // places in the ring
+} Pipeline;
+
+FUNCTION int NextPlace(int place) { return place < (STAGES - 1) * STAGE_BYTES ? place + STAGE_BYTES : 0; }
+
+FUNCTION void ForBoth(const Action action, Pipeline* pipeline, LOCAL char* stage, const int part, const int parts, bool wide) {
+#define FOR_WIDTH(width)                                                            \
+  ForCopies(action, stage, pipeline->a, pipeline->a_held, part, parts, width, OPERAND_A), \
+  ForCopies(action, stage + A_BYTES, pipeline->b, pipeline->b_held, part, parts, width, OPERAND_B)
+  wide ? (FOR_WIDTH(4)) : (FOR_WIDTH(1));
+}
+
+// Starts one part of the copies that refill a stage. A kernel may spread the parts between its arithmetic.
+// What passes through registers is fetched a tile ahead, and all at once, since a wait for one load is a wait for all.
+FUNCTION void Refill(Pipeline* pipeline, LOCAL char* ring, const int part, const int parts, bool wide) {
+  LOCAL char* stage = ring + pipeline->to_refill;
+  if (part == 0) ForBoth(PUT_HELD, pipeline, stage, 0, 1, wide), ForBoth(FETCH_NEXT, pipeline, stage, 0, 1, wide);
+  if (!PACKED || pipeline->unfilled > 0) ForBoth(START_COPIES, pipeline, stage, part, parts, wide);
+  if (part < parts - 1) return;
+  COMMIT_COPIES();
+  NextTile(&pipeline->a), NextTile(&pipeline->b);
+  pipeline->unfilled--;
+  pipeline->to_refill = NextPlace(pipeline->to_refill);
+}
+
+// Narrows a stretch of the launch's k to where a triangular operand has terms for a tile's lines.
+FUNCTION void SkipZeros(Form form, int line, int lines, Index* first, Index* end) {
+  if (FORM_OF(form.type) != TRIANGULAR) return;
+  const int halved = IS_COMPLEX(form.type) & IS_B(form.type), parts = 1 + IS_COMPLEX(form.type);
+  if (form.flags & BEFORE) *end = MIN(*end, (((line + lines - 1) >> halved) - form.diagonal + 1) * parts);
+  else *first = MAX(*first, ((line >> halved) - form.diagonal) * parts / TILE_K * TILE_K);
+}
+
+FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Operands from, LOCAL char* ring) {
+  const int rows = job->m - tile.top, columns = job->n - tile.left;
+  from.a = Advance(from.a, tile.top, 0);
+  from.b = Advance(from.b, tile.left, 0);
+  if (PACKED) from.a.line = from.b.line = sizeof(float);  // within a panel
+  if (HAS_TRIANGLE) {
+    const Index start = FindPlace(job, tile.task).slice * SLICE;
+    Index first = start, end = start + from.k;
+    SkipZeros(job->a_form, tile.top, TILE_ROWS, &first, &end);
+    SkipZeros(job->b_form, tile.left, TILE_COLUMNS, &first, &end);
+    from.a = Advance(from.a, 0, first - start), from.b = Advance(from.b, 0, first - start);
+    from.k = MAX(0, end - first);
+  }
+  pipeline->steps = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
+  const bool wide = PACKED || (IsWide(from.a, rows, from.k, OPERAND_A) && IsWide(from.b, columns, from.k, OPERAND_B));
+  pipeline->wide = wide;
+  pipeline->a = StartFeed(from.a, rows, from.k, wide, OPERAND_A);
+  pipeline->b = StartFeed(from.b, columns, from.k, wide, OPERAND_B);
+  ForBoth(FETCH_NEXT, pipeline, ring, 0, 1, wide);
+  if (!IS_ASYNC(COPIED(TYPE_A))) NextTile(&pipeline->a);
+  if (!IS_ASYNC(COPIED(TYPE_B))) NextTile(&pipeline->b);
+  pipeline->to_consume = pipeline->to_refill = 0;
+  NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++) Refill(pipeline, ring, 0, 1, wide);
+}
+
+// Returns the next stage, in which this thread's own copies have arrived. After a barrier it is complete, and every
+// thread has left the one before, which must then be refilled.
+FUNCTION LOCAL const char* NextStage(Pipeline* pipeline, LOCAL char* ring) {
+  const int place = pipeline->to_consume;
+  AWAIT_COPIES(STAGES - 2);
+  pipeline->to_consume = NextPlace(place);
+  return ring + place;
+}

@@ -1,0 +1,136 @@
+// double-product on float64 matrix instructions.
+//
+//   caller's floats --pipeline.cl--> local memory --fragments.cl--> registers --Mma--> sums --> Store
+//
+// Operands stay float until they are in registers, which halves the traffic at every level above.
+// A warp owns WARP_ROWS x WARP_COLUMNS of the work-group's tile.
+
+#include "gemm/store.cl"
+#include "gemm/gpu/fragments.cl"
+#include "gemm/gpu/mma_f64.cl"
+
+#define MMAS_DOWN (WARP_ROWS / MMA_M)
+#define MMAS_ACROSS (WARP_COLUMNS / MMA_N)
+#define FOR_MMAS(unroll) unroll for (int i = 0; i < MMAS_DOWN; i++) unroll for (int j = 0; j < MMAS_ACROSS; j++)
+
+#define SUM_PITCH (TILE_COLUMNS + 2)
+#define STORES_AT_ONCE MIN(8, TILE_ROWS * TILE_COLUMNS / THREADS)
+
+// Neighbouring threads store neighbours in memory: along a row of the tile, or else down a column.
+FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL const double* sums,
+                        const bool along_rows, const bool checked) {
+  const int length = along_rows ? TILE_COLUMNS : TILE_ROWS;
+  const int along = (unsigned)LOCAL_ID % length, step = THREADS / length;
+  NO_UNROLL for (int first = 0; first < TILE_ROWS * TILE_COLUMNS / THREADS; first += STORES_AT_ONCE) {
+    doubleM results[STORES_AT_ONCE];
+    UNROLL for (int writing = 0; writing < 2; writing++)
+      UNROLL for (int s = 0; s < STORES_AT_ONCE; s++) {
+        const int other = (unsigned)LOCAL_ID / length + (first + s) * step;
+        const int r = along_rows ? other : along, v = along_rows ? along : other;
+        const int i = tile.top + r, j = tile.left + v;
+        if (checked && (i >= job->m || j >= job->n)) continue;
+        if (writing) Write(job, target, i, j, 1, results[s]);
+        else results[s] = Epilogue(job, target, i, j, 1, sums[r * SUM_PITCH + v]);
+      }
+  }
+}
+
+// A lane's share of its warp's fragments, for MMA_K steps of k.
+typedef struct { double a[MMA_K / 4][WARP_ROWS / 8], b[MMA_K / 4][WARP_COLUMNS / 8]; } Factors;
+typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
+
+#define WARP ((int)((unsigned)LOCAL_ID / 32))
+#define WARP_TOP (WARP / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
+#define WARP_LEFT (WARP % (TILE_COLUMNS / WARP_COLUMNS) * WARP_COLUMNS)
+
+FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL char* ring) {
+  FOR_MMAS(UNROLL_MMA) {
+    double a[A_REGISTERS], b[B_REGISTERS];
+    UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = factors->a[A_K(0, e) / 4][(i * MMA_M + A_ROW(0, e)) / 8];
+    UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = factors->b[B_K(0, e) / 4][j];
+    Mma(sums->at[i][j], a, b, (LOCAL double*)(ring + STAGES * STAGE_BYTES));
+  }
+}
+
+// NVIDIA's assembler can leave out the wait between two matrix instructions on the same sums when a branch lies between
+// them. It does wait before an ordinary instruction, so one rewrites each matrix instruction's sums, with the same bits.
+// `zero` must be one that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie between
+// two on the same sums, and this would only disturb the schedule of its loop.
+FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
+#if !EMULATED && MMAS_DOWN * MMAS_ACROSS < 8
+  FOR_MMAS(UNROLL) asm volatile("xor.b64 %0, %0, %1;" : "+d"(sums->at[i][j][0]) : "l"((Unsigned64)zero));
+#endif
+}
+
+// Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
+// The copies for a later stage go between the instructions, where they cost least.
+FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, LateForms* forms, int k, unsigned zero,
+                             bool wide, const bool has_forms) {
+  const int a_start = LaneStart(WARP_TOP, WARP_ROWS, OPERAND_A);
+  const int b_start = A_BYTES + LaneStart(WARP_LEFT, WARP_COLUMNS, OPERAND_B);
+  Factors in_hand = {{{0}}, {{0}}};
+  // The emulation has no way round this loop: where two ways meet, PoCL can give all work-items the last one's sum.
+  NO_UNROLL for (int step = 0; (EMULATED && step == 0) || step < pipeline->steps; step++) {
+    LOCAL const char* stage = NextStage(pipeline, ring);
+    BARRIER();
+    const LateForms current = *forms;
+    UNROLL for (int four = 0; four < TILE_K / 4 && has_forms; four++) FetchAlongK(forms, four, (step + 1) * TILE_K + 4 * four, k);
+    UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
+      Factors next;
+      UNROLL for (int q = 0; q < MMA_K / 4; q++) {
+        ReadFragments(next.a[q], stage + a_start, part * MMA_K + 4 * q, WARP_ROWS, OPERAND_A);
+        ReadFragments(next.b[q], stage + b_start, part * MMA_K + 4 * q, WARP_COLUMNS, OPERAND_B);
+        if (has_forms) ApplyLateForms(next.a[q], next.b[q], &current, part * MMA_K / 4 + q, step * TILE_K + part * MMA_K + 4 * q + LANE % 4 < k);
+      }
+      Refill(pipeline, ring, part, TILE_K / MMA_K, wide);
+      MultiplyFactors(sums, &in_hand, ring);
+      in_hand = next;
+    }
+  }
+  AwaitSums(sums, zero);
+  MultiplyFactors(sums, &in_hand, ring);
+}
+
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  LOCAL_ARRAY(memory);
+  LOCAL char* ring = (LOCAL char*)memory;
+  const Tile tile = PlaceTile(GROUP_ID, job->m, job->n);
+  if (!IsWanted(job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
+  Pipeline pipeline;
+  const Operands from = FIND_OPERANDS(tile.task);
+  StartPipeline(&pipeline, job, tile, from, ring);
+  LateForms forms;
+  StartLateForms(&forms, job, from, tile.top + WARP_TOP, tile.left + WARP_LEFT);
+  Sums sums = {{{{0}}}};
+  const unsigned zero = (unsigned)job->k >> 31;
+  // One loop for each width of copy keeps branches out of both.
+  if (EMULATED) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, pipeline.wide, true);
+  else if (pipeline.wide && !FormsMatter(&forms, from.k)) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, false);
+  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, true);
+  else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, false, true);
+
+  AWAIT_COPIES(0);
+  BARRIER();
+  LOCAL double* finished = (LOCAL double*)ring;
+  FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++) {
+    const int row = LINE(WARP_ROWS, A_ALONG_K, (i * MMA_M + C_ROW(0, e)) / 8, C_ROW(LANE, 0));
+    const int column = LINE(WARP_COLUMNS, B_ALONG_K, j, C_COLUMN(LANE, e));
+    finished[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
+  }
+  BARRIER();
+
+  const Target target = FIND_TARGET(tile.task);
+  const Strides strides = cd ? job->cd : job->c;
+  const bool whole = tile.top + TILE_ROWS <= job->m && tile.left + TILE_COLUMNS <= job->n;
+  if (job->m > 1 && ABS(strides.row) < ABS(strides.column)) {
+    StoreTile(job, &target, tile, finished, false, true);
+  } else if (whole && target.alpha == 1 && target.beta == 0) {
+    // As constants, they save float64 operations, each of which would queue behind other warps' Mmas.
+    const Target plain = {1.0, 0.0, target.carry, 0, target.cd, target.c};
+    StoreTile(job, &plain, tile, finished, true, false);
+  } else {
+    StoreTile(job, &target, tile, finished, true, true);
+  }
+  if (EMULATED) BARRIER();  // Without this, PoCL can take work-item 0's last bounds check for every work-item's.
+}

@@ -1,0 +1,37 @@
+// Keeps a query's best rows so far as a binary heap, with the worst at its root, in the arrays `keys` and `indices`.
+
+#include "common/arrays.cl"
+
+#define NO_ROW 0x7fffffffffffffff
+
+typedef struct { double key; Index row; } Neighbour;
+typedef struct { GLOBAL double* keys; GLOBAL Index* rows; } Heap;
+
+FUNCTION Heap FindHeap(const Arguments* args, Index query) {
+  const Heap heap = {(GLOBAL double*)(args->keys.at + query * args->keys.row), (GLOBAL Index*)(args->indices.at + query * args->indices.row)};
+  return heap;
+}
+
+FUNCTION Neighbour At(Heap heap, Index place) {
+  const Neighbour found = {heap.keys[place], heap.rows[place]};
+  return found;
+}
+
+FUNCTION void PutAt(Heap heap, Index place, Neighbour x) { heap.keys[place] = x.key, heap.rows[place] = x.row; }
+
+// NaN comes last, and equal keys go by the lower index.
+FUNCTION bool IsBetter(Neighbour x, Neighbour y) {
+  const bool x_is_nan = x.key != x.key, y_is_nan = y.key != y.key;
+  return x_is_nan != y_is_nan ? y_is_nan : x.key < y.key || (!(x.key > y.key) && x.row < y.row);
+}
+
+FUNCTION void ReplaceRoot(Heap heap, Index size, Neighbour x) {
+  Index place = 0;
+  for (Index child = 1; child < size; child = 2 * place + 1) {
+    Neighbour worse = At(heap, child);
+    if (child + 1 < size && IsBetter(worse, At(heap, child + 1))) worse = At(heap, ++child);
+    if (!IsBetter(x, worse)) break;
+    PutAt(heap, place, worse), place = child;
+  }
+  PutAt(heap, place, x);
+}

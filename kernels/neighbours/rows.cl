@@ -1,0 +1,53 @@
+// What the kernels of a search share. docs/nearest.md has the method and its bounds.
+//
+// A search looks for the least keys. A key is the metric's value, or for the inner product its negative. describe.cl
+// finds these facts about each row:
+//
+//   LOW, HIGH   the row's own term of a key, with the rounding error of that term subtracted or added
+//   RADIUS      its distance from the centre
+//   WEIGHT      for the cosine, 1 over its norm; otherwise 1
+//   KIND        ORDINARY, ALL_ZERO or HOLDS_NAN
+//   ORIGINAL    the number, within its block, of a row with the same elements, which may be its own
+//   SEEN        for a query, how many rows of the base it has been compared with
+//
+// Let s be the filter's product of two rows x and y, less the centre. Their key is at least
+//
+//   c + (FACTOR * s + x.LOW + y.LOW - filter_error * x.RADIUS * y.RADIUS) * x.WEIGHT * y.WEIGHT
+//
+// where c is 1 for the cosine and otherwise 0. It is at most the same with HIGH, and with the error added.
+//
+// The host defines METRIC. A work-group is one warp, or on a CPU one work-item of M lanes. The native engine is given
+// rows of float32 with no gaps.
+
+#include "common/arrays.cl"
+#include "common/estimate.cl"
+
+#define LANES (THREADS * M)
+#define FOR_LANES UNROLL for (int lane = 0; lane < M; lane++)
+
+enum { ORDINARY, ALL_ZERO, HOLDS_NAN };
+
+// The values of one fact, for each row of a block in turn.
+#define FACT(facts, which) ((GLOBAL double*)((facts).at + (which) * (facts).fact_name))
+
+// Row i of an array whose rows lie along that axis.
+#define ROW_OF(array, axis, i) MakeRow((array).at + (i) * (array).axis, (array).feature, (array).type)
+
+// ReadFeatures returns M elements of a row from number p on, with zeros for those from number k on.
+#if M == 1
+FUNCTION double ReadFeatures(Row row, int p, int k) { return p < k ? ElementOf(row, p) : 0; }
+#else
+FUNCTION doubleM ReadFeatures(Row row, int p, int k) {
+  if (p + M <= k) return WIDEN(*(const unaligned_float*)(row.at + 4 * (Index)p));
+  doubleM x = 0;
+  for (int lane = 0; p + lane < k; lane++) x[lane] = ((const float*)row.at)[p + lane];
+  return x;
+}
+#endif
+
+// Gives every work-item all the lanes' values, `count` of each, as shared[value * LANES + lane].
+FUNCTION void Publish(LOCAL double* shared, const doubleM* values, const int count) {
+  MEET();
+  UNROLL for (int v = 0; v < count; v++) FOR_LANES shared[v * LANES + LOCAL_ID * M + lane] = LANE_OF(values[v], lane);
+  MEET();
+}

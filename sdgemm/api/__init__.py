@@ -1,1 +1,0 @@
-"""The public functions. They hand Dask arrays to `cluster`, and all others to `engine`."""

@@ -1,0 +1,35 @@
+"""The kernels of the triangular solves, other than their products (kernels/blas)."""
+
+from ctypes import c_int32
+from math import prod
+
+from ..core.arithmetic import SOLVE_ROWS, ceil_div
+from ..core.device import Device
+from ..core.kernel_spec import Grid, KernelSpec, Lengths, Values, elementwise
+
+# result = alpha * source. It names all of the call's scalars, because alpha's imaginary part comes after beta.
+SCALE = elementwise("blas/scale", reads="source", scalars=("alpha", "beta", "alpha_imaginary"))
+
+
+def _substitution_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give each thread of a GPU one column, and each core of a CPU a vector of them."""
+    on_cpu, parts = device.kind == "cpu", 2 if values["is_complex"] else 1
+    width = max(2, device.vector_width) if on_cpu and parts == 1 else 1
+    items, work = ceil_div(lengths["column"], width), 4 * parts * parts * prod(lengths.values())
+    return Grid(1 if on_cpu else 64, items, work, {"M": width}, local_bytes=4 * SOLVE_ROWS * (SOLVE_ROWS + 8))
+
+
+SUBSTITUTE = KernelSpec(
+    file="blas/solve",
+    grid=_substitution_grid,
+    axes="row column term",
+    whole="row term",
+    reads={"matrix": "row term"},
+    updates={"unknowns": "row column"},
+    writes={"rounded": "row column"},
+    parameters={"has_unit_diagonal": c_int32, "is_conjugated": c_int32},
+    variants={"is_complex": (0, 1)},
+    macros={"MOST_ROWS": SOLVE_ROWS},
+)
+
+KERNELS = (SCALE, SUBSTITUTE)

@@ -1,0 +1,19 @@
+"""How many work-groups a launch gets, for kernels that share their work out among however many there are."""
+
+from .arithmetic import ceil_div
+from .device import Device
+
+_WORK_PER_WORKER = 1 << 17  # in multiply-adds. Below this, another core costs more to wake than it saves.
+
+
+def workers_for(work: int, device: Device) -> int:
+    """How many of a CPU's cores to use, for work that takes as long as so many multiply-adds of a large product."""
+    return max(1, min(device.compute_units, work // _WORK_PER_WORKER))
+
+
+def groups_for(items: int, threads: int, work: int, device: Device) -> int:
+    if device.is_native:
+        return min(items, workers_for(work, device))
+    # PoCL would compile the kernel again for a larger grid.
+    most = (2**16 - 2) // threads if device.kind == "cpu" else 256 * device.compute_units
+    return min(most, ceil_div(items, threads))

@@ -1,1 +1,0 @@
-"""Runs a Plan: on arrays where they lie (`operation`), or through staging areas (`staged`)."""

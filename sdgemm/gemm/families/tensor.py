@@ -1,0 +1,98 @@
+"""The tensor family: double-product on float64 matrix instructions (kernels/gemm/gpu/tensor.cl)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+from ...core.arithmetic import DOUBLE_MODES, DOUBLE_PRODUCT
+from ...core.device import Device
+from ...core.launch import Launch
+from ..fields import form_of
+from ..forms import COMPUTED
+from ..job import Job
+from .panels import OnPanels
+from .pipeline import Pipelined
+
+# Each instruction's m and k (n is 8), and the compute capability that brought it.
+INSTRUCTIONS = {(8, 4): 80, (16, 4): 90, (16, 8): 90, (16, 16): 90}
+
+
+def emulates_mma(device: Device) -> bool:
+    return device.ptx_arch < min(INSTRUCTIONS.values())
+
+
+@dataclass(frozen=True)
+class Tensor(Pipelined):
+    path = "tensor"
+
+    warp_rows: int
+    warp_columns: int
+    mma_m: int
+    mma_k: int
+    registers: int = 255  # for each thread. Fewer let more work-groups run at once.
+
+    @property
+    def threads(self) -> int:
+        return 32 * (self.tile_rows // self.warp_rows) * (self.tile_columns // self.warp_columns)
+
+    @classmethod
+    def search_space(cls, device: Device) -> Iterator[Self]:
+        tiles = [(128, 128, 64, 32), (128, 64, 64, 32), (64, 128, 32, 64), (128, 64, 32, 32), (64, 64, 32, 32)]
+        tiles += [(32, 32, 16, 16), (16, 128, 16, 32), (16, 64, 16, 16), (16, 16, 16, 16)]
+        instructions = [(16, 4), (16, 8)] if device.ptx_arch >= 90 else [(8, 4)]
+        for (rows, columns, warp_rows, warp_columns), tile_k, stages, mma in product(
+            tiles, (16, 32, 64), (2, 3, 4), instructions
+        ):
+            registers = 255 if warp_rows * warp_columns > 1024 else 168
+            yield cls(rows, columns, tile_k, stages, warp_rows, warp_columns, *mma, registers)
+
+    @property
+    def instruction(self) -> str:
+        return f"mma.sync.aligned.m{self.mma_m}n8k{self.mma_k}.row.col.f64.f64.f64.f64"
+
+    def is_emulated(self, device: Device) -> bool:
+        return emulates_mma(device)
+
+    def slowness(self, device: Device) -> int:
+        return 256 if emulates_mma(device) else 1
+
+    def local_bytes(self, device: Device, cells: tuple[int, int], along_k: tuple[bool, bool]) -> int:
+        exchange = 8 * (self.threads // 32) * (self.mma_m + 8) * self.mma_k * emulates_mma(device)
+        finished_tile = 8 * self.tile_rows * (self.tile_columns + 2)
+        return max(super().local_bytes(device, cells, along_k) + exchange, finished_tile)
+
+    def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
+        yield mode in DOUBLE_MODES, f"mode is {DOUBLE_PRODUCT!r}: matrix instructions multiply exactly"
+        needs = INSTRUCTIONS.get((self.mma_m, self.mma_k))
+        yield needs is not None, f"(mma_m, mma_k) is one of {list(INSTRUCTIONS)}"
+        yield emulates_mma(device) or device.ptx_arch >= (needs or 0), f"the device is sm_{needs} or later"
+        yield self.warp_rows % self.mma_m == self.warp_columns % 8 == 0, "the instruction divides a warp's tile"
+        divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
+        yield divides, "a warp's rows and columns divide the tile's"
+        yield self.warp_rows * self.warp_columns <= 64 * 32, "a thread holds at most 64 sums"
+        # With one, NVIDIA's assembler does not wait for it at the top of the loop, and terms are lost.
+        yield self.warp_rows * self.warp_columns >= 2 * 8 * self.mma_m, "a warp's tile holds two instructions' or more"
+        yield 64 <= self.registers <= 255, "registers is from 64 to 255"
+        yield from super().constraints(device, mode)
+
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        return [self._launch(job, device, packed=False)]
+
+    def _launch(self, job: Job, device: Device, packed: bool) -> Launch:
+        defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
+        defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "EMULATED": emulates_mma(device)}
+        defines["LATE_FORMS"] = any(form_of(x.type) in COMPUTED for x in (job.a_form, job.b_form))
+        launch = self.launch_tiles(job, device, "gemm/gpu/tensor", defines, packed)
+        return launch._replace(kernel=launch.kernel._replace(registers=self.registers))
+
+
+@dataclass(frozen=True)
+class PackedTensor(Tensor, OnPanels):
+    """For large products whose operands would be slow to read tile by tile, such as symmetric and complex ones."""
+
+    path = "packed-tensor"
+
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        pack, on_panels = self.pack(job, device)
+        return [pack, self._launch(on_panels, device, packed=True)]

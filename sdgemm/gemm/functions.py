@@ -1,0 +1,203 @@
+"""The public products: sdgemm, matmul and int8_gemm, and explain, which shows a product's plan."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import any_is_dask, open_arrays
+from ..arrays.base import dtype_name
+from ..arrays.host import HostArrays
+from ..arrays.rule import numbers_from_lists
+from ..calls.call import ONE, ZERO, call, call_on, plans_of
+from ..calls.options import Options
+from ..core.choices import Mode, Outputs
+from .planning.schedule import ProductPlan
+from .routine import INT8_GEMM, MATMUL_NARROW, MATMUL_WIDE, SDGEMM, Product
+
+_REAL, _COMPLEX = ("float64", "float32"), ("complex128", "complex64")
+_NARROW = ("float32", "complex64")
+_new = tuple.__new__  # A NamedTuple's own constructor would add a tenth to the time of a small product.
+
+
+class Result(NamedTuple):
+    """The float64 result and its float32 rounding. One that was not asked for is None."""
+
+    cd: Any
+    c: Any
+
+
+Result.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def _given(a: Any, b: Any, cd: Any, c: Any) -> dict[str, Any]:
+    given = {"a": a, "b": b}
+    if cd is not None:
+        given["cd"] = cd
+    if c is not None:
+        given["c"] = c
+    return given
+
+
+def _multiply(routine: Product, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any]) -> Any:
+    if len(given) == 2 and type(given["a"]) is type(given["b"]) is np.ndarray:  # The commonest kind needs no search.
+        return call_on(HostArrays(given, device, options.mode), routine, given, options, device, scalars)
+    if any_is_dask(*given.values()):
+        from .cluster.product import multiply
+
+        return multiply(routine, given, options, device, scalars)
+    return call_on(open_arrays(given, device, options.mode), routine, given, options, device, scalars)
+
+
+def sdgemm(
+    a: Any,
+    b: Any,
+    alpha: complex = ONE,
+    beta: complex = ZERO,
+    cd: Any = None,
+    *,
+    c: Any = None,
+    outputs: Outputs = "both",
+    mode: Mode = "float-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Result:
+    """Computes ``cd = alpha * a @ b + beta * cd`` with float64 sums, and ``c = float32(cd)``.
+
+    The result has the same bits on every device. Choose the mode by what you need::
+
+        cd, c = sdgemm(a, b)                          # each term is (double)(a*b), rounded to float first
+        cd, c = sdgemm(a, b, mode="double-product")   # each term is (double)a * (double)b, which is exact
+
+    "double-product" is more accurate on all hardware and faster on CPUs and data-centre GPUs: pick it unless
+    you must match the arithmetic ``c += (double)(a*b)``, which is the default, "float-product". That removes
+    the error that grows with k, but cancellation, underflow and overflow hurt it as they hurt float32.
+    "float-block" sums 16 products at a time in float, for GPUs with slow float64. "correctly-rounded" rounds the
+    exact sum once, whatever cancels.
+
+    Args:
+        a, b: Arrays of two or more dimensions; leading ones broadcast. Any strides. float32, or a type that it
+            holds without loss, or complex64, which gives complex128 and complex64. numpy, pyopencl, torch, CuPy,
+            JAX, Dask or other DLPack arrays, tables, stores or nested lists. In double-product they may also be
+            float64 or complex128; each term is then added by one fused multiply-add. Integers and Python's floats
+            are never rounded: they are read as a type that holds them, or refused. In the other modes a Python
+            float may also be the shortest decimal that names a float32, such as 0.1.
+        alpha, beta: Numbers, taken as float64. alpha = 0 never reads a or b; beta = 0 never reads cd.
+        cd, c: A float64 and a float32 array to write into; otherwise they are made. beta != 0 needs cd.
+        outputs: "both", or "cd" or "c" to compute only that one. With "c", cd is only read.
+        mode: "float-product", "double-product", "float-block" or "correctly-rounded".
+        device: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
+            the arrays are, else SDGEMM_DEVICE, else the fastest.
+        path: Forces a kernel family, for tests and benchmarks. The names may change.
+        memory_limit: Bytes of working memory, beyond the inputs and outputs.
+        progress: Whether to show a progress bar on stderr.
+
+    Returns:
+        ``Result(cd, c)``, of the inputs' kind and on their device.
+
+    Raises:
+        TypeError, ValueError: For a bad argument, before anything is written.
+        MemoryError: If a result or the smallest piece of work does not fit.
+        DeviceError: If there is no usable device, or it fails.
+    """
+    options = _new(Options, (outputs, mode, path, memory_limit, progress))
+    given = {"a": a, "b": b} if cd is None and c is None else _given(a, b, cd, c)
+    return _new(Result, _multiply(SDGEMM, given, options, device, (alpha, beta)))
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    mode: Mode = "double-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """``a @ b`` with float64 sums, by all of numpy.matmul's shape rules, vectors included.
+
+    `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
+    """
+    if dtype is None:
+        wide = out is None or _name(getattr(out, "dtype", None), out) not in _NARROW
+    elif (name := _name(dtype, a)) in _REAL or (name in _COMPLEX and _any_complex(a, b)):
+        wide = name not in _NARROW
+    else:
+        raise TypeError(f"dtype is {name}. Pass float64 or float32, or for complex operands their complex types.")
+    given = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
+    options = _new(Options, ("cd" if wide else "c", mode, path, memory_limit, progress))
+    result = _multiply(MATMUL_WIDE if wide else MATMUL_NARROW, given, options, device, (ONE, ZERO))[not wide]
+    return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def _any_complex(*operands: Any) -> bool:
+    return any("complex" in _name(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype, x) for x in operands)
+
+
+def _name(dtype: Any, array: Any) -> str:
+    """The array API's types have no names. They can only be compared with those of the array's namespace."""
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
+    try:
+        return dtype_name(np.dtype(dtype))
+    except TypeError:
+        namespace = array.__array_namespace__() if hasattr(array, "__array_namespace__") else None
+        names = (name for name in (*_REAL, *_COMPLEX) if hasattr(namespace, name))
+        return next((name for name in names if getattr(namespace, name) == dtype), repr(dtype))
+
+
+def int8_gemm(
+    a: Any,
+    b: Any,
+    c: Any = None,
+    *,
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """``a @ b`` for int8 arrays, as int32, by numpy.matmul's shape rules. With `c`, it is added into that.
+
+    The result is exact modulo 2³²: it wraps past 2³¹, which a product with k up to 131,071 cannot reach.
+    A JAX `c` is only read, and a new array returned. The keywords are `sdgemm`'s.
+    """
+    given = {"a": _as_int8("a", a), "b": _as_int8("b", b)} | ({} if c is None else {"c": c})
+    options = Options("cd", path=path, memory_limit=memory_limit, progress=progress)
+    result = call(INT8_GEMM, given, options, device, (1.0, float(c is not None)))[0]
+    return result[()] if c is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def _as_int8(name: str, operand: Any) -> Any:
+    if not isinstance(operand, list | tuple):
+        return operand
+    values = numbers_from_lists(name, operand, ("a", "b"))
+    if not np.isin(values, range(-128, 128)).all():
+        raise ValueError(f"{name} holds a number that is not an int8. Pass integers from -128 to 127.")
+    return values.real.astype(np.int8)
+
+
+def explain(
+    a: Any,
+    b: Any,
+    alpha: complex = ONE,
+    beta: complex = ZERO,
+    cd: Any = None,
+    *,
+    c: Any = None,
+    outputs: Outputs = "both",
+    mode: Mode = "double-product",
+    device: Any = None,
+    path: str | None = None,
+    memory_limit: int | None = None,
+) -> ProductPlan:
+    """The plan that `sdgemm` would follow in this mode: device, path, tiles and workspace. Nothing is run.
+
+    Print it. Its fields may change between releases.
+    """
+    (plan,) = plans_of(SDGEMM, _given(a, b, cd, c), Options(outputs, mode, path, memory_limit), device, (alpha, beta))
+    assert isinstance(plan, ProductPlan)
+    return plan

@@ -1,0 +1,110 @@
+"""Shape classes: the few kinds of problem for which parameters are kept."""
+
+from math import ceil, prod
+
+from ...core.arithmetic import CORRECTLY_ROUNDED, INTEGER, SEGMENT, ceil_div, round_up
+from ...core.device import Device
+from ...core.rates import has_fast_doubles
+from ..families.thin import is_batch_of_tiny
+from ..forms import JOINED, PLAIN, SYMMETRIC, TRIANGULAR
+from ..problem import A2, A, B, K, M, N, Problem
+
+SHAPE_CLASSES = {
+    "dot": "a result of a few elements; tiny members of a batch, or on a GPU one row or column of very short sums",
+    "vector": "one row or column, the matrix lying along k, with long sums",
+    "vector-across": "one row or column, the matrix lying across k",
+    "thin": "up to 16 rows or columns",
+    "tiny": "up to 16 x 16",
+    "small": "up to 32 x 32",
+    "medium": "a side of up to 64, short sums, or too few large tiles to fill the device evenly",
+    "large": "the rest",
+    "shallow": "sums so short that storing the results takes the time",
+    # Only a GPU has these.
+    "few-thin": "up to 16 rows or columns, with long sums and too few tiles to fill the device",
+    "few": "long sums, and too few medium tiles to fill the device",
+    "slim": "a side that tiles of 32 fit much better than tiles of 64",
+    "flat": "short sums and short rows, so that many small work-groups store the results soonest",
+    "repacked": "large, with an operand that is slow to read tile by tile: narrow, complex or structured",
+}
+WIDE = 96  # columns, which fill most of the widest tiles
+_STRUCTURED = (SYMMETRIC, JOINED, *TRIANGULAR)
+
+
+def classify(problem: Problem, device: Device) -> str:
+    shape = _on_any_device(problem, device)
+    if problem.mode in (CORRECTLY_ROUNDED, INTEGER):
+        return shape
+    is_plain = problem.parts == 1 and problem.forms == (PLAIN, PLAIN)
+    m, n, k = problem.shape[M:]
+    has_few_long_sums = device.is_native and shape == "tiny" and m * n <= 10 and k >= 64
+    if is_plain and (has_few_long_sums or is_batch_of_tiny(problem.shape, problem.mode, device)):
+        return "dot"
+    if device.kind == "cpu":
+        is_short = k <= 16 or k <= min(64, m // 4)  # Its blocks are wide, so B's panels need rows enough to repay them.
+        return "shallow" if shape == "medium" and is_short and n >= WIDE else shape
+    return _on_a_gpu(problem, device, shape)
+
+
+def _on_any_device(problem: Problem, device: Device) -> str:
+    m, n, k = problem.in_parts(problem.shape)[M:]
+    short, long = sorted((m, n))
+    if m * n <= 4 and (k >= 64 or m * n == 1):
+        return "dot"
+    if long <= 16 and not (device.is_native and short == 1 and k >= 64):
+        return "tiny"
+    if problem.parts > 1 and n <= 16:  # A complex product is never transposed, so wide tiles would be wasted on it.
+        return "small"
+    if short == 1:
+        matrix, line = (problem.arrays[A], M) if m > n else (problem.arrays[B], N)
+        across = matrix and abs(matrix.strides[line]) < abs(matrix.strides[K])
+        if across or k >= 64 or device.is_native:
+            return "vector-across" if across else "vector"
+    if long <= 32:
+        return "small"
+    if short <= 16:
+        return "thin"
+    if device.kind == "gpu" and problem.mode in (CORRECTLY_ROUNDED, INTEGER):  # whether large int8 tiles repay packing
+        side, work = (128, 27) if has_fast_doubles(device) or problem.mode == INTEGER else (32, 21)
+        return "large" if min(short, k) >= side and prod(problem.shape) >= 1 << work else "medium"
+    fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
+    return "medium" if short <= 64 or k <= 256 or not fills_device else "large"
+
+
+def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
+    """A segment is summed in order by one work-group, so only smaller tiles can give more of them work."""
+    m, n, k = problem.in_parts(problem.shape)[M:]
+    (short, long), tasks = sorted((m, n)), prod(problem.shape[:M]) * ceil_div(k, SEGMENT)
+
+    def turns(rows: int, columns: int) -> float:
+        """How many such tiles each compute unit gets."""
+        return tasks * ceil_div(short, rows) * ceil_div(long, columns) / device.compute_units
+
+    if shape == "dot":
+        return "few-thin" if k >= 128 and tasks <= 4 * device.compute_units else shape
+    if (short == 1 and k <= 8) or m * n * k <= 128:
+        return "dot"
+    if k >= 128 and short <= 16 and turns(16, 64) < 2:
+        return "few-thin"
+    if k >= 128 and short > 16 and turns(64, 64) < 2:
+        return "few" if turns(32, 64) < 1.5 else "slim"
+    if problem.parts == 1 and k < 32 and short > 1 and long > 16:
+        if m <= 16 and n > 32:
+            return "shallow"
+        if n < 256 and (short > 16 or 32 < long < WIDE):
+            return "flat"
+    if problem.parts == 1 and ((long >= WIDE and short <= 16 and k <= 512) or (n >= WIDE and k <= 16)):
+        return "shallow"
+    if shape == "small" and short <= 16:
+        return "tiny"
+    if shape not in ("medium", "large"):
+        return shape
+    if round_up(short, 32) <= 0.85 * round_up(short, 64):
+        return "slim"
+    operands = [x for x in problem.arrays[:A2] if x]
+    if shape == "large" and short >= 512 and (problem.parts > 1 or any(x in _STRUCTURED for x in problem.forms)):
+        return "repacked"
+    if shape == "large" and any(x.item_size < 4 for x in operands):
+        return "repacked" if short >= 2048 else "medium"
+    wide_turns = tasks * ceil_div(m, 64) * ceil_div(n, 128) / device.compute_units
+    uneven = 2 * ceil(wide_turns) > 1.08 * ceil(turns(64, 64))
+    return "medium" if uneven else shape

@@ -1,0 +1,74 @@
+"""The public functions sqdist and nearest. distances.py and search.py have their routines."""
+
+from typing import Any, NamedTuple
+
+from ..arrays import any_is_dask
+from ..calls.call import call
+from ..calls.options import Options, count
+from ..core.choices import Metric
+from ..core.errors import check_choice
+from .distances import SquaredDistances
+from .kernels import METRICS
+from .search import Nearest
+
+
+def sqdist(
+    x: Any,
+    y: Any = None,
+    *,
+    out: Any = None,
+    device: Any = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """Squared Euclidean distances, in float64, between each row of `x` and each row of `y` (by default, of `x`).
+
+    Every one is right to 1e-7 of itself, and equal rows give exactly 0: pairs that are too close for the
+    expansion by norms are summed directly, which is slower. `out` is a float64 array to write into. The other
+    arguments are `sdgemm`'s.
+    """
+    given = {"x": x} if y is None else {"x": x, "y": y}
+    if out is not None:
+        given["out"] = out
+    options = Options(memory_limit=memory_limit, progress=progress)
+    return call(SquaredDistances(), given, options, device)[0]
+
+
+class Neighbours(NamedTuple):
+    """One row for each query, best first: the metric's values in float64, and the base's row numbers in int64."""
+
+    distances: Any
+    indices: Any
+
+
+Neighbours.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def nearest(
+    queries: Any,
+    base: Any,
+    k: int = 1,
+    *,
+    metric: Metric = "sqeuclidean",
+    device: Any = None,
+    memory_limit: int | None = None,
+    progress: bool = False,
+) -> Neighbours:
+    """The `k` rows of `base` that are nearest to each row of `queries`. There is one right answer, and this is it.
+
+    "sqeuclidean" is the true Σ(x - y)² and "inner-product" the true x·y, each rounded once; the greatest inner product
+    is the best. "cosine" is ``1 - xy / sqrt(xx * yy)``, from three such products, clipped to [0, 2], and 1 if a
+    row is zero. Equal values go by the lower index, and NaN comes last. If `queries` is a vector, it is one query, and
+    the results are vectors.
+
+    Working memory does not grow with `base`, which may be memory-mapped or a Dask array. The other arguments are
+    `sdgemm`'s.
+    """
+    check_choice("metric", metric, METRICS)
+    routine, given = Nearest(count("k", k, 1), metric), {"queries": queries, "base": base}
+    options = Options(memory_limit=memory_limit, progress=progress)
+    if any_is_dask(queries, base):
+        from .cluster import lazy_nearest
+
+        return Neighbours(*lazy_nearest(routine, given, options, device))
+    return Neighbours(*call(routine, given, options, device))

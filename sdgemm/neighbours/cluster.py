@@ -1,0 +1,73 @@
+"""nearest over Dask arrays: each chunk of the base gives its own neighbours, and those are merged."""
+
+from functools import partial
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+
+from ..arrays.tables import readable
+from ..calls.call import call
+from ..calls.options import Options
+from ..gemm.cluster.checks import check
+from ..gemm.cluster.collection import Key, block_name, outline, with_tasks
+from ..gemm.cluster.graph import Task, recut
+from ..gemm.cluster.tasks import Setting
+from .search import Nearest
+
+
+def lazy_nearest(routine: Nearest, given: dict[str, Any], options: Options, device: Any) -> list[Any]:
+    """Return the distances and the indices as Dask arrays."""
+    given, setting, _ = check(routine, {name: _as_dask(name, x) for name, x in given.items()}, options, device)
+    queries, base = given.values()
+    if queries.ndim == 1:
+        return [result[0] for result in _search_graph(queries[None], base, routine.wanted, routine.metric, setting)]
+    return _search_graph(queries, base, routine.wanted, routine.metric, setting)
+
+
+def _as_dask(name: str, array: Any) -> Any:
+    """Return a list or a numpy array as a Dask array of the type that the rule gives it, and any other as it is."""
+    if isinstance(array, list | tuple):
+        return da.from_array(readable(name, array, "nearest"))
+    if type(array) in (np.ndarray, np.memmap):
+        return da.from_array(array).astype(readable(name, array, "nearest").dtype)
+    return array
+
+
+def _search_graph(queries: Any, base: Any, wanted: int, metric: str, setting: Setting) -> list[Any]:
+    queries, base = (recut(x, (x.chunks[0], x.shape[1:])) for x in (queries, base))
+    label = f"sdgemm-nearest-{tokenize(queries.name, base.name, wanted, metric, setting)}"
+    results = [outline(f"{label}-{dtype}", (queries.chunks[0], (wanted,)), dtype) for dtype in ("float64", "int64")]
+    starts = list(accumulate(base.chunks[0], initial=0))
+    tasks: dict[Key, Task] = {}
+
+    def add(some: int, chunks: list[int]) -> Key:
+        key = f"{label}-part", some, chunks[0], chunks[-1]
+        if len(chunks) == 1:
+            search = partial(_search, starts[chunks[0]], wanted, metric, setting)
+            tasks[key] = search, (block_name(queries), some, 0), (block_name(base), chunks[0], 0)
+        else:
+            halves = chunks[: len(chunks) // 2], chunks[len(chunks) // 2 :]
+            tasks[key] = partial(_merge, wanted, metric), *(add(some, half) for half in halves)
+        return key
+
+    for some in range(queries.numblocks[0]):
+        found = add(some, [chunk for chunk, rows in enumerate(base.chunks[0]) if rows])
+        for part, result in enumerate(results):
+            tasks[block_name(result), some, 0] = itemgetter(part), found
+    return [with_tasks(result, tasks, [queries, base]) for result in results]
+
+
+def _search(start: int, wanted: int, metric: str, setting: Setting, queries: Any, rows: Any) -> tuple[Any, Any]:
+    values, indices = call(Nearest(min(wanted, len(rows)), metric), {"queries": queries, "base": rows}, *setting)
+    return values, indices + start
+
+
+def _merge(wanted: int, metric: str, *found: tuple[Any, Any]) -> tuple[Any, Any]:
+    """The lists come in the order of their rows, which a stable sort keeps among equal values. It puts NaN last."""
+    values, indices = (np.hstack(column) for column in zip(*found, strict=True))
+    best = np.argsort(-values if metric == "inner-product" else values, axis=1, kind="stable")[:, :wanted]
+    return np.take_along_axis(values, best, 1), np.take_along_axis(indices, best, 1)

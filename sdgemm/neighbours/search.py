@@ -1,0 +1,175 @@
+"""The routine of nearest. It walks over the base in blocks, and keeps each query's nearest rows in a heap.
+
+For each block, a fast product of the rows, called the filter, bounds every pair's distance. Only the pairs that those
+bounds cannot rule out are then measured exactly. docs/nearest.md has the method and its bounds.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..calls.placement import Demand
+from ..calls.recorder import Recorder
+from ..calls.routine import COLUMNS, Routine
+from ..calls.views import View, as_rows, part, rows_of_floats, transposed
+from ..core.arithmetic import CENTRE_ROWS, DOUBLE_PRODUCT, FLOAT_SUM, SEGMENT, ceil_div, round_up
+from ..core.device import Device
+from ..core.errors import LimitError
+from ..core.layout import Axis
+from ..core.rates import has_fast_doubles
+from ..gemm.forms import Factor
+from ..gemm.operation import multiply
+from .distances import find_centre
+from .kernels import DESCRIBE, FACTS, FIND_DUPLICATES, METRICS, PADDING, SELECT, SORT
+
+_BUCKETS_PER_ROW = 16  # in the hash table that finds duplicate rows
+_LEAST_SIDE = 16  # of a block
+_PRODUCT_ROOM = 1 << 20  # bytes that a limit must leave for the filter's own packing
+
+
+@dataclass(frozen=True)
+class Nearest(Routine):
+    """Gives the distances and the indices of the `wanted` rows of `base` that are nearest to each row of `queries`."""
+
+    wanted: int
+    metric: str
+    consumer = "nearest"
+    activity = "Searching"
+
+    def paired_axes(self, dimensions: Mapping[str, int]) -> list[tuple[Axis, Axis]]:
+        return [(("queries", COLUMNS), ("base", COLUMNS))]
+
+    def record(self, recorder: Recorder) -> list[View]:
+        given, base = recorder.views["queries"], recorder.views["base"]
+        queries = _as_matrix(given)
+        (m, k), (n, other_k) = rows_of_floats("queries", queries, "nearest"), rows_of_floats("base", base, "nearest")
+        if k != other_k or not k:
+            raise ValueError(
+                f"queries has rows of length {k}, and base of length {other_k}. Pass rows of one length, above 0."
+            )
+        if self.wanted > n:
+            cure = f"k={n} or less" if n else "a base with rows"
+            raise ValueError(f"k is {self.wanted}, and base has {n} rows. Pass {cure}.")
+        results = [recorder.new((*given.shape[:-1], self.wanted), dtype) for dtype in ("float64", "int64")]
+        if m:
+            device = recorder.use_one_device(Demand(flops=2 * m * n * k, bytes=4 * (m + n) * k))
+            _Search(recorder, device, self, queries, base).record(*map(_as_matrix, results))
+        return results
+
+
+def _as_matrix(view: View) -> View:
+    """Return a vector as a matrix of one row, and anything else as it is."""
+    return as_rows(view, 1) if len(view.shape) == 1 else view
+
+
+class _Rows:
+    """Room for one block of the queries or of the base, and for what the search finds out about its rows."""
+
+    def __init__(self, recorder: Recorder, device: Device, source: View, most: int) -> None:
+        k = source.shape[1]
+        # The native engine's kernels read only float32 with no gaps. A GPU's read any type and any stride.
+        is_readable = not device.is_native or (source.dtype == "float32" and source.layout.broadcast_strides[1] == 4)
+        self.copy = None if is_readable and recorder.is_in_reach(source) else recorder.temporary((most, k), "float32")
+        self.centred = recorder.temporary((most, round_up(k, PADDING)), "float32")
+        self.facts = recorder.temporary((len(FACTS), round_up(most, PADDING) + PADDING), "float64")
+
+
+class _Search:
+    """Records one search. Its working memory depends on the size of a block, and not on the arrays."""
+
+    def __init__(self, recorder: Recorder, device: Device, routine: Nearest, queries: View, base: View) -> None:
+        self._recorder, self._queries, self._base = recorder, queries, base
+        (m, k), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.metric)
+        self._block = most_queries, most_rows = _block_shape(m, n, k, routine.wanted, device, recorder.memory_limit)
+        self._filter_mode = DOUBLE_PRODUCT if device.kind == "gpu" and has_fast_doubles(device) else FLOAT_SUM
+        # Each factor and the product are rounded to float. A float sum also rounds once for each term of a segment.
+        roundings = 4 + (min(k, SEGMENT) if self._filter_mode == FLOAT_SUM else k / 2**28)
+        self._filter_error = 1.01 * roundings * 2**-24  # relative to the product of the two rows' norms
+
+        self._centre = recorder.temporary((k,), "float32")
+        self._query_room = _Rows(recorder, device, queries, most_queries)
+        self._base_room = _Rows(recorder, device, base, most_rows)
+        self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
+        # An odd multiple of the padding keeps neighbouring rows out of each other's sets of the cache.
+        self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), "float32")
+
+    def record(self, distances: View, indices: View) -> None:
+        recorder = self._recorder
+        if self._base.shape[0] >= CENTRE_ROWS:
+            find_centre(recorder, self._base, self._centre)
+        else:
+            recorder.fill(self._centre, 0.0)
+        # The heaps are built in the results themselves, if the device can reach those.
+        shape, is_remote = (self._block[0], distances.shape[1]), not recorder.is_in_reach(distances)
+        rooms = [recorder.temporary(shape, result.dtype) for result in (distances, indices) if is_remote]
+        for queries, *results in recorder.in_blocks(self._block[0], self._queries, distances, indices):
+            heaps = [part(room, slice(queries.shape[0])) for room in rooms]
+            self._search(queries, *(heaps or results))
+            for heap, result in zip(heaps, results, strict=False):
+                recorder.convert(heap, result)
+
+    def _search(self, queries: View, keys: View, indices: View) -> None:
+        """Record the search of the whole base for one block of the queries."""
+        recorder = self._recorder
+        queries, centred_queries, query_facts = self._describe(queries, self._query_room, None)
+        for (block,) in recorder.in_blocks(self._block[1], self._base):
+            hash_table = part(self._hash_table, slice(_BUCKETS_PER_ROW * block.shape[0]))
+            base, centred_base, base_facts = self._describe(block, self._base_room, hash_table)
+            recorder.launch(FIND_DUPLICATES, data=base, hash_table=hash_table, facts=base_facts)
+            products = part(self._products, slice(queries.shape[0]), slice(base.shape[0]))
+            factors = Factor(centred_queries), Factor(transposed(centred_base))
+            multiply(recorder, *factors, None, c=products, mode=self._filter_mode)
+            recorder.launch(
+                SELECT,
+                queries=queries,
+                query_facts=query_facts,
+                base=base,
+                base_facts=base_facts,
+                products=products,
+                keys=keys,
+                indices=indices,
+                filter_error=self._filter_error,
+                metric=self._metric,
+            )
+        recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
+
+    def _describe(self, rows: View, room: _Rows, hash_table: View | None) -> tuple[View, View, View]:
+        """Record the preparation of a block. Return its rows where kernels can read them, centred, and their facts."""
+        count = slice(rows.shape[0])
+        if room.copy:
+            self._recorder.convert(rows, rows := part(room.copy, count))
+        centred, facts = part(room.centred, count), part(room.facts, slice(None), count)
+        self._recorder.launch(
+            DESCRIBE,
+            data=rows,
+            centre=self._centre,
+            centred=centred,
+            facts=facts,
+            hash_table=hash_table,
+            filter_error=self._filter_error,
+            metric=self._metric,
+        )
+        return rows, centred, facts
+
+
+def _block_shape(m: int, n: int, k: int, wanted: int, device: Device, limit: int | None) -> tuple[int, int]:
+    """Return how many queries, and how many rows of the base, to take at once. A CPU's products stay in its cache."""
+    if device.kind == "cpu":
+        most_queries, products, elements, room = 1024, max(2, device.compute_units // 2) << 20, 1 << 21, 192 << 20
+    else:
+        most_queries, products, elements = 4096, 1 << 27, 1 << 26
+        room = min(1 << 30, device.memory // 16, device.max_allocation)
+    queries = ceil_div(m, ceil_div(m, most_queries))
+    rows = max(1, min(n, products // queries, elements // k))
+    while (needed := _working_bytes(queries, rows, k, wanted)) > (limit or room) and max(queries, rows) > _LEAST_SIDE:
+        queries, rows = (queries, ceil_div(rows, 2)) if rows >= queries else (ceil_div(queries, 2), rows)
+    if limit and needed > limit:
+        raise LimitError(needed - limit)
+    return queries, rows
+
+
+def _working_bytes(queries: int, rows: int, k: int, wanted: int) -> int:
+    """Return a bound on the working memory of a block."""
+    copies = 8 * (queries + rows + CENTRE_ROWS + 1) * k  # of the rows, on the host and on the device
+    centred, products = 4 * (queries + rows) * (k + PADDING), 4 * queries * (rows + 3 * PADDING)
+    facts_and_hashes, heaps = 192 * (max(queries, rows) + 2 * PADDING), 16 * queries * wanted
+    return copies + centred + products + facts_and_hashes + heaps + _PRODUCT_ROOM

@@ -1,0 +1,125 @@
+"""Records the launches that compute the doubtful results of cov and corr again (kernels/statistics/recompute.cl).
+
+Only the device knows which results are doubtful, so the launches cover them all, and pass over the others. Long columns
+are cut into pieces, each of which is one group of the order. A piece leaves a summary for each pair of columns.
+"""
+
+from itertools import product
+from math import isqrt
+from typing import NamedTuple
+
+from ..calls.recorder import Recorder
+from ..calls.views import View, part, restrided
+from ..core.arithmetic import GROUP, SEGMENT, ceil_div
+from ..core.layout import ITEM_SIZES
+from ..core.triangle import EVERYTHING, Triangle
+from .kernels import RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SUMMARY
+
+_MOST_SUMMARY_BYTES = 16 << 20  # held at once
+_TALLEST_PIECE = SEGMENT * GROUP**4  # A launch counts rows in 32 bits.
+_TALLEST_STAGED_PIECE = SEGMENT * GROUP
+_STAGED_ROW_BYTES = 128  # a row of x, y and the weights, with every copy that staging may make
+
+
+class Pairs(NamedTuple):
+    """Each column of x with each column of y."""
+
+    x: View
+    y: View
+    weights: View | None
+    results: View  # so far, with the doubtful ones marked
+    triangle: Triangle = EVERYTHING
+
+    def of_rows(self, start: int, stop: int) -> "Pairs":
+        rows = slice(start, stop)
+        return self._replace(
+            x=part(self.x, rows), y=part(self.y, rows), weights=self.weights and part(self.weights, rows)
+        )
+
+
+def recompute(
+    recorder: Recorder, pairs: Pairs, ddof: int | None, pairwise: bool, is_staged: bool, into: View | None = None
+) -> None:
+    """Replace the doubtful results, or write their summaries `into` a matrix. `is_staged` allows for host arrays."""
+    rows, (m, n), limit = pairs.x.shape[0], pairs.results.shape, recorder.memory_limit
+    room = (_MOST_SUMMARY_BYTES if limit is None else min(_MOST_SUMMARY_BYTES, limit // 8)) // ITEM_SIZES[SUMMARY]
+    tallest = _TALLEST_PIECE
+    if is_staged:
+        is_tight = limit is not None and limit < 2 * _STAGED_ROW_BYTES * _TALLEST_STAGED_PIECE
+        tallest = SEGMENT if is_tight else _TALLEST_STAGED_PIECE
+    height = SEGMENT  # Short pieces give a few pairs the whole device, if there is room for their summaries.
+    while height < min(rows, tallest) and m * n * ceil_div(rows, height) > room:
+        height *= GROUP
+    launcher = _Launcher(recorder, ddof, pairwise)
+    if rows <= height or not m * n:
+        launcher.of_rows(pairs, into or pairs.results)
+        return
+
+    # Each level holds the summaries of pieces of one height. One level is enough if it fits.
+    heights, count = [height], ceil_div(rows, height)
+    if count > room:
+        count = GROUP
+        while heights[-1] * GROUP < rows:
+            heights.append(heights[-1] * GROUP)
+    tile_size = max(1, room // (count * len(heights)))
+    width = min(n, max(isqrt(tile_size), tile_size // m))
+    depth = min(m, tile_size // width)
+    levels = [(height, recorder.temporary((count, depth, width), SUMMARY)) for height in heights]
+    for top, left in product(range(0, m, depth), range(0, n, width)):
+        down, across = slice(top, top + depth), slice(left, left + width)
+        x, y = part(pairs.x, slice(None), down), part(pairs.y, slice(None), across)
+        tile = Pairs(x, y, pairs.weights, part(pairs.results, down, across), pairs.triangle.seen_from(top, left))
+        if tile.triangle.meets(*tile.results.shape):
+            launcher.in_pieces(tile, levels, part(into or pairs.results, down, across))
+
+
+def join(recorder: Recorder, summaries: View, results: View, target: View, ddof: int | None) -> None:
+    """Join summaries of shape (pieces, m, n) into the target: one summary of each doubtful result, or the results."""
+    _Launcher(recorder, ddof, False).of_summaries(summaries, results, target, EVERYTHING)
+
+
+class _Launcher:
+    """A target's type says whether it gets results or summaries. The latter may have a first axis for the pieces."""
+
+    def __init__(self, recorder: Recorder, ddof: int | None, pairwise: bool) -> None:
+        self._recorder = recorder
+        self._parameters = {"ddof": ddof or 0, "is_correlation": ddof is None, "skips_nan": pairwise}
+
+    def in_pieces(self, pairs: Pairs, levels: list[tuple[int, View]], target: View) -> None:
+        """`levels` has each level's height of a piece and its room for summaries, from the lowest up."""
+        *lower, (height, room) = levels
+        rows, (m, n) = pairs.x.shape[0], pairs.results.shape
+        summaries = part(room, slice(ceil_div(rows, height)), slice(m), slice(n))
+        whole = 0 if lower else rows // height
+        if whole:
+            self.of_rows(pairs, part(summaries, slice(whole)), height)
+        for piece in range(whole, ceil_div(rows, height)):
+            some, one = pairs.of_rows(piece * height, (piece + 1) * height), part(summaries, slice(piece, piece + 1))
+            if lower:
+                self.in_pieces(some, lower, one)
+            else:
+                self.of_rows(some, one)
+        self.of_summaries(summaries, pairs.results, target, pairs.triangle)
+
+    def of_rows(self, pairs: Pairs, target: View, height: int | None = None) -> None:
+        """Record the pass over all of the pairs' rows, or over a piece of that height for each matrix of the target."""
+        inputs = {"x": pairs.x, "y": pairs.y, "weights": pairs.weights}
+        if height:
+            inputs = {name: view and _in_pieces(view, target.shape[0], height) for name, view in inputs.items()}
+        arrays = {**inputs, "marked": pairs.results, "target": target}
+        self._recorder.launch(
+            RECOMPUTE_FROM_ROWS, pairs.triangle, **arrays, **self._parameters, to_summaries=target.dtype == SUMMARY
+        )
+
+    def of_summaries(self, summaries: View, results: View, target: View, triangle: Triangle) -> None:
+        """Record the joining of summaries along their first axis."""
+        arrays = {"summaries": summaries, "marked": results, "target": target}
+        self._recorder.launch(
+            RECOMPUTE_FROM_SUMMARIES, triangle, **arrays, **self._parameters, to_summaries=target.dtype == SUMMARY
+        )
+
+
+def _in_pieces(view: View, count: int, height: int) -> View:
+    """Return the first `count` pieces of that many rows, along a new first axis."""
+    strides = view.layout.strides
+    return restrided(view, (count, height, *view.shape[1:]), (height * strides[0], *strides))

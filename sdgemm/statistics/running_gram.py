@@ -1,0 +1,149 @@
+"""Gram: the bits of `gram`, from rows that come in pieces."""
+
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.tables import readable
+from ..calls.call import call, from_numpy
+from ..calls.options import Options, checked_options, count
+from ..calls.routine import Routine
+from ..core.arithmetic import CORRECTLY_ROUNDED, GROUP, ORDERED_MODES, SEGMENT
+from ..core.choices import Mode
+from ..core.errors import check_choice
+from ..runtime.native.library import standard_arithmetic
+from .labels import ColumnLabels, labelled, same_columns
+from .routines import CopyOfRows, GramMatrix, GramOfRows, ShapeAndKind
+from .shared_state import SharedState
+from .stored_state import Contents, packed, unpacked
+
+
+class _State(NamedTuple):
+    """It is replaced whole, so an update that fails leaves no trace."""
+
+    segments: int  # the whole ones that have been summed
+    totals: dict[int, NDArray[np.float64]]  # for each level of the order, the sum of its unfinished group
+    rows: tuple[NDArray[Any], ...]  # the pieces of the unfinished segment
+    weights: tuple[NDArray[Any] | None, ...]
+    like: Any = np.empty(0, np.float32)  # an empty array of the last rows' kind
+    labels: ColumnLabels = ColumnLabels()
+
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self.rows))
+
+    def plus(self, level: int, sums: NDArray[np.float64]) -> "_State":
+        """With one more sum of a level, which stands for GROUP**level segments."""
+        segments, totals = self.segments + GROUP**level, dict(self.totals)
+        while True:
+            sums = _added(totals.pop(level, None), sums)
+            if segments % GROUP ** (level + 1):
+                return self._replace(segments=segments, totals=totals | {level: sums}, rows=(), weights=())
+            level += 1
+
+
+def _added(total: NDArray[np.float64] | None, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"), standard_arithmetic():
+        return sums if total is None else total + sums
+
+
+class Gram:
+    """Accumulates XᵀWX over rows that come in pieces of any size. The result has the bits of `gram` on them all.
+
+    It holds a few float64 matrices of n_columns x n_columns, and under 4096 rows, in host memory. It can be pickled
+    at any point; `device` is left behind, unless it is a string. The keywords are `gram`'s.
+
+    Several threads may update it at once. Each update's rows stay together, in the order in which the updates end.
+    """
+
+    def __init__(
+        self, n_columns: int, *, mode: Mode = "double-product", device: Any = None, memory_limit: int | None = None
+    ) -> None:
+        if isinstance(mode, str) and mode == CORRECTLY_ROUNDED:
+            raise ValueError(f"Gram keeps float64 partial sums, so it cannot be {mode}. Use gram, which can stream.")
+        check_choice("mode", mode, ORDERED_MODES)
+        self._columns = count("n_columns", n_columns)
+        self._options = checked_options(Options("cd", mode, None, memory_limit))
+        self._device = device
+        self._state = SharedState(_State(0, {}, (), ()))
+
+    def update(self, rows: Any, weights: Any = None) -> Self:
+        """Adds rows, of shape (any, n_columns), and returns this object. Rows without weights have weight 1."""
+        self._state.change(lambda state: self._with_rows(state, rows, weights))
+        return self
+
+    def _with_rows(self, state: _State, rows: Any, weights: Any) -> _State:
+        given = {"rows": rows} if weights is None else {"rows": rows, "weights": weights}
+
+        def run(routine: Routine) -> list[Any]:
+            return call(routine, given, self._options, self._device)
+
+        shape, like = run(ShapeAndKind())
+        if prod(shape[1:]) != self._columns:
+            raise ValueError(f"rows has shape {shape}. Pass rows of {self._columns} columns.")
+        total, done, labels = shape[0], 0, same_columns(state.labels, rows, "rows")
+        # A list, a table or an array of integers is looked over only once more.
+        given = {name: readable(name, array, self._options.mode) for name, array in given.items()}
+        while done < total:
+            if state.rows or total - done < SEGMENT:
+                stop = min(total, done + SEGMENT - state.waiting)
+                piece, piece_weights = run(CopyOfRows(done, stop))
+                state = state._replace(rows=(*state.rows, piece), weights=(*state.weights, piece_weights))
+                if state.waiting == SEGMENT:
+                    state = state.plus(0, self._waiting_sums(state))
+            else:
+                # The longest run of segments that is one sum of the order is multiplied where it lies.
+                level = 0
+                while state.segments % GROUP ** (level + 1) == 0 and SEGMENT * GROUP ** (level + 1) <= total - done:
+                    level += 1
+                stop = done + SEGMENT * GROUP**level
+                state = state.plus(level, run(GramOfRows(done, stop))[0])
+            done = stop
+        return state._replace(like=like, labels=labels)
+
+    def result(self) -> Any:
+        """XᵀWX of the rows so far: a new float64 array, of the kind of the last rows. More may be added after."""
+        state = self._state.get()
+        sums = self._waiting_sums(state) if state.rows else np.zeros((self._columns, self._columns))
+        for level in sorted(state.totals):
+            sums = _added(state.totals[level], sums)
+        return labelled(from_numpy(sums, state.like, self._device), state.labels)
+
+    @standard_arithmetic()  # Joining float32 pieces to float64 ones converts them.
+    def _waiting_sums(self, state: _State) -> NDArray[np.float64]:
+        given = {"x": np.concatenate(state.rows)}
+        if any(piece is not None for piece in state.weights):
+            pieces = zip(state.rows, state.weights, strict=True)
+            given["weights"] = np.concatenate([np.ones(len(rows)) if kept is None else kept for rows, kept in pieces])
+        sums: NDArray[np.float64] = call(GramMatrix(), given, self._options, self._device)[0]
+        return sums
+
+    def __getstate__(self) -> dict[str, Any]:
+        keywords = {"mode": self._options.mode, "memory_limit": self._options.memory_limit}
+        keywords["device"] = self._device if isinstance(self._device, str) else None
+        return packed(*_contents({"n_columns": self._columns, "keywords": keywords}, self._state.get()))
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        values, arrays = unpacked("Gram", stored, _from_format_1)
+        Gram.__init__(self, values["n_columns"], **values["keywords"])
+        remaining = iter(arrays)
+        totals = {level: next(remaining) for level in values["levels"]}
+        rows = tuple(next(remaining) for _ in values["is_weighted"])
+        weights = tuple(next(remaining) if is_weighted else None for is_weighted in values["is_weighted"])
+        self._state = SharedState(_State(values["segments"], totals, rows, weights))
+
+
+Gram.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+
+
+def _contents(arguments: dict[str, Any], state: _State) -> Contents:
+    """Return what is stored. The arrays are the totals, the waiting pieces, and the weights of those that have any."""
+    is_weighted = [weights is not None for weights in state.weights]
+    values = arguments | {"segments": state.segments, "levels": list(state.totals), "is_weighted": is_weighted}
+    return values, [*state.totals.values(), *state.rows, *(x for x in state.weights if x is not None)]
+
+
+def _from_format_1(stored: dict[str, Any]) -> Contents:
+    return _contents(stored, _State(*(stored[name] for name in ("segments", "totals", "rows", "weights"))))

@@ -1,0 +1,76 @@
+"""Our kernels, on tensors. They give float32, which the rules round again for float16 and bfloat16."""
+
+from typing import Any
+
+import torch
+
+from ...calls.call import call
+from ...calls.options import Options
+from ..routines import LONGEST_ROW, Attention, EachElement, EachRow, Linear
+from .table import UncoveredError
+
+_OPTIONS = Options()
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    """`x.to(dtype)`, in less time where there is nothing to do."""
+    return x if x.dtype is dtype else x.to(dtype)
+
+
+def single(x: Any) -> Any:
+    if x.dtype is torch.float64:
+        raise UncoveredError("with float64")
+    return cast(x, torch.float32)
+
+
+def check_floating(x: Any) -> Any:
+    """Return x, after raising an error as torch does if it holds integers or booleans."""
+    if not x.is_floating_point():
+        raise RuntimeError(f"The input has dtype {x.dtype}. Convert it to a floating-point type.")
+    return x
+
+
+def floating(dtype: Any) -> Any:
+    """The type of a function's result."""
+    return dtype if dtype.is_floating_point else torch.get_default_dtype()
+
+
+def each_element(function: str, x: Any, y: Any = None) -> Any:
+    """Of float32 tensors, which broadcast. "sqrt" also takes float64. The result lies in memory as torch's would."""
+    given = {"x": x} if y is None else {"x": x, "y": y}
+    out = torch.empty_like(x if y is None or not y.dim() else x == y, dtype=torch.float32)
+    for name, operand in given.items():
+        if (operand.stride() != out.stride() or operand.shape != out.shape) and operand.numel() != 1:
+            given[name] = torch.empty_like(out, dtype=operand.dtype).copy_(operand)
+    call(EachElement(function), given | {"out": out}, _OPTIONS, None)
+    return out
+
+
+def each_row(function: str, x: Any, out: Any, epsilon: float = 0.0, **others: Any) -> None:
+    _check_length(x.shape[-1])
+    given = {"x": x, "out": out} | {name: single(other) for name, other in others.items() if other is not None}
+    if out.numel():
+        call(EachRow(function, epsilon), given, _OPTIONS, None)
+
+
+def linear(x: Any, weight: Any, bias: Any) -> Any:
+    return call(Linear(), {"x": x, "weight": weight, "bias": bias}, _OPTIONS, None)[0]
+
+
+def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
+    _check_length(k.shape[-2])
+    given = {"q": q, "k": k, "v": v, "out": out}
+    call(Attention(scale), given if mask is None else given | {"mask": mask}, _OPTIONS, None)
+
+
+def attention_weights(q: Any, k: Any, mask: Any, scale: float) -> Any:
+    """Return the float32 weights by which `attention` multiplies the values."""
+    _check_length(k.shape[-2])
+    out = q.new_empty((*q.shape[:-1], k.shape[-2]))
+    call(Attention(scale), {"q": q, "k": k, "mask": mask, "out": out}, _OPTIONS, None)
+    return out
+
+
+def _check_length(length: int) -> None:
+    if length > LONGEST_ROW:
+        raise UncoveredError(f"along more than {LONGEST_ROW} elements")
