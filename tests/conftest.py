@@ -1,13 +1,20 @@
 """Tests run on every device that is found, or on SDGEMM_DEVICE alone."""
 
+import ctypes
 import os
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from sdgemm.runtime import discovery
+import sdgemm
+from sdgemm.runtime import discovery, sources
 from sdgemm.runtime.discovery import find_device
+from sdgemm.runtime.native import stream
+from sdgemm.runtime.native.devices import instruction_sets
+from sdgemm.runtime.native_build import symbol
 from tests.support.devices import devices_under_test, queue_on
 from tests.support.kinds import KINDS
 from tests.support.selection import devices_of, selected
@@ -86,3 +93,48 @@ def queue(opencl_device):
 @pytest.fixture(params=KINDS)
 def kind(request, device):
     return KINDS[request.param](device)
+
+
+@pytest.fixture
+def cuda():
+    found = [device for device in sdgemm.devices() if device.id == "cuda:0"]
+    if not found:
+        pytest.skip("there is no CUDA device, or the cuda extra is not installed")
+    return found[0]
+
+
+@pytest.fixture(scope="session")
+def builder():
+    pytest.importorskip("ziglang", reason="the build extra is not installed")
+    from builder import engine
+
+    return engine
+
+
+@pytest.fixture
+def rebuilt(builder, cpu, monkeypatch, tmp_path):
+    """Gives a device like `cpu` whose kernels are built as they are needed: with a Fault, or with other defines."""
+
+    def device(fault=None, defines=None, **changes):
+        special, usual = replace(cpu, name=str(tmp_path), **changes), stream.entry_point
+
+        @cache
+        def built(kernel):
+            own = dict(kernel.defines)
+            changed = kernel._replace(
+                defines=tuple((own | {x: y for x, y in (defines or {}).items() if x in own}).items())
+            )
+            with monkeypatch.context() as patch:
+                if fault:
+                    patch.setattr(sources, "read_kernel_file", fault.reader())
+                units = builder.kernel_units(instruction_sets()[-1], [changed])
+            builder.link(builder.this_target(), units, path := tmp_path / f"{symbol(kernel, cpu.target)}.so")
+            return ctypes.cast(ctypes.CDLL(path)[symbol(changed, cpu.target)], ctypes.c_void_p).value
+
+        def entry_point(kernel, device):
+            return built(kernel._replace(constants=())) if device == special else usual(kernel, device)
+
+        monkeypatch.setattr(stream, "entry_point", entry_point)
+        return special
+
+    return device

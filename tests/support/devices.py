@@ -14,7 +14,7 @@ from sdgemm.runtime.opencl.devices import handle_of
 
 INT8_UNITS = ("mma", "wgmma", "mfma", "int8")
 _ONLY_MODE = dict.fromkeys(("tensor", "packed-tensor"), DOUBLE_PRODUCT) | dict.fromkeys(INT8_UNITS, CORRECTLY_ROUNDED)
-# The three on int8 units differ only in the int8 product, which test_int8.py tries on each.
+# The three on int8 units differ only in the int8 product, which tests/gemm/int8 tries on each.
 PATHS_AND_MODES = [(path, mode) for path in PATHS for mode in MODES if _ONLY_MODE.get(path, mode) == mode]
 PATHS_AND_MODES = [(path, mode) for path, mode in PATHS_AND_MODES if path not in ("mma", "mfma")]
 

@@ -85,5 +85,5 @@ def test_a_weight_that_the_checkpoint_lacks_is_refused(tmp_path):
 
 
 def test_the_example_finds_no_difference():
-    done = finish(start_python(Path(__file__).parents[2] / "examples" / "reproducible_embeddings.py"))
+    done = finish(start_python(Path(__file__).parents[3] / "examples" / "reproducible_embeddings.py"))
     assert done.stdout.splitlines()[-1] == "sdgemm   embeddings of 1152 numbers, differing 0"

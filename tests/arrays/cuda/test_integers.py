@@ -6,6 +6,8 @@ import pytest
 import sdgemm
 from tests.support.bits import assert_same_bits
 
+pytestmark = pytest.mark.usefixtures("cuda")
+
 
 @pytest.fixture(params=["cupy", "jax"])
 def library(request):

@@ -11,6 +11,8 @@ from tests.support.models import same, seeded, token_ids, values
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 
+pytestmark = pytest.mark.usefixtures("cuda")
+
 
 def test_the_pinned_digests_hold():
     assert models.pinned_digests("cuda") == models.PINNED

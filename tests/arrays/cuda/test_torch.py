@@ -10,6 +10,8 @@ from tests.support.bits import assert_same_bits, rough
 torch = pytest.importorskip("torch")
 _A_WHILE = 400_000_000  # clock cycles
 
+pytestmark = pytest.mark.usefixtures("cuda")
+
 
 def on_gpu(array):
     return torch.from_numpy(array).cuda()

@@ -11,6 +11,8 @@ from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_same_bits, rough
 from tests.support.devices import devices_under_test
 
+pytestmark = pytest.mark.usefixtures("cuda")
+
 
 def _shipped():
     types = {DOUBLE_PRODUCT: [("f4", "f4")], DOUBLE_FACTOR: [("f8", "f4"), ("f8", "f8")]}

@@ -12,6 +12,8 @@ from tests.support.bits import assert_same_bits, rough
 
 A, B = rough(150, 9000), rough(9000, 70)
 
+pytestmark = pytest.mark.usefixtures("cuda")
+
 
 def expected(a=A, b=B, *scaling):
     return reference.sdgemm(a, b, *scaling, mode="double-product")
