@@ -16,7 +16,10 @@ Double = NDArray[np.float64]
 
 
 def residual(a: Single, x: Double, b: Single) -> Double:
-    """b - a @ x. Operands are float32, so x goes in as two columns, which carry 48 of its bits between them."""
+    """Return b - a @ x, with float64 sums.
+
+    x goes in as two float32 columns, which hold 48 of its bits between them, so that both operands are float32.
+    """
     high = x.astype(np.float32)
     low = (x - high).astype(np.float32)
     products = sdgemm.matmul(a, np.column_stack([high, low]))
@@ -27,16 +30,17 @@ def residual_in_float32(a: Single, x: Double, b: Single) -> Double:
     return (b - a @ x.astype(np.float32)).astype(np.float64)
 
 
-def solve(a: Single, b: Single, residual_of: Callable[[Single, Double, Single], Double], steps: int = 6) -> Double:
+def solve(a: Single, b: Single, residual_of: Callable[[Single, Double, Single], Double], iterations: int = 6) -> Double:
+    """Solve a @ x = b with a float32 factorisation, correcting x from its residual in each iteration."""
     factors = lu_factor(a)
     x = np.zeros(len(b))
-    for _ in range(steps):
+    for _ in range(iterations):
         x += lu_solve(factors, residual_of(a, x, b).astype(np.float32))
     return x
 
 
 def main() -> None:
-    # A matrix of condition number 100,000.
+    # Build a matrix whose condition number is 100,000.
     random, n = np.random.default_rng(0), 300
     left, right = np.linalg.qr(random.standard_normal((2, n, n))).Q
     a = ((left * np.logspace(0, -5, n)) @ right).astype(np.float32)

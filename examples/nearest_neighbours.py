@@ -16,7 +16,7 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def search_in_float32(queries: NDArray[np.float32], base: NDArray[np.float32], k: int) -> NDArray[np.intp]:
-    """The usual expansion, |x|² - 2 x·y + |y|², whose terms cancel."""
+    """Return each query's k nearest rows by the usual expansion, |x|² - 2 x·y + |y|², whose terms cancel."""
     distances = np.sum(queries**2, axis=1)[:, None] - 2 * queries @ base.T + np.sum(base**2, axis=1)
     return np.argsort(distances, axis=1, kind="stable")[:, :k]
 

@@ -19,12 +19,12 @@ import sdgemm
 
 
 def moments_of(path: Path) -> sdgemm.Moments:
-    rows = np.load(path, mmap_mode="r")  # It is read once, a block at a time.
+    rows = np.load(path, mmap_mode="r")  # The file is read once, a block at a time.
     return sdgemm.Moments(rows.shape[1]).update(rows)
 
 
 def ridge(moments: sdgemm.Moments, penalty: float) -> tuple[NDArray[np.float64], float, float]:
-    """The coefficients, the intercept, and the share of the last column's variance that they explain."""
+    """Return the ridge coefficients, the intercept, and the share of the last column's variance that they explain."""
     covariance, mean = moments.cov(), moments.mean()
     xx, xy = covariance[:-1, :-1], covariance[:-1, -1]
     coefficients = np.linalg.solve(xx + penalty * np.eye(len(xx)), xy)
@@ -47,6 +47,7 @@ def analyse(paths: list[Path]) -> None:
 
 
 def write_embeddings(folder: Path) -> list[Path]:
+    """Download the word embeddings, save them as four .npy files, and return the paths."""
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 

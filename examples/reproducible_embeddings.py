@@ -1,4 +1,7 @@
-"""A sentence's embedding, alone and in a batch. Needs `pip install sentence-transformers`, and downloads 90 MB."""
+"""Shows that a sentence's embedding has the same bits alone and in a batch, inside sdgemm.torch.reproducible().
+
+It needs `pip install sentence-transformers`, and downloads 90 MB.
+"""
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
@@ -13,6 +16,7 @@ sentences = [
 
 
 def report(name):
+    """Print how many numbers differ between embedding the sentences together and one at a time."""
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
     together = model.encode(sentences)
     alone = np.stack([model.encode(sentence) for sentence in sentences])

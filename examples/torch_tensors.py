@@ -1,4 +1,4 @@
-"""sdgemm on torch tensors, where they lie, and under autograd."""
+"""Shows sdgemm on torch tensors, on whichever device holds them, and under autograd."""
 
 import torch
 
@@ -16,7 +16,7 @@ def main() -> None:
     torch.manual_seed(0)
     x = torch.randn(100_000, 8, device=device) + 100
     weights = torch.randn(8, 1, device=device, requires_grad=True)
-    # A signal that sums to zero: against the offset in x, its products cancel.
+    # The signal sums to zero, so its products with the offset in x cancel.
     signal = torch.randn(len(x), 1, device=device)
     signal -= signal.mean()
     truth = x.double().T @ signal.double()

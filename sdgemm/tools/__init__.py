@@ -1,1 +1,1 @@
-"""The command line and all that only it uses. The library never imports this package."""
+"""The command line, and the code that only it uses. The rest of the library never imports this package."""

@@ -1,4 +1,4 @@
-"""sdgemm inside torch: an operator for autograd and the compilers, and a block in which models keep their bits."""
+"""sdgemm inside torch: `matmul`, an operator for autograd and the compilers, and `reproducible`, for whole models."""
 
 from .operator import matmul
 from .reproducing import reproducible

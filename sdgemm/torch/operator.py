@@ -22,10 +22,11 @@ from .values import product
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]  # Dynamo cannot read a Function that has a jvp.
 def matmul(a: Any, b: Any, *, dtype: Any = torch.float64, mode: Mode = "double-product") -> Any:
-    """`sdgemm.matmul` on tensors, with derivatives of every order. `dtype` is torch.float64 or torch.float32.
+    """Return `sdgemm.matmul` of two tensors, with derivatives of every order.
 
-    Gradients are summed in float64, and rounded to each operand's dtype. They use the same mode, except that
-    float-product and float-block give way to double-product where the incoming gradient is float64.
+    `dtype` is torch.float64 or torch.float32. Gradients are summed in float64, and rounded to each operand's dtype.
+    They use the same mode, except that float-product and float-block give way to double-product where the incoming
+    gradient is float64.
     """
     check_choice("mode", mode, MODES)
     for name, operand in (("a", a), ("b", b)):
@@ -39,10 +40,11 @@ def matmul(a: Any, b: Any, *, dtype: Any = torch.float64, mode: Mode = "double-p
     if dtype not in (torch.float64, torch.float32):
         raise TypeError(f"dtype is {dtype}. Pass torch.float64 or torch.float32.")
     left, right = a[None] if a.dim() == 1 else a, b[:, None] if b.dim() == 1 else b
-    if torch.jit.is_tracing() or is_functionalizing():  # The one cannot save a Function, and the other refuses it.
+    # torch.jit.trace cannot save an autograd.Function, and torch.func.functionalize refuses one.
+    if torch.jit.is_tracing() or is_functionalizing():
         result = _operator(left, right, dtype, mode)
     else:
-        result = _Products.apply(dtype, mode, left, right)
+        result = _SumOfProducts.apply(dtype, mode, left, right)
     if a.dim() == 1:
         result = result.squeeze(-2)
     return result.squeeze(-1) if b.dim() == 1 else result
@@ -60,7 +62,7 @@ def _sum_of_products(dtype: Any, mode: Mode, factors: Sequence[Any]) -> Any:
 
 
 def _factors_of_tangent(factors: Sequence[Any], tangents: Sequence[Any]) -> list[Any]:
-    """The product rule. A tangent that is None gives no term."""
+    """Return the factors of the tangent of a sum of products, by the product rule. A tangent of None adds no term."""
     found: list[Any] = []
     for (a, b), (of_a, of_b) in zip(_pairs(factors), _pairs(tangents), strict=True):
         found += () if of_a is None else (of_a, b)
@@ -68,8 +70,8 @@ def _factors_of_tangent(factors: Sequence[Any], tangents: Sequence[Any]) -> list
     return found
 
 
-class _Products(torch.autograd.Function):  # type: ignore[misc]
-    """a₁ @ b₁ + a₂ @ b₂ + ..., from the factors a₁, b₁, a₂, b₂, ...
+class _SumOfProducts(torch.autograd.Function):  # type: ignore[misc]
+    """The differentiable sum a₁ @ b₁ + a₂ @ b₂ + ..., given the factors a₁, b₁, a₂, b₂, ...
 
     The tangent of such a sum is another one. That matters, since torch turns forward mode off inside `jvp`: an
     ordinary addition there would drop the tangents of an outer `jvp`.
@@ -82,7 +84,7 @@ class _Products(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.dtype, ctx.mode, *factors = inputs
-        ctx.set_materialize_grads(False)  # Zeros would cost a product, and make NaN of an Inf.
+        ctx.set_materialize_grads(False)  # A gradient of zeros would cost a product, and turn an Inf into NaN.
         ctx.save_for_backward(*factors)
         ctx.save_for_forward(*factors)
 
@@ -92,15 +94,15 @@ class _Products(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def jvp(ctx: Any, _dtype: None, _mode: None, *tangents: Any) -> Any:
-        return _Products.apply(ctx.dtype, ctx.mode, *_factors_of_tangent(ctx.saved_tensors, tangents))
+        return _SumOfProducts.apply(ctx.dtype, ctx.mode, *_factors_of_tangent(ctx.saved_tensors, tangents))
 
     @staticmethod
     def vmap(info: Any, axes: tuple[int | None, ...], dtype: Any, mode: Mode, *factors: Any) -> tuple[Any, int]:
-        return _Products.apply(dtype, mode, *_mapped_axis_first(factors, axes[2:])), 0
+        return _SumOfProducts.apply(dtype, mode, *_mapped_axis_first(factors, axes[2:])), 0
 
 
 def _mapped_axis_first(factors: Sequence[Any], axes: Sequence[int | None]) -> list[Any]:
-    """Makes vmap's axis the first batch axis of those factors that have it. The others broadcast along it."""
+    """Return the factors with vmap's axis as their first batch axis. Those that lack it broadcast along it."""
     rank = max(x.dim() - (axis is not None) for x, axis in zip(factors, axes, strict=True))
     return [
         x if axis is None else x.movedim(axis, 0)[(slice(None), *[None] * (rank + 1 - x.dim()))]
@@ -109,6 +111,7 @@ def _mapped_axis_first(factors: Sequence[Any], axes: Sequence[int | None]) -> li
 
 
 def _gradients(ctx: Any, gradient: Any, needed: Sequence[bool]) -> list[Any]:
+    """Return the gradient of each saved factor, or None where it is not needed."""
     if gradient is None:
         return [None] * len(needed)
     gradients = []
@@ -119,7 +122,10 @@ def _gradients(ctx: Any, gradient: Any, needed: Sequence[bool]) -> list[Any]:
 
 
 def _gradient_of(operand: Any, left: Any, right: Any, mode: Mode) -> Any:
-    """left @ right, summed over the batch axes along which the operand was broadcast. Those become part of k."""
+    """Return an operand's gradient: left @ right, summed over the batch axes along which the operand was broadcast.
+
+    Those axes are folded into k, so that one product does the whole sum.
+    """
     rank = max(left.dim(), right.dim())
     left, right = (x[(None,) * (rank - x.dim())] for x in (left, right))
     own = (1,) * (rank - operand.dim()) + tuple(operand.shape)
@@ -128,17 +134,18 @@ def _gradient_of(operand: Any, left: Any, right: Any, mode: Mode) -> Any:
     lengths = [right.shape[axis] if left.shape[axis] == 1 else left.shape[axis] for axis in folded]
 
     def fold(lines: Any) -> Any:
-        """From (*batch, lines, k) to (*kept, lines, all the terms), as a view where the strides allow it."""
+        """Reshape (*batch, lines, k) to (*kept, lines, all the terms), as a view where the strides allow it."""
         lines = lines.permute(*kept, rank - 2, *folded, rank - 1)
         outer, k = lines.shape[: len(kept) + 1], lines.shape[-1]
         return lines.expand(*outer, *lengths, k).reshape(*outer, prod(lengths) * k)
 
     dtype = torch.float32 if operand.dtype == torch.float32 else torch.float64
-    sums = _Products.apply(dtype, mode, fold(left), fold(right.mT).mT)
+    sums = _SumOfProducts.apply(dtype, mode, fold(left), fold(right.mT).mT)
     return sums.reshape(operand.shape).to(operand.dtype)
 
 
 def _shape_only(a: Any, b: Any, dtype: Any, mode: Mode) -> Any:
+    """Return an empty tensor of the result's shape and dtype, for tracing with fake tensors."""
     batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return a.new_empty((*batch, a.shape[-2], b.shape[-1]), dtype=dtype)
 
@@ -160,7 +167,10 @@ def _vmap(info: Any, axes: tuple[int | None, ...], a: Any, b: Any, dtype: Any, m
 
 
 def _with_tangent(kernel: Any, keys: Any, a: Any, b: Any, dtype: Any, mode: Mode) -> Any:
-    """Goes before torch's autograd kernel for a custom operator, which drops tangents without a word."""
+    """Run the operator with forward-mode derivatives.
+
+    This wraps `kernel`, torch's autograd kernel for a custom operator, which silently drops tangents.
+    """
     primals, tangents = zip(unpack_dual(a), unpack_dual(b), strict=True)
     if not (factors := _factors_of_tangent(primals, tangents)):
         return kernel.call_boxed(keys, a, b, dtype, mode)

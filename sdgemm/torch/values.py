@@ -1,4 +1,4 @@
-"""What the operator computes. Its derivatives bring it float64 factors in every mode."""
+"""Computes the values of the torch operator. In every mode, its derivatives may pass it float64 factors."""
 
 from typing import Any
 
@@ -8,10 +8,14 @@ from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT
 from ..core.choices import Mode
 from ..gemm.functions import matmul
 
-_PARTS = 3  # float32 numbers that hold the 53 bits of a float64 between them
+_PARTS = 3  # It takes three float32 numbers to hold the 53 bits of a float64.
 
 
 def product(a: Any, b: Any, dtype: Any, mode: Mode) -> Any:
+    """Return a @ b in the given mode, or in double-product if a factor is float64.
+
+    The exception is correctly-rounded with one float64 factor, which is split into float32 parts to keep its accuracy.
+    """
     a, b = a.detach(), b.detach()
     wide = [x.dtype == torch.float64 for x in (a, b)]
     if mode == CORRECTLY_ROUNDED and sum(wide) == 1 and a.shape[-1]:
@@ -20,7 +24,7 @@ def product(a: Any, b: Any, dtype: Any, mode: Mode) -> Any:
 
 
 def _despite_cancellation(wide: Any, narrow: Any) -> Any:
-    """wide @ narrow, as one correctly-rounded sum over the float32 parts of `wide`.
+    """Return wide @ narrow, as one correctly-rounded sum over the float32 parts of `wide`.
 
     Each row is first scaled to the top of float32's range. Its parts then hold every element down to 2⁻²²² of its
     largest. What they leave goes through double-product, and so do sums with Inf or NaN.

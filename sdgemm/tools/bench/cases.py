@@ -1,4 +1,4 @@
-"""What is measured, and the targets."""
+"""The matrix products that the benchmark measures, grouped into suites, with their speed targets."""
 
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -20,17 +20,19 @@ SUITES = ("main", "shapes", "cliffs", "rounded", "routines", "blas", "types", "n
 
 @dataclass(frozen=True)
 class Case:
+    """One product to measure: its shape, layout and operand type, the modes to run, and their targets."""
+
     m: int
     n: int
     k: int
     batch: int = 1
     transposes: str = "nn"  # how A and B lie in memory: "t" is column-major
     modes: tuple[Mode, ...] = (DOUBLE_PRODUCT,)
-    target: float | None = None  # for double-product, as a multiple of the baseline's speed
-    all_peers: bool = False
-    other_targets: dict[Any, float] = field(default_factory=dict, compare=False)  # by mode
-    reshape: Reshaper | None = None
-    remark: str = ""
+    target: float | None = None  # double-product's speed target, as a multiple of the baseline's speed
+    all_peers: bool = False  # whether to measure the optional peers too, such as SGEMM and DGEMM alone
+    other_targets: dict[Any, float] = field(default_factory=dict, compare=False)  # the other modes' targets, by mode
+    reshape: Reshaper | None = None  # makes the operands, if they are not to be normally distributed
+    remark: str = ""  # text to add to the case's name
     dtype: str = "float32"
 
     def target_for(self, mode: str | None) -> float | None:
@@ -52,11 +54,12 @@ class Case:
 
     @property
     def operand_sizes(self) -> tuple[int, int]:
+        """The numbers of elements in A and in B."""
         return self.batch * self.m * self.k, self.batch * self.k * self.n
 
     @property
     def least_bytes(self) -> int:
-        """Each operand read once, and CD and C written once."""
+        """The least memory traffic possible: each operand is read once, and CD and C are written once."""
         return ITEM_SIZES[self.dtype] * sum(self.operand_sizes) + 12 * self.batch * self.m * self.n
 
 
@@ -96,6 +99,8 @@ _SHAPES = {
 
 
 def _rounded(kind: str, has_amx: bool) -> list[Case]:
+    """Return the correctly-rounded suite: normally distributed inputs, and then some that are hard for that mode."""
+
     def exact(case: Case, target: float | None = None, reshape: Reshaper | None = None, remark: str = "") -> Case:
         targets = {CORRECTLY_ROUNDED: target} if target else {}
         return replace(case, modes=(CORRECTLY_ROUNDED,), other_targets=targets, reshape=reshape, remark=remark)
@@ -119,7 +124,7 @@ def _rounded(kind: str, has_amx: bool) -> list[Case]:
 
 
 def suite(name: str, device: Device) -> list[Case]:
-    """The routines are no Cases, and have a module of their own."""
+    """Return the products of the named suite. The suites of other routines have none; see routine_list.py."""
     kind = device.kind
     if name == "main":
         main = _cube(2048, 1.05) if kind == "cpu" else _cube(4096, 1.0)
@@ -137,16 +142,18 @@ def suite(name: str, device: Device) -> list[Case]:
 
 
 def own_case(a: NDArray[Any], b: NDArray[Any], remark: str) -> Case:
+    """Return a case that measures the product of a user's own matrices, in every mode and beside every peer."""
     if a.ndim != 2 or b.ndim != 2 or not (a.size and b.size) or not all(np.isfinite(x).all() for x in (a, b)):
         raise ValueError(f"A has shape {a.shape} and B {b.shape}. bench takes two matrices of finite numbers.")
-    operands = np.array(a, np.float32), np.array(b, np.float32)  # in memory, in the layout that they have
-    if np.array_equal(a, b.T):  # A Gram matrix is one array and its transpose.
+    operands = np.array(a, np.float32), np.array(b, np.float32)  # This loads mapped files, and keeps their layout.
+    # For a Gram matrix, pass one array and its transpose, as a user would.
+    if np.array_equal(a, b.T):
         operands = operands[1].T, operands[1]
     return Case(len(a), b.shape[1], len(b), modes=MODES, all_peers=True, reshape=lambda *_: operands, remark=remark)
 
 
 def parse_case(text: str, modes: tuple[Mode, ...] = MODES) -> Case:
-    """From MxNxK or BATCHxMxNxK."""
+    """Return the case that --shape describes, as MxNxK or BATCHxMxNxK."""
     parts = text.lower().split("x")
     if len(parts) not in (3, 4) or not all(part.isdecimal() and int(part) for part in parts):
         raise ValueError(f"--shape is {text!r}. Write it as MxNxK or BATCHxMxNxK, such as 512x512x4096.")

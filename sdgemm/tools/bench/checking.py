@@ -1,4 +1,4 @@
-"""Checks what is timed, on a sample of the result's elements."""
+"""Checks the results of the calls that are timed, on a sample of their elements."""
 
 from dataclasses import replace
 from functools import cache
@@ -14,10 +14,12 @@ from .contenders import Contender
 from .inputs import narrowed
 from .places import Host
 
-_MOST_TERMS = 2**21  # in a sample, unless one sum has more
+_MOST_TERMS = 2**21  # the most terms in a whole sample, unless a single sum has more
 
 
 class Sample:
+    """Up to 32 elements of a case's result, each with the row of A and the column of B that make it."""
+
     def __init__(self, case: Case, host: Host) -> None:
         a, b = host.operands(replace(case, dtype="float32"))
         shape = (*a.shape[:-1], case.n)
@@ -36,7 +38,10 @@ class Sample:
         return [(exact_dot(x, y), float(np.abs(x.astype(np.float64) * y).sum()) or 1.0) for x, y in self._lines]
 
     def checked_values(self, contender: Contender) -> list[float]:
-        """Runs the contender. Ours must have the reference's bits, in both results."""
+        """Run the contender, and return the sampled elements of its first result.
+
+        If the contender is sdgemm, raise DeviceError unless both CD and C have the reference implementation's bits.
+        """
         results = contender.call()
         contender.place.wait()
         values = [[contender.place.element(result, index) for index in self._indices] for result in results]
@@ -47,6 +52,6 @@ class Sample:
         return values[0]
 
     def error(self, contender: Contender) -> float:
-        """The largest error in the sample, relative to the sum of |a||b|."""
+        """Return the contender's largest error in the sample, relative to the sum of |a||b|."""
         pairs = zip(self.checked_values(contender), self._truth(), strict=True)
         return max(float(abs(exact - value)) / scale for value, (exact, scale) in pairs)

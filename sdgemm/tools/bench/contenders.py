@@ -1,4 +1,4 @@
-"""Ours, and the peers. Only here does the project call anyone else's matrix product."""
+"""The calls that are timed against each other on a product: sdgemm's, and those of other libraries."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -18,20 +18,23 @@ from .cases import Case
 from .places import Host, OpenCL, Place, Torch
 
 BASELINE = "convert, DGEMM, round"
-_CHUNK = 2**17  # elements that a careful user converts at a time: a megabyte of doubles
+_CHUNK = 2**17  # the elements that the chunked peer converts at a time: a megabyte of float64
 
 
 @dataclass(frozen=True)
 class Contender:
+    """One call to be timed, already bound to its operands."""
+
     name: str
     place: Place
-    call: Callable[[], tuple[Any, ...]]  # gives the results, the most accurate first
-    mode: str | None = None  # None for a peer
-    working_bytes: int | None = None  # what it says that it takes, for places that cannot see
+    call: Callable[[], tuple[Any, ...]]  # returns the results, with the most accurate first
+    mode: str | None = None  # sdgemm's mode, or None for a peer or another routine
+    working_bytes: int | None = None  # its working memory as planned, for places that cannot measure it
     is_baseline: bool = False
 
 
 def ours(case: Case, place: Place, mode: Mode, path: Any = None) -> Contender:
+    """Return the contender that calls `sdgemm`. `path` forces a kernel family."""
     a, b = place.operands(case)
     device = place.call_device
     plan = explain(a, b, mode=mode, device=device, path=path)
@@ -40,6 +43,7 @@ def ours(case: Case, place: Place, mode: Mode, path: Any = None) -> Contender:
 
 
 def numpy_peers(case: Case, host: Host) -> Iterator[Contender]:
+    """Yield the peers that run on the host's CPU, with the baseline first."""
     a, b = host.operands(case)
 
     def rounded(cd: Any) -> tuple[Any, Any]:
@@ -58,20 +62,23 @@ def numpy_peers(case: Case, host: Host) -> Iterator[Contender]:
 
 
 def _in_chunks(a: Any, b: Any) -> tuple[Any, Any]:
-    """Converts a cache-sized piece at a time, along the axis that makes the operands large."""
+    """Return CD and C as the baseline does, but convert the operands one cache-sized piece at a time.
+
+    The pieces are cut along the axis that makes the operands large.
+    """
     *_, m, k = a.shape
     n = b.shape[-1]
     least = 256 if min(m, n, k) >= 256 else 1  # A thinner piece of a large product would starve DGEMM.
     if a.ndim == 2 and (k > m or (k == m and a.strides[0] < a.strides[1])):
-        step, cd = max(least, _CHUNK // (m + n)), np.zeros((m, n))
-        for start in range(0, k, step):
-            cd += a[:, start : start + step].astype(np.float64) @ b[start : start + step].astype(np.float64)
+        length, cd = max(least, _CHUNK // (m + n)), np.zeros((m, n))
+        for start in range(0, k, length):
+            cd += a[:, start : start + length].astype(np.float64) @ b[start : start + length].astype(np.float64)
         return cd, cd.astype(np.float32)
     cd, c = (np.empty((*a.shape[:-1], n), dtype) for dtype in (np.float64, np.float32))
     whole_b = b.astype(np.float64) if a.ndim == 2 else None
-    step = max(least, _CHUNK // (k + n)) if a.ndim == 2 else max(1, _CHUNK // (m * k + k * n + m * n))
-    for start in range(0, len(a), step):
-        piece = slice(start, start + step)
+    length = max(least, _CHUNK // (k + n)) if a.ndim == 2 else max(1, _CHUNK // (m * k + k * n + m * n))
+    for start in range(0, len(a), length):
+        piece = slice(start, start + length)
         np.matmul(a[piece].astype(np.float64), b[piece].astype(np.float64) if whole_b is None else whole_b, cd[piece])
         c[piece] = cd[piece]
     return cd, c
@@ -92,6 +99,7 @@ def _numkong(a: Any, b: Any, host: Host) -> Contender:
 
 
 def torch_peers(case: Case, place: Torch) -> Iterator[Contender]:
+    """Yield the peers that run on a GPU through torch, with the baseline first."""
     a, b = place.operands(case)
     yield Contender(BASELINE, place, lambda: ((cd := a.double() @ b.double()), cd.float()), is_baseline=True)
     if case.all_peers:
@@ -101,6 +109,7 @@ def torch_peers(case: Case, place: Torch) -> Iterator[Contender]:
 
 
 def torch_round_trip(case: Case, host: Host, gpu: Torch) -> Contender:
+    """Return the baseline for numpy arrays on a GPU, whose time includes the copies there and back."""
     import torch
 
     a, b = host.operands(case)
@@ -113,7 +122,7 @@ def torch_round_trip(case: Case, host: Host, gpu: Torch) -> Contender:
 
 
 def clblast_peers(case: Case, host: Host, device: Device) -> Iterator[Contender]:
-    """CLBlast's DGEMM alone, untuned, on float64 copies that are on the device already."""
+    """Yield CLBlast's untuned DGEMM, if it can run the case. Its float64 operands are on the device beforehand."""
     if not (case.all_peers and case.batch == 1 and device.id.startswith("opencl:")):
         return
     try:

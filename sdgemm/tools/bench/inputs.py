@@ -1,4 +1,4 @@
-"""Inputs that are not plain draws from the pool."""
+"""Functions that turn normally distributed operands into the special inputs of some benchmark cases."""
 
 import sys
 from collections.abc import Callable
@@ -34,7 +34,10 @@ def with_wide_exponents(a: NDArray[Any], b: NDArray[Any]) -> Pair:
 
 
 def cancelling_wholly(a: NDArray[Any], b: NDArray[Any]) -> Pair:
-    """The worst for correctly-rounded: too wide for residues, and no sum's rounding can be told from an estimate."""
+    """Return operands of wide range whose sums all cancel to zero, which is correctly-rounded's worst case.
+
+    The range is too wide for the int8 residue method, and no estimate of a sum can decide how it rounds.
+    """
     a, b = with_wide_exponents(a, b)
     half = len(b) // 2
     a[:, half : 2 * half], b[half : 2 * half] = a[:, :half], -b[:half]
@@ -42,12 +45,12 @@ def cancelling_wholly(a: NDArray[Any], b: NDArray[Any]) -> Pair:
 
 
 def as_int8(a: NDArray[Any], b: NDArray[Any]) -> Pair:
-    """A row-major and B column-major, which is the layout that cuBLAS does best."""
+    """Return random int8 operands. A is row-major and B column-major, which is the layout that cuBLAS does best."""
     return a.view(np.int8)[:, 1::4].copy(), b.view(np.int8)[:, 1::4].copy().T
 
 
 def well_conditioned(a: NDArray[Any], b: NDArray[Any]) -> Pair:
-    """Column-major, so that the peers' conversions need not transpose."""
+    """Return an A near the identity, for solves. Both are column-major, so the peers need not transpose them."""
     return (a / len(a) + np.eye(len(a), dtype=a.dtype)).T, b.T
 
 
@@ -68,7 +71,10 @@ def as_complex(a: NDArray[Any], b: NDArray[Any]) -> Pair:
 
 
 def narrowed(x: Any, dtype: str) -> Any:
-    """Normal floats, of numpy or torch, in another type and the same layout. Both libraries give the same values."""
+    """Convert a numpy array or torch tensor of normally distributed floats to `dtype`, keeping its layout.
+
+    For an integer type, the values are first scaled to fill int8's range. Both libraries give the same values.
+    """
     if "int" in dtype:
         x = (x * 20).clip(-127, 127)
         x = abs(x) if dtype == "uint8" else x
@@ -78,5 +84,5 @@ def narrowed(x: Any, dtype: str) -> Any:
 
 
 def with_duplicates(a: NDArray[Any], b: NDArray[Any]) -> Pair:
-    """B is column-major."""
+    """Return A, and a column-major B in which each column is a copy of one of the first 20."""
     return a, b.T[np.random.default_rng(0).integers(20, size=b.shape[1])].T

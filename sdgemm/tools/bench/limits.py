@@ -1,4 +1,4 @@
-"""What the device can do at best, measured by kernels/gemm/limits.cl."""
+"""Measures a device's peak arithmetic rate and memory bandwidth, with the kernels of kernels/gemm/limits.cl."""
 
 import time
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from .cases import Case
 
 @dataclass(frozen=True)
 class Limits:
-    flops: dict[str, float]  # a second, in each mode
-    bytes: float  # a second, read from main memory
+    flops: dict[str, float]  # floating-point operations a second, by mode
+    bytes: float  # bytes read from main memory in a second
 
     def floor(self, case: Case, mode: str | None) -> tuple[float, str] | None:
-        """The least time that the case could take, and which limit sets it."""
+        """Return the case's least possible time and the limit that sets it, or None if the mode has no peak rate."""
         if mode not in self.flops:
             return None
         return max((case.flops / self.flops[mode], "arithmetic"), (case.least_bytes / self.bytes, "bandwidth"))
@@ -39,6 +39,7 @@ def measure_limits(device: Device) -> Limits:
         stream.upload(data.plus(start), noise)
 
     def seconds(mode: str, k: int, kernel: Kernel) -> float:
+        """Return the best time of one launch of the kernel, whose loop runs k times."""
         job = Job(mode, (1, groups, 1, 1, k), slice_length=k, a=Binding(0), cd=Binding(1))
         launch = job.launch(kernel, groups)
         bound = runtime(device.runtime).bind(device, [launch] * 4, 3)
@@ -52,6 +53,7 @@ def measure_limits(device: Device) -> Limits:
         return best
 
     def flops(mode: str) -> float:
+        """Return the peak rate in this mode, on the tensor cores if the mode can use them."""
         if mode == DOUBLE_PRODUCT and not emulates_mma(device):
             m, k = (16, 8) if device.ptx_arch >= 90 else (8, 4)
             taken = seconds(mode, 16, limits.tensor_kernel(m, k))
@@ -60,6 +62,6 @@ def measure_limits(device: Device) -> Limits:
         sums_held = prod(int(value) for name, value in kernel.defines if name in ("M", "ROWS", "VECTORS"))
         return 2 * groups * threads * k * BLOCK * sums_held / seconds(mode, k, kernel)
 
-    step = groups * 8 * threads * 8 * device.vector_width
-    reading = seconds(DOUBLE_PRODUCT, size // step, limits.bandwidth_kernel(device))
-    return Limits({mode: flops(mode) for mode in ORDERED_MODES}, size // step * step / reading)
+    bytes_per_k = groups * 8 * threads * 8 * device.vector_width
+    reading = seconds(DOUBLE_PRODUCT, size // bytes_per_k, limits.bandwidth_kernel(device))
+    return Limits({mode: flops(mode) for mode in ORDERED_MODES}, size // bytes_per_k * bytes_per_k / reading)

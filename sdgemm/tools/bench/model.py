@@ -1,4 +1,4 @@
-"""A whole model inside sdgemm.torch.reproducible, beside the same model in stock float32."""
+"""Benchmarks a whole model inside sdgemm.torch.reproducible, against the same model in stock float32 torch."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 
 from .cases import Case
-from .routines import Routine
+from .comparison import Comparison
 
-_WIDTH, _LAYERS = 384, 6  # of all-MiniLM-L6-v2
+_WIDTH, _LAYERS = 384, 6  # the hidden size and the number of layers of all-MiniLM-L6-v2
 
 
-def model_rows(on_cpu: bool) -> Iterator[Routine]:
+def model_rows(on_cpu: bool) -> Iterator[Comparison]:
+    """Yield the comparisons of the model suite, if torch and transformers are installed."""
     if find_spec("torch") and find_spec("transformers"):
         yield minilm_row(64, 128, 1 / 2.5 if on_cpu else 1 / 2)
         yield minilm_row(1, 16, None)
 
 
-def minilm_row(sentences: int, tokens: int, target: float | None) -> Routine:
+def minilm_row(sentences: int, tokens: int, target: float | None) -> Comparison:
+    """Return the comparison that embeds a batch of this many sentences, each of this many tokens."""
+
     def embed(a: Any, reproducibly: bool) -> Any:
-        """`a` only says where to run."""
+        """Return the sentences' embeddings, computed on the device where `a` lies. The values of `a` are not used."""
         import torch
 
         on_host = isinstance(a, np.ndarray)
@@ -33,7 +36,7 @@ def minilm_row(sentences: int, tokens: int, target: float | None) -> Routine:
             vectors = torch.nn.functional.normalize((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
         return vectors.numpy() if on_host else vectors
 
-    return Routine(
+    return Comparison(
         f"MiniLM, {sentences} x {tokens} tokens, reproducible",
         Case(sentences * tokens, _WIDTH, _WIDTH),
         lambda a, _, device: embed(a, True),
@@ -47,7 +50,10 @@ def minilm_row(sentences: int, tokens: int, target: float | None) -> Routine:
 
 @cache
 def _minilm(place: Any, sentences: int, tokens: int) -> tuple[Any, Any, Any]:
-    """With seeded weights. Every other sentence ends in padding, so that attention has a mask."""
+    """Return a MiniLM with seeded random weights, a batch of token ids, and their attention mask.
+
+    Every other sentence ends in padding, so that attention has something to mask.
+    """
     import torch
 
     transformers = import_module("transformers")

@@ -1,4 +1,7 @@
-"""Where operands live during a measurement. Each place keeps one pool of random floats, and cuts views from it."""
+"""The kinds of array that hold a benchmark's operands: numpy, pyopencl and torch.
+
+Each is a Place. A place keeps one pool of random floats, and most operands are views of that pool.
+"""
 
 import ctypes
 import re
@@ -23,7 +26,7 @@ from .inputs import narrowed
 
 
 def random_pool(cases: list[Case], least: int = 0) -> NDArray[np.float32]:
-    """Normally distributed floats, enough for any one case."""
+    """Return enough normally distributed floats for the operands of any one case, and at least `least` of them."""
     size = max([least, *(sum(case.operand_sizes) for case in cases)]) + 64
     needed = max((4 * case.least_bytes for case in cases), default=0)
     if needed > free_host_memory():
@@ -39,11 +42,14 @@ def random_pool(cases: list[Case], least: int = 0) -> NDArray[np.float32]:
 
 
 class Place(ABC):
+    """An array library and the memory in which it keeps operands."""
+
     name: str
     host: "Host"
     call_device: Device | None = None  # what to pass as `device=`
 
     def operands(self, case: Case) -> tuple[Any, Any]:
+        """Return the case's A and B as arrays of this place."""
         if case.reshape:
             a, b = _reshaped(case, self.host)
             return ((placed := self.put(b)).T, placed) if a.base is b else (self.put(a), self.put(b))
@@ -51,37 +57,43 @@ class Place(ABC):
             return self.narrow_operands(case)
 
         def cut(start: int, rows: int, columns: int, transposed: bool) -> Any:
-            shape, steps = (rows, columns), (1, rows) if transposed else (columns, 1)
+            shape, strides = (rows, columns), (1, rows) if transposed else (columns, 1)
             if case.batch > 1:
-                return self.view(start, (case.batch, *shape), (rows * columns, *steps))
-            return self.view(start, shape, steps)
+                return self.view(start, (case.batch, *shape), (rows * columns, *strides))
+            return self.view(start, shape, strides)
 
         second = -(-case.operand_sizes[0] // 64) * 64
         return cut(0, case.m, case.k, case.transposes[0] == "t"), cut(second, case.k, case.n, case.transposes[1] == "t")
 
     def narrow_operands(self, case: Case) -> tuple[Any, Any]:
+        """Return A and B for a case whose type is narrower than float32."""
         a, b = (narrowed(x, case.dtype) for x in self.operands(replace(case, dtype="float32")))
         return a, b
 
     @abstractmethod
-    def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any: ...
+    def view(self, start: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        """Return a view of the pool. `start` and `strides` count elements."""
 
     @abstractmethod
     def put(self, array: NDArray[Any]) -> Any:
-        """A row- or column-major matrix, here, in the same layout."""
+        """Return a row-major or column-major numpy matrix as an array of this place, in the same layout."""
 
     @abstractmethod
-    def wait(self) -> None: ...
+    def wait(self) -> None:
+        """Wait until the device has finished all queued work."""
 
     @abstractmethod
-    def element(self, array: Any, index: tuple[int, ...]) -> Any: ...
+    def element(self, array: Any, index: tuple[int, ...]) -> Any:
+        """Return one element of an array as a Python number."""
 
     def peak_bytes(self, call: Callable[[], Any]) -> int | None:
-        """The most memory that the call holds at once, its results included; None where that cannot be seen."""
+        """Run the call and return its peak memory use, results included. Return None if that cannot be measured."""
         return None
 
 
 class Host(Place):
+    """numpy arrays in the host's memory."""
+
     name = "numpy"
 
     def __init__(self, pool: NDArray[np.float32], device: Device) -> None:
@@ -90,8 +102,8 @@ class Host(Place):
     def put(self, array: NDArray[Any]) -> Any:
         return array
 
-    def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
-        return np.ndarray(shape, np.float32, self.pool, 4 * start, [4 * step for step in steps])
+    def view(self, start: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return np.ndarray(shape, np.float32, self.pool, 4 * start, [4 * stride for stride in strides])
 
     def wait(self) -> None:
         pass
@@ -105,10 +117,10 @@ class Host(Place):
 
         assert self.call_device
         if self.call_device.kind == "cpu":
-            with suppress(OSError, AttributeError):  # It takes Linux and glibc.
+            with suppress(OSError, AttributeError):  # This measurement needs Linux and glibc.
                 release_memory(self.call_device)
                 ctypes.CDLL(None).malloc_trim(0)
-                Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+                Path("/proc/self/clear_refs").write_text("5")  # This resets the peak resident size, VmHWM.
                 before = status("VmRSS")
                 results = call()
                 peak = max(status("VmHWM"), status("VmRSS")) - before
@@ -124,6 +136,8 @@ def _reshaped(case: Case, host: Host) -> tuple[Any, Any]:
 
 
 class OpenCL(Place):
+    """pyopencl arrays in a device's memory."""
+
     name = "pyopencl"
 
     def __init__(self, host: Host, device: Device) -> None:
@@ -134,11 +148,11 @@ class OpenCL(Place):
 
         self._cl, self.queue, self.host = pyopencl, open_stream(device).queue, host
         self._pool = pyopencl.array.to_device(self.queue, host.pool)
-        # Results come from the operands' allocator. A pool is what torch gives its own.
+        # Results are allocated by the operands' allocator. A memory pool makes that as cheap as it is in torch.
         self._allocator = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(self.queue))
 
-    def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
-        where = {"data": self._pool.base_data, "offset": 4 * start, "strides": tuple(4 * step for step in steps)}
+    def view(self, start: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        where = {"data": self._pool.base_data, "offset": 4 * start, "strides": tuple(4 * stride for stride in strides)}
         return self._cl.array.Array(self.queue, shape, np.float32, allocator=self._allocator, **where)
 
     def narrow_operands(self, case: Case) -> tuple[Any, Any]:
@@ -160,6 +174,8 @@ class OpenCL(Place):
 
 
 class Torch(Place):
+    """torch tensors in a CUDA device's memory."""
+
     name = "torch"
 
     def __init__(self, host: Host, ordinal: int) -> None:
@@ -172,8 +188,8 @@ class Torch(Place):
     def put(self, array: NDArray[Any]) -> Any:
         return self._from_numpy(array).to(self.place)
 
-    def view(self, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
-        return self._pool.as_strided(shape, steps, start)
+    def view(self, start: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return self._pool.as_strided(shape, strides, start)
 
     def wait(self) -> None:
         self._cuda.synchronize(self.place)
@@ -189,7 +205,7 @@ class Torch(Place):
 
 
 def torch_place(host: Host, device: Device) -> Torch | None:
-    """The same GPU through torch, if torch is installed and sees it."""
+    """Return the place for torch tensors on this GPU, or None if torch is not installed or does not see it."""
     with suppress(ImportError):
         import torch
 
@@ -202,7 +218,7 @@ def torch_place(host: Host, device: Device) -> Torch | None:
 
 
 def home_of(host: Host, device: Device) -> Place:
-    """Where the device's own users keep their data."""
+    """Return the place where users of this device would keep their data."""
     if device.kind == "cpu":
         return host
     if device.id.startswith("opencl:"):

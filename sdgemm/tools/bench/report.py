@@ -1,4 +1,4 @@
-"""The benchmark's table, which is also Markdown, and its plot."""
+"""Presents the figures from run.py as a table, which is also valid Markdown, and as a plot."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +20,7 @@ def _rate(flops: float) -> str:
 
 
 def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
+    """Yield each row of the table, as a mapping from column title to text."""
     for case in report["cases"]:
         for index, row in enumerate(case["rows"]):
             ratio, target = row["times_baseline"], row["target"]
@@ -39,6 +40,7 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
 
 
 def table(report: dict[str, Any]) -> str:
+    """Return the report as text. A column that is empty in every row is left out."""
     lines = list(_lines(report))
     widths = {name: max(len(name), *(len(x[name]) for x in lines)) for name in lines[0] if any(x[name] for x in lines)}
     rules = {name: "-" * width for name, width in widths.items()}
@@ -85,7 +87,7 @@ def _plot_sweep(report: dict[str, Any], figure: Any) -> None:
 
 
 def plot(report: dict[str, Any], path: Path) -> None:
-    """double-product's speed over the baseline's: a bar for each case, or for a sweep, a point."""
+    """Save a plot of double-product's speed relative to the baseline: a bar for each case, or in a sweep, a point."""
     from matplotlib.figure import Figure
 
     figure, device = Figure(figsize=(6.4, 4.4), layout="constrained"), report["device"]

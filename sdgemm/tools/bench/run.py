@@ -1,4 +1,4 @@
-"""Runs cases, and gives the figures as plain data."""
+"""Runs a benchmark, and returns its figures as plain data that can be written as JSON."""
 
 import datetime
 import os
@@ -16,23 +16,26 @@ from ...runtime.discovery import has_cuda_extra
 from . import script, sweep
 from .cases import Case
 from .checking import Sample
+from .comparison import Comparison
 from .contenders import Contender, clblast_peers, numpy_peers, ours, torch_peers, torch_round_trip
 from .limits import measure_limits
 from .places import Host, Torch, home_of, random_pool, torch_place
-from .routines import Routine
 from .timing import host_seconds, time_in_turns, warm_seconds
 
 FORMAT_VERSION = 1
-_CPU_REST = 0.25  # OpenBLAS's threads spin for about a tenth of a second after a call.
-_ROUND_TRIP_TARGET = 2.0
+# The pause between turns on a CPU, in seconds. OpenBLAS's threads spin for about a tenth of a second after a call.
+_CPU_REST = 0.25
+_ROUND_TRIP_TARGET = 2.0  # the speed target on a GPU when the operands and results are numpy arrays
 
 
 class Agenda(NamedTuple):
+    """Everything that one run is to measure."""
+
     cases: list[Case]
-    routines: Sequence[Routine] = ()
-    script: bool = False
-    sweep: int = 0  # how many random cases
-    seed: int = 0
+    routines: Sequence[Comparison] = ()
+    script: bool = False  # whether to time the script of script.py
+    sweep: int = 0  # the number of random cases
+    seed: int = 0  # chooses the random cases
 
     @property
     def length(self) -> int:
@@ -40,6 +43,7 @@ class Agenda(NamedTuple):
 
 
 def run_agenda(device: Device, agenda: Agenda, rounds: int, on_case: Callable[[], None]) -> dict[str, Any]:
+    """Check and time everything on the agenda, and return the figures. `on_case` is called after each item."""
     cases, routines = agenda.cases, agenda.routines
     room = sweep.most_elements(device) if agenda.sweep else 0
     host = Host(random_pool(cases + [routine.case for routine in routines], room), device)
@@ -51,10 +55,11 @@ def run_agenda(device: Device, agenda: Agenda, rounds: int, on_case: Callable[[]
     limits = measure_limits(device)
 
     def peers(case: Case) -> Iterator[Contender]:
-        """The baseline comes first."""
+        """Return the case's peers on this device, with the baseline first."""
         return numpy_peers(case, host) if on_cpu else torch_peers(case, torch) if torch else iter(())
 
     def groups(case: Case) -> Iterator[tuple[Case, list[Contender]]]:
+        """Yield each group of contenders that are timed together. On a GPU, a second group may use numpy arrays."""
         contenders = [ours(case, place, mode) for place in places for mode in case.modes]
         yield case, [*contenders, *peers(case), *clblast_peers(case, host, device)]
         if case.all_peers and not on_cpu:
@@ -109,6 +114,7 @@ def _entry(case: Case, rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _measure(flops: float, contenders: list[Contender], rounds: int, on_cpu: bool) -> list[dict[str, Any]]:
+    """Time the contenders, and return a row of figures for each. The caller fills in targets, limits and errors."""
     turns = time_in_turns(contenders, rounds, _CPU_REST if on_cpu else 0.01)
     baseline = next((min(x) for x, contender in zip(turns, contenders, strict=True) if contender.is_baseline), None)
     rows = []
@@ -132,7 +138,7 @@ def _measure(flops: float, contenders: list[Contender], rounds: int, on_cpu: boo
 
 
 def _extra_bytes(contender: Contender) -> int | None:
-    """The peak, less the results themselves."""
+    """Return the memory that a call uses beyond its results: as measured if possible, and otherwise as planned."""
     results: list[Any] = []
     peak = contender.place.peak_bytes(lambda: results.extend(contender.call()))
     contender.place.wait()

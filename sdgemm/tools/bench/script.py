@@ -1,4 +1,4 @@
-"""A short script from start to exit, as a first-time user runs it: a new process, in a new home."""
+"""Times a short script from start to exit, as a first-time user runs it: in a new process, with empty caches."""
 
 import os
 import subprocess
@@ -32,6 +32,7 @@ results = x @ upper, x.T @ x, np.cov(x.T), norms[:, None] + norms - 2 * x @ x.T,
 
 
 def _run(body: str) -> tuple[np.ndarray]:
+    """Run the script with this body and a new home folder, and return the norms that it prints."""
     with tempfile.TemporaryDirectory() as home:
         fresh = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "SDGEMM_CACHE_DIR"), home)
         done = subprocess.run([sys.executable, "-c", _SCRIPT.format(body)], env=os.environ | fresh, capture_output=True)
@@ -41,6 +42,7 @@ def _run(body: str) -> tuple[np.ndarray]:
 
 
 def script_contenders(host: Host) -> list[Contender]:
+    """Return the script's sdgemm and numpy versions as contenders, after checking that their results agree."""
     if not np.allclose(_run(_OURS), _run(_NUMPY), rtol=1e-9):
         raise DeviceError("The script's results differ from numpy's. Please report this, with `sdgemm devices`.")
     return [

@@ -1,4 +1,4 @@
-"""`nearest`, beside the searches that people use now."""
+"""Benchmarks `nearest` against the searches of scikit-learn, faiss and torch."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,10 +8,10 @@ from typing import Any
 
 from ... import nearest
 from .cases import Case
+from .comparison import Comparison
 from .inputs import far_from_origin, with_duplicates
-from .routines import Routine
 
-_WANTED = 10
+_WANTED = 10  # the number of neighbours of each query
 
 
 def _ours(queries: Any, base: Any, device: Any) -> Any:
@@ -24,24 +24,27 @@ def _scikit_learn(queries: Any, base: Any) -> Any:
 
 
 def _faiss(queries: Any, base: Any) -> Any:
-    return import_module("faiss").knn(queries, base.T, _WANTED)[0]  # the flat index's search, without its copy
+    # This is the search of faiss's flat index, without the copy that building an index makes.
+    return import_module("faiss").knn(queries, base.T, _WANTED)[0]
 
 
 def _torch(queries: Any, base: Any) -> Any:
     return import_module("torch").cdist(queries, base.T).topk(_WANTED, largest=False).values
 
 
-def searches(on_cpu: bool) -> Iterator[Routine]:
+def searches(on_cpu: bool) -> Iterator[Comparison]:
     case = Case(1000, 100_000, 384, transposes="nt") if on_cpu else Case(2000, 10**6, 384, transposes="nt")
     name = f"nearest, {case.m} over {case.n:,} x {case.k}, k = {_WANTED}"
     if on_cpu and find_spec("sklearn"):
-        yield Routine(name, case, _ours, "scikit-learn, brute force", _scikit_learn, 1.4, tolerance=1e-5, peer_power=2)
+        yield Comparison(
+            name, case, _ours, "scikit-learn, brute force", _scikit_learn, 1.4, tolerance=1e-5, peer_power=2
+        )
     if on_cpu and find_spec("faiss"):
-        yield Routine(f"{name}, again", case, _ours, "faiss, flat", _faiss, 0.7, tolerance=1e-5)
+        yield Comparison(f"{name}, again", case, _ours, "faiss, flat", _faiss, 0.7, tolerance=1e-5)
     if not on_cpu:
-        yield Routine(name, case, _ours, "torch.cdist, topk", _torch, 1.5, tolerance=1e-5, peer_power=2)
+        yield Comparison(name, case, _ours, "torch.cdist, topk", _torch, 1.5, tolerance=1e-5, peer_power=2)
     for remark, reshape in [("plus 10⁴", far_from_origin), ("in a base of 20 distinct rows", with_duplicates)]:
-        yield Routine(
+        yield Comparison(
             f"the same, {remark}",
             replace(case, reshape=reshape),
             _ours,

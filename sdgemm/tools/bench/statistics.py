@@ -1,4 +1,4 @@
-"""Moments and pairwise correlations, each beside what its users call now."""
+"""Benchmarks Moments and pairwise correlation against numpy, torch and pandas."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,12 +10,13 @@ import numpy as np
 
 from ... import Moments, corr
 from .cases import Case
+from .comparison import Comparison
 from .inputs import Pair
-from .routines import Routine
 
 
-def finished_statistics(on_cpu: bool) -> Iterator[Routine]:
-    usual = Routine(
+def finished_statistics(on_cpu: bool) -> Iterator[Comparison]:
+    """Yield the comparisons for a covariance from Moments, and for a correlation with missing values."""
+    usual = Comparison(
         "Moments, 2^20 x 256", Case(2**20, 1, 256), _cov_from_moments,
         "numpy.cov" if on_cpu else "convert, torch.cov",
         lambda x, _: np.cov(x.T) if on_cpu else import_module("torch").cov(x.double().T),
@@ -24,7 +25,7 @@ def finished_statistics(on_cpu: bool) -> Iterator[Routine]:
     yield usual
     yield replace(usual, name="Moments, 2^16 x 256, heavy tails", case=Case(2**16, 1, 256, reshape=_cubed), target=None)
     if on_cpu and find_spec("pandas"):
-        yield Routine(
+        yield Comparison(
             "pairwise corr, 100,000 x 200, 5 % missing", Case(100_000, 1, 200, reshape=_with_holes),
             lambda x, _, device: corr(x, missing="pairwise", device=device),
             "pandas", lambda x, _: import_module("pandas").DataFrame(x).corr().to_numpy(), 10, share=100,

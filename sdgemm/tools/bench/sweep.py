@@ -1,4 +1,4 @@
-"""Random shapes, types and layouts, which find the cliffs that named cases miss."""
+"""Draws random shapes, types and layouts, to find slow cases that the fixed suites miss."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -20,12 +20,16 @@ _WORST_SHOWN = 5
 
 
 def most_elements(device: Device) -> int:
-    """Of the two operands together, and of the result. The baseline takes 12 bytes for each."""
+    """Return the most elements that a case may have in its two operands together, and in its result.
+
+    The baseline needs 12 bytes for each element, since it holds it in both float32 and float64.
+    """
     memory = min(device.memory, 4 * device.max_allocation, 4 * free_host_memory())
     return min(1 << (27 if device.kind == "cpu" else 29), memory // 96)
 
 
 def draws(seed: int) -> Iterator[Case]:
+    """Yield random cases without end. The lengths are log-uniform, from 1 to 2^20."""
     random = np.random.default_rng(seed)
     while True:
         m, n, k, batch = (int(2**power) for power in random.uniform(0, 20, 4))
@@ -35,6 +39,7 @@ def draws(seed: int) -> Iterator[Case]:
 
 
 def sweep_cases(count: int, seed: int, device: Device, baseline_seconds: Callable[[Case], float]) -> Iterator[Case]:
+    """Return the first `count` random cases that fit in memory and take the baseline a suitable time."""
     least, most = BASELINE_SECONDS
     size = most_elements(device)
 
@@ -47,7 +52,7 @@ def sweep_cases(count: int, seed: int, device: Device, baseline_seconds: Callabl
 
 
 def summary(seed: int, cases: list[dict[str, Any]]) -> dict[str, Any]:
-    """`cases` are the measured ones, as the JSON has them."""
+    """Return a sweep's geometric mean and its worst cases. `cases` are the measured entries that run.py makes."""
     ranked = sorted((case["rows"][0]["times_baseline"], case["name"]) for case in cases)
     return {
         "seed": seed,

@@ -1,4 +1,4 @@
-"""Times contenders in turns, so that a machine's changing moods fall on all of them alike."""
+"""Times contenders in alternating turns, so that changes in a machine's speed affect all of them alike."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +9,8 @@ _MOST_SECONDS = 8.0  # A contender that has taken this long gets no more turns.
 
 
 class Timed(Protocol):
+    """What timing needs of a contender: its call, and a place whose `wait` waits for the device."""
+
     @property
     def call(self) -> Callable[[], Any]: ...
 
@@ -17,6 +19,7 @@ class Timed(Protocol):
 
 
 def _turn(contender: Timed, repeats: int) -> float:
+    """Make the call `repeats` times, wait for the device, and return the mean seconds per call."""
     call = contender.call
     start = time.perf_counter()
     for _ in range(repeats):
@@ -26,7 +29,10 @@ def _turn(contender: Timed, repeats: int) -> float:
 
 
 def time_in_turns(contenders: Sequence[Timed], rounds: int, rest: float) -> list[list[float]]:
-    """Seconds a call, for each contender and round. `rest` lets one's threads go idle before the next starts."""
+    """Return the seconds per call, for each contender and each round.
+
+    A pause of `rest` seconds before each turn lets the previous contender's threads go idle.
+    """
     repeats = []
     for contender in contenders:
         if (once := _turn(contender, 1)) < _LEAST_SECONDS:
@@ -38,13 +44,13 @@ def time_in_turns(contenders: Sequence[Timed], rounds: int, rest: float) -> list
             if sum(taken) < _MOST_SECONDS:
                 time.sleep(rest)
                 if count > 1:
-                    _turn(contender, count)  # Cores that have rested are slow to start.
+                    _turn(contender, count)  # This turn only warms up, since idle cores are slow to start.
                 taken.append(_turn(contender, count))
     return seconds
 
 
 def host_seconds(contender: Timed) -> float:
-    """How long an asynchronous call keeps the host, at the median of a short burst."""
+    """Return how long an asynchronous call takes to return to its caller, as the median of a short burst."""
     taken, deadline = [], time.perf_counter() + 0.5
     for _ in range(21):
         if time.perf_counter() > deadline:
@@ -57,6 +63,9 @@ def host_seconds(contender: Timed) -> float:
 
 
 def warm_seconds(contender: Timed) -> float:
-    """A quick figure. A short call's first few runs can take several times as long as the rest."""
+    """Return a quick estimate of a call's time.
+
+    A short call is repeated, since its first few runs can take several times as long as the rest.
+    """
     first = _turn(contender, 1)
     return first if first > 1 else min(_turn(contender, 1) for _ in range(2 if first > _LEAST_SECONDS / 10 else 20))

@@ -15,6 +15,8 @@ _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTE
 
 
 class _Commands(click.Group):
+    """A group that imports a command's module only when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -29,8 +31,9 @@ def _sdgemm() -> None:
 
 
 def main() -> NoReturn:
+    """Run the command line and exit. A user's mistake becomes one line on stderr, and exit status 2."""
     for number in _ENDING_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup has asked for the run to go on.
+        if signal.getsignal(number) != signal.SIG_IGN:  # A signal that is ignored, as under nohup, stays ignored.
             signal.signal(number, _end)
     try:
         sys.exit(_sdgemm.main(prog_name="sdgemm", standalone_mode=False))
@@ -46,7 +49,10 @@ def main() -> NoReturn:
 
 
 def _end(number: int, frame: object) -> NoReturn:
-    """As an exception, the signal lets a half-written output be removed. A closing terminal sends it twice."""
+    """Handle a signal by raising SystemExit, so that half-written outputs are removed on the way out.
+
+    Further signals are ignored, because a closing terminal sends its signal twice.
+    """
     for ending in _ENDING_SIGNALS:
         signal.signal(ending, signal.SIG_IGN)
     sys.exit(128 + number)

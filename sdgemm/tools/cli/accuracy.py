@@ -1,4 +1,4 @@
-"""sdgemm accuracy"""
+"""The `sdgemm accuracy` command, which writes an accuracy report (see ../report)."""
 
 import math
 import sys
@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from ...runtime.discovery import best_device
-from ..files import Answers, Matrix, read_matrix
+from ..files import Answers, FileMatrix, read_matrix
 from .common import device_option, file_options, note, read_operands, read_rounded, trans_a_option, trans_b_option
 from .pairing import PairBy
 
@@ -36,7 +36,13 @@ _DEFAULT_DIGITS = 7  # about what float32 holds
     help="The report goes into a folder in DIR that is named after the device.",
 )
 @device_option
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the inputs, or of the sample.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="The seed of the built-in inputs, or of the sample of your own product.",
+)
 def command(
     a: str | None,
     b: str | None,
@@ -79,7 +85,7 @@ def command(
         sys.exit(1)
 
 
-def _read_unrounded(spec: str, answers: Answers) -> Matrix:
+def _read_unrounded(spec: str, answers: Answers) -> FileMatrix:
     """Return a file's own values, with the count of those that rounding to float32 changes."""
     matrix = read_rounded(spec, answers)
     if not matrix.rounded:

@@ -1,4 +1,4 @@
-"""sdgemm bench"""
+"""The `sdgemm bench` command, which measures speed against other libraries (see ../bench)."""
 
 import json
 import os
@@ -36,19 +36,35 @@ from .pairing import PairBy
     multiple=True,
     help="main: one large product, every mode and peer. shapes: thin, long, small and batched ones. "
     "cliffs: odd sizes and transposes. rounded: correctly-rounded, on easy and hard inputs. "
-    "routines: statistics, distances, and the next two. blas: the BLAS family. "
+    "routines: statistics, distances, and the suites blas and types. blas: the BLAS family. "
     "types: int8_gemm, and operands that are not float32. "
     "nearest: searches. "
     "model: MiniLM inside sdgemm.torch.reproducible, with transformers installed. "
     "script: a short script from start to exit, on a CPU.  [default: all]",
 )
-@click.option("--shape", "shapes", metavar="[BATCHx]MxNxK", multiple=True, help="Measure this, in place of the suites.")
+@click.option(
+    "--shape",
+    "shapes",
+    metavar="[BATCHx]MxNxK",
+    multiple=True,
+    help="Measure a product of this shape, in place of the suites.",
+)
 @click.option("--sweep", type=click.IntRange(1), metavar="N", help="Measure N random shapes, types and layouts.")
-@click.option("--seed", type=click.IntRange(0), metavar="S", help="Which ones --sweep draws.  [default: fresh ones]")
+@click.option("--seed", type=click.IntRange(0), metavar="S", help="The seed of --sweep's cases.  [default: random]")
 @click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, help="Measure these modes in every case.")
-@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True, help="Turns for each; the best counts.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    help="How many times to time each method. The best time counts.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the ratios, as .png or .svg.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Plot the speed relative to the baseline, as .png or .svg.",
+)
 def command(
     a: str | None,
     b: str | None,
@@ -66,7 +82,7 @@ def command(
     as_json: bool,
     plot: Path | None,
 ) -> None:
-    """Measure time, error and memory beside each peer that is installed.
+    """Measure time, error and memory against other installed libraries.
 
     The baseline is what users do without sdgemm: convert both inputs to float64, call DGEMM, and round.
     With A and B, in any format that multiply reads, it measures their product in place of the suites.
@@ -87,7 +103,7 @@ def command(
     suites = suites or (() if cases or sweep else SUITES)
     cases += [case for name in suites for case in suite(name, chosen)]
     names = dict.fromkeys((*suites, *("blas", "types") * ("routines" in suites)))
-    if chosen.runtime == "opencl":  # A model's tensors cannot lie in its buffers.
+    if chosen.runtime == "opencl":  # A torch model's tensors cannot lie in OpenCL buffers.
         names.pop("model", None)
     others = [routine for name in names for routine in routines(name, chosen.kind)]
     if modes:

@@ -1,4 +1,4 @@
-"""What several commands share."""
+"""The options that several commands share, and the reading of their operands A and B."""
 
 import functools
 from collections.abc import Callable
@@ -9,11 +9,11 @@ import numpy as np
 
 from ...arrays.rule import WIDE_INTEGERS, integer_type
 from ...core.arithmetic import DOUBLE_PRODUCT
-from ..files import Answers, Matrix, read_matrix
+from ..files import Answers, FileMatrix, read_matrix
 from ..files.errors import naming, require_memory
-from .pairing import Axis, PairBy, order_by_label
+from .pairing import LabelledAxis, PairBy, order_by_label
 
-Reader = Callable[[str, Answers], Matrix]
+Reader = Callable[[str, Answers], FileMatrix]
 
 device_option = click.option(
     "--device", metavar="DEVICE", help="cpu, gpu or an id from `sdgemm devices`.  [default: SDGEMM_DEVICE, or the best]"
@@ -58,6 +58,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _for_each(option: str, given: tuple[bool, ...], count: int) -> tuple[bool | None, ...]:
+    """Return a flag's value for each of `count` files. It may be given once for each, once for all, or not at all."""
     if len(given) not in (0, 1, count):
         raise ValueError(
             f"--{option} and its opposite are given {len(given)} times for {count} files. "
@@ -67,15 +68,16 @@ def _for_each(option: str, given: tuple[bool, ...], count: int) -> tuple[bool | 
 
 
 def note(message: str) -> None:
+    """Print a message on stderr, as one line."""
     click.echo(f"sdgemm: {' '.join(message.splitlines())}", err=True)
 
 
-def read_rounded(spec: str, answers: Answers) -> Matrix:
+def read_rounded(spec: str, answers: Answers) -> FileMatrix:
     """Read a file as float32 or narrower, and say how many values that changes."""
     return read_matrix(spec, np.float32, note, answers)
 
 
-def read_exactly(spec: str, answers: Answers) -> Matrix:
+def read_exactly(spec: str, answers: Answers) -> FileMatrix:
     """Read a file as float64 or narrower, and refuse it if that would change a value."""
     matrix = read_matrix(spec, np.float64, note, answers)
     if matrix.rounded:
@@ -93,7 +95,7 @@ def read_exactly(spec: str, answers: Answers) -> Matrix:
 
 def read_operands(
     a: str, b: str, trans_a: bool, trans_b: bool, answers: list[Answers], pair_by: PairBy | None, read: Reader
-) -> tuple[Matrix, Matrix]:
+) -> tuple[FileMatrix, FileMatrix]:
     """Read A and B, transposed and paired as they are to be multiplied. A file that is both is read only once."""
     first = read(a, answers[0])
     second = first if (a, answers[0]) == (b, answers[1]) else read(b, answers[1])
@@ -111,15 +113,15 @@ def read_operands(
     return x, y if order is None else y._replace(values=y.values[order])
 
 
-def axis_of(spec: str, matrix: Matrix, axis: int, transposed: bool = False) -> Axis:
-    """Return an axis of a matrix, named as it lies in the file."""
-    return Axis(f"the {('rows', 'columns')[axis ^ transposed]} of {spec}", matrix.labels[axis])
+def axis_of(spec: str, matrix: FileMatrix, axis: int, transposed: bool = False) -> LabelledAxis:
+    """Return an axis's labels, with a name for messages. `transposed` says that the file holds the transpose."""
+    return LabelledAxis(f"the {('rows', 'columns')[axis ^ transposed]} of {spec}", matrix.labels[axis])
 
 
-def _oriented(spec: str, matrix: Matrix, new_axis: int, transposed: bool) -> Matrix:
+def _oriented(spec: str, matrix: FileMatrix, new_axis: int, transposed: bool) -> FileMatrix:
     """Return the matrix or its transpose. A vector first gets `new_axis`, which makes it a row or a column."""
     if matrix.values.ndim == 0:
         raise ValueError(f"{spec} holds one number, not a matrix. To scale a product, use --alpha.")
     values = np.expand_dims(matrix.values, new_axis) if matrix.values.ndim == 1 else matrix.values
     rows, columns = matrix.labels
-    return Matrix(values.mT, (columns, rows), matrix.rounded) if transposed else matrix._replace(values=values)
+    return FileMatrix(values.mT, (columns, rows), matrix.rounded) if transposed else matrix._replace(values=values)

@@ -1,4 +1,4 @@
-"""sdgemm devices"""
+"""The `sdgemm devices` command, which lists the devices that sdgemm can use."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""sdgemm multiply"""
+"""The `sdgemm multiply` command, which multiplies the matrices in two files."""
 
 import re
 import sys
@@ -23,13 +23,14 @@ from .common import (
     trans_a_option,
     trans_b_option,
 )
-from .pairing import Axis, PairBy, order_by_label
+from .pairing import LabelledAxis, PairBy, order_by_label
 
-_MOST_ON_A_TERMINAL = 1000
-_BLOCK_VALUES, _BLOCK_COLUMNS = 1 << 20, 1 << 16  # of a result that is printed
+_MOST_ON_A_TERMINAL = 1000  # the most elements that are printed to a terminal
+_BLOCK_VALUES, _BLOCK_COLUMNS = 1 << 20, 1 << 16  # the size of the blocks in which a printed result is computed
 
 
 def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    """Parse a size such as 64MiB into bytes, as a click callback."""
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?", text.lower())):
@@ -80,7 +81,7 @@ def command(
     """Compute CD = alpha * A @ B + beta * CD.
 
     A and B are .npy, FILE.npz:NAME, FILE.safetensors:NAME, Matrix Market or delimited text files.
-    With no output named, CD is printed. A terminal gets only a small one.
+    With no output file named, CD is printed. A large result is not printed to a terminal.
     """
     if beta != 0 and not cd_in:
         raise ValueError(f"--beta is {beta}, which needs the CD to multiply. Pass --cd-in FILE.")
@@ -113,6 +114,7 @@ def command(
     def compute(
         x: np.ndarray, y: np.ndarray, old: np.ndarray | None, cd: np.ndarray | None = None, c: np.ndarray | None = None
     ) -> None:
+        """Compute the product, or one block of it, into `cd` and `c`. `old` is the CD that beta multiplies."""
         nonlocal seconds
         if old is not None and cd is not None:
             cd[...] = old
@@ -137,7 +139,7 @@ def command(
     if files:
         types = {"cd": "float64", "c": "float32"}
         with open_outputs([(path, shape, np.dtype(types[name])) for name, path in files.items()]) as arrays:
-            # No variable may keep an output mapped when its file is renamed.
+            # The outputs are not put in variables, which would keep their files mapped when they are renamed.
             compute(x, y, old, **dict(zip(files, arrays, strict=True)))
     elif prod(shape):
         _print_in_blocks(x, y, old, shape, compute)
@@ -147,9 +149,9 @@ def command(
 
 
 def _read_cd(
-    spec: str, answers: Answers, shape: tuple[int, ...], axes: tuple[Axis, Axis], pair_by: PairBy | None
+    spec: str, answers: Answers, shape: tuple[int, ...], axes: tuple[LabelledAxis, LabelledAxis], pair_by: PairBy | None
 ) -> np.ndarray:
-    """Read the CD that beta multiplies, paired with the result's rows and columns, which `axes` are."""
+    """Read the CD that beta multiplies, and pair its labels with `axes`, the result's rows and columns."""
     matrix = read_exactly(spec, answers)
     values = matrix.values
     if values.shape != shape:

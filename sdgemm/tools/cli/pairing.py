@@ -7,19 +7,21 @@ from ..files import Labels
 PairBy = Literal["label", "position"]
 
 
-class Axis(NamedTuple):
-    name: str  # as a message calls it
+class LabelledAxis(NamedTuple):
+    """The rows or the columns of a file's matrix."""
+
+    name: str  # what error messages call it
     labels: Labels
 
 
-def order_by_label(first: Axis, second: Axis, pair_by: PairBy | None) -> list[int] | None:
-    """Return the order that puts `second` in step with `first`, or None if it is to stay as it is.
+def order_by_label(first: LabelledAxis, second: LabelledAxis, pair_by: PairBy | None) -> list[int] | None:
+    """Return the indices that put `second` in the order of `first`, or None if it is to stay as it is.
 
     Labels in files are often automatic, so only a label that is in different places on the two axes is refused.
     """
     if pair_by == "position":
         return None
-    # A list that both axes have says nothing against the pairing.
+    # Each axis may have several lists of labels. Compare those that share a label, unless both axes have the list.
     pairs = [
         (ours, theirs)
         for ours in first.labels

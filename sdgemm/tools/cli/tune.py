@@ -1,4 +1,4 @@
-"""sdgemm tune"""
+"""The `sdgemm tune` command, which searches for faster kernel parameters (see ../tuning)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Single cells of text: splitting a line into them, and reading the numbers in them."""
+"""Splits a line of text into cells, and reads the numbers in them."""
 
 import csv
 import math
@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from enum import Enum
 
 from .errors import LineError, excerpt
-from .lines import Line
+from .lines import TextLine
 
-SPACES = " "
-OVERFLOW = re.compile(r"\*{2,}")  # Fortran's text for a number that does not fit its field.
+SPACES = " "  # the delimiter that stands for any run of spaces and tabs
+OVERFLOW = re.compile(r"\*{2,}")  # what Fortran writes for a number that does not fit its field
 
 _SPACED_CELL = re.compile(r'"[^"]*"|[^ \t]+')
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -21,8 +21,9 @@ _MISSING = re.compile(
 _WORD_OR_DATE = re.compile(r"[\W_]*[^\W\d_]|[#%]\s*\d|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2}(\d\d)?\b|\[\d*,\d*\]")
 _COMPLEX = re.compile(r"\(?[-+.\deE]*\d[ij]\)?")
 _RUN_TOGETHER = re.compile(r"[-+]?\d*\.\d+([eEdD][-+]\d+)?[-+][-+.\deEdD]+")
+# This matches a point that cannot be a thousands separator, as in 1.5, .125, 0.125 and 1234.567.
 _POINT_UNLIKE_THOUSANDS = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\b0\.)|(?<=\d{4}\.))")
-# Plain spaces are absent: between digits they may as well separate two numbers.
+# These marks may separate thousands. A plain space is not among them, since it may also separate two numbers.
 _GROUP_MARKS = "'\u2019\u00a0\u202f\u2009"
 
 
@@ -42,6 +43,7 @@ class Notation(Enum):
         )
 
     def parse(self, cell: str) -> float | None:
+        """Return the cell's value, or None if it is not a number in this notation."""
         if self._pattern.fullmatch(cell):
             return float(cell.translate(self._to_python))
         return float(cell) if _NOT_FINITE.fullmatch(cell) else None
@@ -62,7 +64,8 @@ def is_name(cell: str) -> bool:
     return _WORD_OR_DATE.match(cell) is not None or not any(map(str.isdigit, cell))
 
 
-def split(line: Line, delimiter: str, strict: bool = True) -> list[str]:
+def split(line: TextLine, delimiter: str, strict: bool = True) -> list[str]:
+    """Return a line's cells, without quotes or surrounding spaces. If `strict`, malformed quoting is an error."""
     if delimiter == SPACES:
         return [cell[1:-1].strip() if cell[0] == cell[-1] == '"' else cell for cell in _SPACED_CELL.findall(line.text)]
     try:
@@ -78,6 +81,10 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def read_number(cell: str, notation: Notation, line: int, column: int, other_cures: str) -> float:
+    """Return a cell's value, or raise a LineError that says what is wrong with it.
+
+    `other_cures` is added to the advice for a cell that does not look like a number at all.
+    """
     value = notation.parse(cell)
     if value is not None and (math.isfinite(value) or _NOT_FINITE.fullmatch(cell)):
         return value
@@ -99,8 +106,11 @@ def read_number(cell: str, notation: Notation, line: int, column: int, other_cur
     raise LineError(line, f"{excerpt(cell) if cell else 'the empty cell'} in column {column} {fault}")
 
 
-def find_notation(rows: Iterable[Line], delimiter: str, labelled: bool) -> Notation:
-    """Return the notation of the first number that reads only one way. 1,234 and 1.234 read both ways."""
+def find_notation(rows: Iterable[TextLine], delimiter: str, labelled: bool) -> Notation:
+    """Return the notation of the first number that can be read only one way, unlike 1,234 and 1.234.
+
+    If there is none, return the usual notation for the delimiter, or raise LineError if some number is in doubt.
+    """
     usual = Notation.COMMA if delimiter == ";" else Notation.POINT
     doubt: tuple[int, str] | None = None
     for line in rows:
@@ -120,7 +130,7 @@ def find_notation(rows: Iterable[Line], delimiter: str, labelled: bool) -> Notat
 
 
 def _may_bear_on_notation(text: str, delimiter: str) -> bool:
-    """Return whether a line is worth splitting, since a file of integers is searched to its end."""
+    """Return whether a line may show the notation. The test is quick, as a file of integers is searched to its end."""
     if ('"' if delimiter == "," else ",") in text:
         return True
     return "." in text if delimiter == ";" else _POINT_UNLIKE_THOUSANDS.search(text) is not None

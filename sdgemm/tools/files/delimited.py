@@ -1,4 +1,4 @@
-"""Delimited text: commas, tabs, spaces or semicolons."""
+"""Reads a matrix from text whose cells are separated by commas, tabs, spaces or semicolons."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,14 +11,14 @@ import numpy as np
 from .cells import SPACES, Notation, find_notation, is_number, split
 from .errors import LineError, counted, excerpt, require_memory
 from .layout import Answers, find_layout, find_outline
-from .lines import Line, blocks, open_lines
+from .lines import TextLine, blocks, open_lines
 from .rounding import Rounding
 from .table import Table, checked_for_octave, is_plain, table_rows
 from .totals import ends_in_totals
 
 # An axis has a list of labels for each header row, or for each column of words.
 Labels = list[list[str]]
-_RANKED = re.compile(r"#\d+[,;\t ].*\d\W*$")  # A row like '#1,2.5'.
+_RANKED = re.compile(r"#\d+[,;\t ].*\d\W*$")  # a row such as '#1,2.5', which is not a comment
 
 
 def read_delimited(
@@ -31,8 +31,9 @@ def read_delimited(
     if table.delimiter == SPACES and table.notation is Notation.COMMA:
         remarks.append("read commas as decimal marks and spaces as separators")
 
-    buffer = bytearray()  # It grows in place, where joining the blocks would hold the matrix twice.
-    passed_over: list[Line] = []
+    # A bytearray grows in place, whereas joining the blocks at the end would hold the matrix twice.
+    buffer = bytearray()
+    passed_over: list[TextLine] = []
     labels: list[list[str]] = []
     with open_lines(path) as lines:
         for block in blocks(table_rows(checked_for_octave(lines), table, passed_over.append), table.width):
@@ -53,7 +54,7 @@ def read_delimited(
     return matrix, (list(map(list, zip(*labels, strict=True))), names)
 
 
-def _labels_of(line: Line, table: Table) -> list[str]:
+def _labels_of(line: TextLine, table: Table) -> list[str]:
     """Return a row's labels. A column that was taken for words must hold no number."""
     cells = split(line, table.delimiter)
     for index in table.word_columns:
@@ -64,11 +65,14 @@ def _labels_of(line: Line, table: Table) -> list[str]:
 
 
 def _find_table(path: str, answers: Answers) -> tuple[Table, list[str]]:
-    """Find the layout. The lines that are surely not comments give the width, which tells other rows from comments."""
+    """Return the file's layout, and remarks for the user on how it was read.
+
+    The lines that are surely not comments give the table's width. The width then tells other rows from comments.
+    """
     plain = _sample(path, partial(filter, lambda line: is_plain(line) or _RANKED.match(line.text)))
     has_digits = any(re.search(r"\d", line.text) for line in plain)
     outline = find_outline(plain if has_digits else _sample(path, iter))
-    if answers.row_labels is not None or not plain:  # A file of comments alone is no table of labelled rows.
+    if answers.row_labels is not None or not plain:  # A file of comments alone has no row labels.
         outline = replace(outline, labelled=bool(answers.row_labels))
     table, remarks = find_layout(_sample(path, partial(table_rows, table=outline)), outline, answers)
     if table.labelled and not outline.labelled:  # A label that looks like a comment may stand above the rows found.
@@ -76,7 +80,7 @@ def _find_table(path: str, answers: Answers) -> tuple[Table, list[str]]:
     return table, remarks
 
 
-def _sample(path: str, select: Callable[[Iterable[Line]], Iterator[Line]]) -> list[Line]:
+def _sample(path: str, select: Callable[[Iterable[TextLine]], Iterator[TextLine]]) -> list[TextLine]:
     """Return the first 200 of the selected lines, or a dozen if they are long."""
     with open_lines(path) as lines:
         rows = select(checked_for_octave(lines))
@@ -84,7 +88,8 @@ def _sample(path: str, select: Callable[[Iterable[Line]], Iterator[Line]]) -> li
         return first + list(islice(rows, 188 if all(len(line.text) < 10_000 for line in first) else 0))
 
 
-def _skipped_parts(lines: list[Line], table: Table) -> Iterator[str]:
+def _skipped_parts(lines: list[TextLine], table: Table) -> Iterator[str]:
+    """Yield a description of each part of the file that was not read as numbers, given the lines skipped."""
     numbers = [line.number for line in lines if line.text.strip() or table.delimiter == "\t" in line.text]
     if above := [number for number in numbers if number < table.first_line]:
         where = f"line {above[0]}" if len(above) == 1 else f"lines {above[0]} to {above[-1]}"

@@ -1,4 +1,7 @@
-"""One-line messages. The readers give the line, the cause and the cure; `naming` adds the file."""
+"""Builds the one-line error messages about files.
+
+A reader's message gives the line, the cause and the cure, and `naming` adds the file's name.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,7 +30,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def require_memory(shape: Sequence[int], itemsize: int, held: int = 0) -> None:
-    """Refuse now what the system would grant lazily and later kill for. `held` bytes of it are in memory already."""
+    """Raise MemoryError if an array of this shape would not fit. `held` bytes of it are in memory already.
+
+    Without this check, the system could grant the memory lazily, and kill the process when it is used.
+    """
     needed, available = math.prod(shape) * itemsize, free_host_memory() + held
     if needed > available:
         sizes = f"needs {format_bytes(needed)} of memory and {format_bytes(available)} is free"
@@ -36,7 +42,7 @@ def require_memory(shape: Sequence[int], itemsize: int, held: int = 0) -> None:
 
 @contextmanager
 def naming(path: str) -> Iterator[None]:
-    """Put the file's name in front of every refusal raised inside."""
+    """Put the file's name in front of each ValueError, MemoryError or OSError that is raised inside the block."""
     try:
         yield
     except ValueError as error:

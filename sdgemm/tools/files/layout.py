@@ -1,4 +1,4 @@
-"""Where the numbers of a delimited file are, among its titles, header and labels."""
+"""Finds where the numbers of a delimited file are, among its titles, header and labels."""
 
 import re
 from collections import defaultdict
@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from .cells import OVERFLOW, SPACES, is_missing, is_name, is_number, split, trimmed
 from .errors import LineError, excerpt
-from .lines import Line
+from .lines import TextLine
 from .table import Table
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
-_WORD = re.compile(r"[^\W\d_]{5}")  # Longer than nan, inf or null.
+_WORD = re.compile(r"[^\W\d_]{5}")  # five letters, which is longer than nan, inf or null
 _R_COLUMN_NAME = re.compile(r"[VX][0-9]+")
 _INDEX_NAME = re.compile(r"|#|id|idx|index|row|no\.?|nr\.?|unnamed: [\d.]+", re.IGNORECASE)
 _QUOTED_OR_ROW_NUMBER = re.compile(r'"[^"]*"|^\s*\[\d+,\]|^#\d+')
 
 
 class Answers(NamedTuple):
-    """What the user says of a text file. Where an answer is None, the file must leave no doubt."""
+    """What the user's options say about a text file. Where an answer is None, the file itself must leave no doubt."""
 
     header: bool | None = None
     row_labels: bool | None = None
@@ -30,7 +30,7 @@ class Answers(NamedTuple):
 class _Row:
     """A line from the top of the file, split into cells."""
 
-    def __init__(self, line: Line, table: Table) -> None:
+    def __init__(self, line: TextLine, table: Table) -> None:
         self.number, self.text = line.number, line.text.strip()
         cells = split(line, table.delimiter)
         self.cells, self.padded_width = trimmed(cells), len(cells)
@@ -38,10 +38,11 @@ class _Row:
         self.values = [cell for index, cell in enumerate(self.cells) if index not in table.word_columns]
 
     def holds_numbers(self) -> bool:
+        """Return whether the row has a number, and no name outside its first cell and the columns of words."""
         return any(map(is_number, self.values)) and not any(map(is_name, self.values[1:]))
 
 
-def find_outline(sample: Sequence[Line]) -> Table:
+def find_outline(sample: Sequence[TextLine]) -> Table:
     """Return the delimiter and width of most rows of numbers, and the columns in which those rows hold words."""
     shapes = defaultdict(list)
     votes: dict[tuple[int, str], float] = defaultdict(float)
@@ -60,6 +61,7 @@ def find_outline(sample: Sequence[Line]) -> Table:
 
 
 def _delimiter_of(text: str) -> str:
+    """Return the delimiter that one line appears to use."""
     bare = _QUOTED_OR_ROW_NUMBER.sub("0", text).strip()
     if ";" in bare:
         return ";"
@@ -77,7 +79,7 @@ def _are_words(cells: Sequence[str]) -> bool:
     return all(map(is_name, names)) and any(map(str.isalnum, "".join(names)))
 
 
-def find_layout(sample: Sequence[Line], table: Table, answers: Answers) -> tuple[Table, list[str]]:
+def find_layout(sample: Sequence[TextLine], table: Table, answers: Answers) -> tuple[Table, list[str]]:
     """Return the table with its first line and its labels settled, and remarks on what was read as data."""
     rows, width = [_Row(line, table) for line in sample], table.width
     if answers.row_labels and width - len(table.word_columns) == 1:
@@ -95,7 +97,7 @@ def find_layout(sample: Sequence[Line], table: Table, answers: Answers) -> tuple
         if has_header:
             _refuse_index_column(heading[-1], data, labelled, width)
     remarks = _check_first_row(data, labelled, table.delimiter) if answers.header is None and not has_header else []
-    # Two rows of a typed integer matrix start with 1 and 2 by chance.
+    # A hand-typed integer matrix of two rows may start them with 1 and 2 by chance, so it takes three to tell.
     is_telling = _counts_rows(data) and len(data) > (1 if has_header or not _all_integers(data) else 2)
     if answers.row_labels is not False and width > 1 + labelled and is_telling and _counts_rows(data, labelled):
         cure = "remove it" if labelled else "pass --row-labels"
@@ -121,13 +123,14 @@ def _find_header(rows: Sequence[_Row], width: int, answers: Answers) -> tuple[in
         return rows.index(data[0]) + 1, True
     labelled = answers.row_labels or _have_marked_labels(data)
     narrowest = max(1, width - bool(labelled or (answers.header and _counts_rows(data))))
-    # Only a line of the table's own width outweighs a row of years below it.
+    # A narrower line above the data is its header too, unless the first row looks like a header of years.
     if width in widths or (max(widths, default=0) >= narrowest and not _has_years(data, labelled)):
         return start, True
     return (rows.index(data[0]) + 1, True) if answers.header else (start, False)
 
 
 def _first_data_row(rows: Sequence[_Row], width: int) -> int:
+    """Return the index of the first row that is not a title or a header."""
     start = next((index for index, row in enumerate(rows) if not _is_heading(row, width)), len(rows))
     labelled = start < len(rows) and is_name(rows[start].first)
     # Above labelled rows, a label followed by numbers is a row of the wrong length and not a title.
@@ -163,6 +166,7 @@ def _all_integers(data: Sequence[_Row], labelled: bool = False) -> bool:
 
 
 def _count_from(start: int, cells: Sequence[str]) -> bool:
+    """Return whether the cells are the consecutive integers from `start`."""
     return all(cell == str(number) for number, cell in enumerate(cells, start))
 
 
@@ -171,6 +175,7 @@ def _column(data: Sequence[_Row], index: int = 0) -> list[str]:
 
 
 def _counts_rows(data: Sequence[_Row], index: int = 0) -> bool:
+    """Return whether a column numbers the rows, from 0 or from 1."""
     return _count_from(0, _column(data, index)) or _count_from(1, _column(data, index))
 
 
@@ -182,7 +187,8 @@ def _have_marked_labels(data: Sequence[_Row]) -> bool:
 
 def _is_numbered_header(first: _Row, rest: Sequence[_Row], width: int) -> bool:
     """Return whether the first row numbers the columns of labelled rows, like pandas' ',0,1,2'."""
-    if len(first.cells) == width - 1:  # Between spaces, the empty corner leaves no trace.
+    # With spaces as the delimiter, the header's empty first cell cannot be seen.
+    if len(first.cells) == width - 1:
         return len(rest) > 1 and _count_from(0, first.cells) and _counts_rows(rest)
     corner, *names = first.values
     if corner or len(first.cells) != width or width == 1:
@@ -210,6 +216,7 @@ def _refuse_column_of_decimal_commas(rows: Sequence[_Row]) -> None:
 
 
 def _has_labels(heading: Sequence[_Row], data: Sequence[_Row], table: Table, header: bool | None) -> bool:
+    """Return whether the first column holds row labels. Raise LineError if the file leaves that in doubt."""
     if _have_marked_labels(data):
         return True
     if header is False or not heading:
@@ -231,7 +238,10 @@ def _has_labels(heading: Sequence[_Row], data: Sequence[_Row], table: Table, hea
 
 
 def _refuse_index_column(header: _Row, data: Sequence[_Row], labelled: bool, width: int) -> None:
-    """Refuse a first column of integers that is named like an index. Saving twice with pandas puts one second."""
+    """Refuse a column of integers that is named like an index, since it may hold either labels or data.
+
+    That is column 1, or column 2 if the rows have labels already, as they do in a file that pandas has saved twice.
+    """
     name = header.cells[labelled] if len(header.cells) == width > 1 else None
     if name is None or not (_INDEX_NAME.fullmatch(name) and _are_integers(_column(data, labelled))):
         return
@@ -243,6 +253,7 @@ def _refuse_index_column(header: _Row, data: Sequence[_Row], labelled: bool, wid
 
 
 def _are_ordered_integers(cells: Sequence[str]) -> bool:
+    """Return whether the cells are integers that strictly rise or strictly fall."""
     values = list(map(int, cells)) if _are_integers(cells) else []
     return bool(values) and sorted(set(values)) in (values, values[::-1])
 

@@ -1,4 +1,4 @@
-"""The lines of a text file, whatever its compression, encoding and line ends."""
+"""Reads the lines of a text file, whatever its compression, encoding and line ends."""
 
 import gzip
 import io
@@ -16,13 +16,13 @@ _CONTROL_CHARACTER = re.compile(r"[\0-\3]")
 _BLOCK_CELLS = 1 << 15
 
 
-class Line(NamedTuple):
-    number: int
+class TextLine(NamedTuple):
+    number: int  # counted from 1
     text: str
 
 
 @contextmanager
-def open_lines(path: str) -> Iterator[Iterator[Line]]:
+def open_lines(path: str) -> Iterator[Iterator[TextLine]]:
     """Yield the lines without their line ends."""
     with open(path, "rb") as probe:
         compressed = probe.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
@@ -36,12 +36,12 @@ def open_lines(path: str) -> Iterator[Iterator[Line]]:
             stream.seek(0)
             # Titles come in any legacy encoding. A replaced byte never parses as part of a number.
             with io.TextIOWrapper(stream, encoding, errors="replace") as text:
-                yield (Line(n, line.rstrip("\n")) for n, line in enumerate(text, 1))
+                yield (TextLine(n, line.rstrip("\n")) for n, line in enumerate(text, 1))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"the gzip data is truncated or damaged ({error}); copy the file again") from error
 
 
-def blocks(lines: Iterator[Line], width: int) -> Iterator[list[Line]]:
+def blocks(lines: Iterator[TextLine], width: int) -> Iterator[list[TextLine]]:
     """Group lines of `width` cells, so that parsing is vectorised and the text is never in memory whole."""
     while block := list(islice(lines, 1 + _BLOCK_CELLS // width)):
         yield block

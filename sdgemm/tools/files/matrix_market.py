@@ -1,4 +1,4 @@
-"""The Matrix Market format.
+"""Reads the Matrix Market format.
 
 The numbers go through numpy.loadtxt and not scipy.io.mmread, which reads 1,5 and 1D2 as 1, pads a
 truncated symmetric array with zeros, and can end the process on an empty array.
@@ -12,7 +12,7 @@ import numpy as np
 
 from .cells import SPACES
 from .errors import COMPLEX_REFUSAL, LineError, excerpt, require_memory
-from .lines import Line, blocks, open_lines
+from .lines import TextLine, blocks, open_lines
 from .rounding import Rounding
 from .table import Table
 
@@ -25,12 +25,14 @@ _BANNER = re.compile(
 
 
 class _Header(NamedTuple):
+    """What a file's banner and its line of sizes declare."""
+
     shape: tuple[int, int]
     entries: int
-    indices: int  # Cells in front of each value: none in the array form.
-    pattern: bool
+    indices: int  # the number of cells in front of each value, which is 0 in the array form
+    pattern: bool  # whether the file lists only positions, whose values are all 1
     symmetry: str
-    size_line: int
+    size_line: int  # the number of the line that gives the sizes
 
 
 def has_banner(path: str) -> bool:
@@ -39,9 +41,10 @@ def has_banner(path: str) -> bool:
 
 
 def read_matrix_market(path: str, rounding: Rounding, sum_duplicates: bool) -> np.ndarray:
+    """Return the file's matrix as a dense array. A position listed twice is an error, unless `sum_duplicates`."""
     with open_lines(path) as lines:
         filled = (line for line in lines if line.text.strip())
-        banner = next(filled, Line(1, ""))
+        banner = next(filled, TextLine(1, ""))
         body = (line for line in filled if not line.text.lstrip().startswith(("%", "#")))
         header = _read_header(banner, next(body, None))
         if not (sum_duplicates and header.indices):
@@ -50,7 +53,7 @@ def read_matrix_market(path: str, rounding: Rounding, sum_duplicates: bool) -> n
     return rounding.apply(sums.ravel("F"), header.shape, "F")  # Each sum is rounded once.
 
 
-def _read_header(banner: Line, sizes: Line | None) -> _Header:
+def _read_header(banner: TextLine, sizes: TextLine | None) -> _Header:
     match = _BANNER.fullmatch(banner.text.lower())
     if match is None:
         cure = "write one like '%%MatrixMarket matrix array real general'"
@@ -80,7 +83,9 @@ def _read_header(banner: Line, sizes: Line | None) -> _Header:
     return _Header((rows, columns), entries, indices, field == "pattern", symmetry, sizes.number)
 
 
-def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, list[Line]]]:
+def _entries(
+    header: _Header, body: Iterator[TextLine]
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, list[TextLine]]]:
     """Yield blocks of rows, columns, values and lines: exactly as many entries as the header declares."""
     table = Table(SPACES, header.indices + (not header.pattern), other_cures="")
     declared = f"line {header.size_line} declares {header.entries:,} entries"
@@ -96,7 +101,10 @@ def _entries(header: _Header, body: Iterator[Line]) -> Iterator[tuple[np.ndarray
 
 
 def _array_positions(header: _Header, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An array is listed by columns. With a symmetry, each column starts at or just below the diagonal."""
+    """Return the rows and columns of the entries numbered `order`, in a file of the array form.
+
+    Such a file lists its values by columns. With a symmetry, each column starts at or just below the diagonal.
+    """
     height, width = header.shape
     left_out = 0 if header.symmetry == "general" else np.arange(width) + (header.symmetry == "skew-symmetric")
     ends = np.cumsum(np.full(width, height) - left_out)
@@ -104,7 +112,8 @@ def _array_positions(header: _Header, order: np.ndarray) -> tuple[np.ndarray, np
     return height - (ends[columns] - order), columns
 
 
-def _listed_positions(header: _Header, cells: np.ndarray, lines: list[Line]) -> tuple[np.ndarray, np.ndarray]:
+def _listed_positions(header: _Header, cells: np.ndarray, lines: list[TextLine]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns, counted from 0, that lines of the coordinate form name."""
     indices = np.ones((len(cells), 2))
     indices[:, : header.indices] = cells[:, : header.indices]
     valid = (indices >= 1) & (indices <= header.shape) & (indices == np.floor(indices))
@@ -114,7 +123,8 @@ def _listed_positions(header: _Header, cells: np.ndarray, lines: list[Line]) -> 
     return rows, columns
 
 
-def _assemble(header: _Header, body: Iterator[Line], rounding: Rounding, summed: bool) -> np.ndarray:
+def _assemble(header: _Header, body: Iterator[TextLine], rounding: Rounding, summed: bool) -> np.ndarray:
+    """Build the dense matrix from the file's entries. If `summed`, add the values of a repeated position."""
     require_memory(header.shape, rounding.dtype.itemsize + 1)
     matrix, taken = np.zeros(header.shape, rounding.dtype, "F"), np.zeros(header.shape, bool, "F")
     is_general, is_skew = header.symmetry == "general", header.symmetry == "skew-symmetric"
@@ -128,8 +138,8 @@ def _assemble(header: _Header, body: Iterator[Line], rounding: Rounding, summed:
         firsts = np.unique(columns * len(matrix) + rows, return_index=True)[1]
         repeated = taken[rows, columns] | ~np.isin(np.arange(len(lines)), firsts)
         taken[rows, columns] = True
-        twin = "" if is_general else " or its mirror image"
-        fault = f"this position{twin} is listed twice; pass --sum-duplicates to add the values, or list it once"
+        or_mirror = "" if is_general else " or its mirror image"
+        fault = f"this position{or_mirror} is listed twice; pass --sum-duplicates to add the values, or list it once"
         _refuse_any(repeated & (not summed), lines, fault)
         matrix[rows[~repeated], columns[~repeated]] = values[~repeated]
         try:
@@ -142,6 +152,7 @@ def _assemble(header: _Header, body: Iterator[Line], rounding: Rounding, summed:
     return matrix
 
 
-def _refuse_any(faulty: np.ndarray, lines: list[Line], fault: str) -> None:
+def _refuse_any(faulty: np.ndarray, lines: list[TextLine], fault: str) -> None:
+    """Raise a LineError about the first line that is marked as faulty, if there is one."""
     if faulty.any():
         raise LineError(lines[int(faulty.argmax())].number, fault)

@@ -1,4 +1,4 @@
-"""From a command-line argument to an array."""
+"""Reads the matrix that a command-line argument names, choosing the reader by the file's first bytes and suffix."""
 
 import os
 import re
@@ -21,15 +21,17 @@ _PICKLE_MAGICS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 
-class Matrix(NamedTuple):
+class FileMatrix(NamedTuple):
+    """A matrix that was read from a file."""
+
     values: np.ndarray
-    labels: tuple[Labels, Labels]  # Those of the rows, and those of the columns.
-    rounded: int  # How many values were changed.
+    labels: tuple[Labels, Labels]  # the labels of the rows, and those of the columns
+    rounded: int  # the number of values that rounding changed
 
 
 def read_matrix(
     spec: str, dtype: type[np.float32] | type[np.float64], note: Callable[[str], None], answers: Answers = _NO_ANSWERS
-) -> Matrix:
+) -> FileMatrix:
     """Read `FILE` or `FILE:NAME` with the precision of `dtype`, telling `note` about whatever is skipped or rounded.
 
     Narrower types are kept, and for float64 so are all integers. Mapped arrays are read-only.
@@ -57,10 +59,11 @@ def read_matrix(
             values, labels = read_delimited(path, rounding, lambda message: note(f"{spec}: {message}"), answers)
     if rounding.changed:
         note(f"{spec}: rounded {rounding.changed:,} of {counted(values.size, 'value')} to {rounding.dtype}")
-    return Matrix(values, labels, rounding.changed)
+    return FileMatrix(values, labels, rounding.changed)
 
 
 def _head(path: str) -> bytes:
+    """Return the file's first bytes, after checking that it is a regular file and is not empty."""
     # Opening a pipe can block for ever, and every reader maps the file or passes over it more than once.
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError(f"it is {'a folder' if os.path.isdir(path) else 'a pipe or device'}; name a regular file")

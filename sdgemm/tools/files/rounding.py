@@ -1,4 +1,4 @@
-"""Conversion to the type asked for, with a count of the values that it changes."""
+"""Rounds a file's values to float32 or float64, and counts those that change."""
 
 import math
 import re
@@ -9,10 +9,10 @@ import ml_dtypes
 import numpy as np
 
 from .errors import require_memory
-from .lines import Line
+from .lines import TextLine
 
 CHUNK_VALUES = 1 << 18
-Order = Literal["C", "F"]
+StorageOrder = Literal["C", "F"]
 Shape = tuple[int, ...]
 
 _LONG_INTEGER = re.compile(r"(?<![\w.])[0-9]{16,309}(?![\w.])")
@@ -45,19 +45,20 @@ class Rounding:
         self.changed += int(np.count_nonzero(changed))
         return rounded
 
-    def convert_lines(self, values: np.ndarray, lines: Sequence[Line]) -> np.ndarray:
+    def convert_lines(self, values: np.ndarray, lines: Sequence[TextLine]) -> np.ndarray:
         """Round a 2-D block whose rows come from the given lines of a text file."""
         if self.dtype == np.float64:  # Parsing has already rounded the integers that float64 does not hold.
             for row in np.flatnonzero((abs(values) >= 2**53).any(axis=1)).tolist():
                 self.changed += sum(int(text) != float(text) for text in _LONG_INTEGER.findall(lines[row].text))
         return self.convert(values, lambda index: f"line {lines[index // values.shape[1]].number}")
 
-    def apply(self, flat: np.ndarray, shape: Shape, order: Order) -> np.ndarray:
+    def apply(self, flat: np.ndarray, shape: Shape, order: StorageOrder) -> np.ndarray:
+        """Return a flat array in the given shape. It is copied and rounded only if its type requires it."""
         if self.keeps(flat.dtype):
             return flat.reshape(shape, order=order)
         return self.assemble(np.array_split(flat, 1 + flat.size // CHUNK_VALUES), flat.dtype, shape, order)
 
-    def assemble(self, chunks: Iterable[np.ndarray], source: np.dtype, shape: Shape, order: Order) -> np.ndarray:
+    def assemble(self, chunks: Iterable[np.ndarray], source: np.dtype, shape: Shape, order: StorageOrder) -> np.ndarray:
         """Build an array from flat chunks in storage order, rounding them if their type requires it."""
         dtype = source if (kept := self.keeps(source)) else self.dtype
         require_memory(shape, dtype.itemsize)

@@ -1,4 +1,4 @@
-"""The binary formats: NumPy's .npy files, .npz archives of them, and safetensors."""
+"""Reads the binary formats: NumPy's .npy files, .npz archives of them, and safetensors."""
 
 import json
 import lzma
@@ -18,14 +18,14 @@ from numpy.lib import format as npy_format
 from safetensors import SafetensorError, safe_open
 
 from .errors import COMPLEX_REFUSAL, excerpt
-from .rounding import CHUNK_VALUES, Order, Rounding, Shape
+from .rounding import CHUNK_VALUES, Rounding, Shape, StorageOrder
 
 NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
 # zipfile raises RuntimeError for encrypted members and unknown kinds of compression.
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 # NumPy evaluates the header as a Python literal and lets the parser's own errors through.
 _HEADER_ERRORS = (ValueError, TypeError, SyntaxError, LookupError, RecursionError, tokenize.TokenError)
-_LENGTH_BYTES = 8
+_LENGTH_BYTES = 8  # the size of the field that starts a safetensors file and gives its header's length
 _SAFETENSORS_TYPES: dict[str, np.dtype] = {
     "BOOL": np.dtype(np.bool_),
     "BF16": np.dtype(ml_dtypes.bfloat16),
@@ -43,7 +43,7 @@ def read_safetensors(path: str, name: str | None, rounding: Rounding) -> np.ndar
             names = sorted(tensors.keys())
     except SafetensorError as error:
         raise ValueError(f"the file is truncated or damaged ({error}); copy or save it again") from error
-    # The library has checked every shape and offset against the file, but it hands out only copies.
+    # safetensors has checked every shape and offset. It returns only copies, so the tensor is mapped here instead.
     with open(path, "rb") as stream:
         header_size = int.from_bytes(stream.read(_LENGTH_BYTES), "little")
         entry = json.loads(stream.read(header_size))[_choose_name(names, name)]
@@ -62,7 +62,7 @@ def read_npy(path: str, rounding: Rounding) -> np.ndarray:
 
 
 def read_npz(path: str, name: str | None, rounding: Rounding) -> np.ndarray:
-    """Load a member of an archive. It is not mapped, because zip neither aligns it nor need store it raw."""
+    """Load a member of an archive. It cannot be mapped, because zip does not align it and may compress it."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
@@ -80,7 +80,7 @@ def read_npz(path: str, name: str | None, rounding: Rounding) -> np.ndarray:
         raise ValueError(f"the archive is truncated or damaged ({error}); copy or save it again") from error
 
 
-def _read_header(stream: IO[bytes], file_size: int) -> tuple[np.dtype, Shape, Order]:
+def _read_header(stream: IO[bytes], file_size: int) -> tuple[np.dtype, Shape, StorageOrder]:
     """Read the header, and check it against the size of the file before any data is touched."""
     try:
         with warnings.catch_warnings(action="ignore"):  # NumPy warns about files from Python 2.
@@ -114,6 +114,7 @@ def _require_real(dtype: np.dtype) -> None:
 
 
 def _choose_name(names: Sequence[str], wanted: str | None) -> str:
+    """Return the name of the array to read: the one that is wanted, or else the file's only one."""
     if not names:
         raise ValueError("it holds no arrays; save the matrix with numpy.save, or export it as .csv")
     if wanted is None and len(names) == 1:
@@ -125,6 +126,9 @@ def _choose_name(names: Sequence[str], wanted: str | None) -> str:
     raise ValueError(f"{cause}; write FILE:NAME with one of {listed}")
 
 
-def _mapped(path: str, offset: int, dtype: np.dtype, shape: Shape, order: Order, rounding: Rounding) -> np.ndarray:
+def _mapped(
+    path: str, offset: int, dtype: np.dtype, shape: Shape, order: StorageOrder, rounding: Rounding
+) -> np.ndarray:
+    """Return the array at this offset in the file, as a read-only memory map unless it has to be rounded."""
     flat = np.memmap(path, dtype, "r", offset, math.prod(shape)) if all(shape) else np.empty(0, dtype)
     return rounding.apply(flat, shape, order)

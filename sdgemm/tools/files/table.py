@@ -1,4 +1,4 @@
-"""The body of both text formats: which lines are its rows, and the numbers in them."""
+"""Selects the lines of a text file that are rows, and parses their numbers, for delimited text and Matrix Market."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from .cells import SPACES, Notation, is_missing, is_name, read_number, split, trimmed
 from .errors import LineError, counted
-from .lines import Line
+from .lines import TextLine
 
 # A spreadsheet's #N/A or #DIV/0! is a missing value, and '#,a,b' is a header: neither starts a comment.
 _MARKED = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|#*[,;\t]))")
@@ -25,26 +25,29 @@ _OCTAVE_CURE = "save one 2-D matrix with dlmwrite('a.csv', full(double(A)), 'pre
 
 @dataclass(frozen=True)
 class Table:
+    """The layout of a text file's rows."""
+
     delimiter: str
-    width: int  # Cells in a row, its label included.
-    labelled: bool = False  # Whether the first column holds labels.
-    word_columns: tuple[int, ...] = ()  # The later columns that do.
-    headers: tuple[list[str], ...] = ()
+    width: int  # the number of cells in a row, including its labels
+    labelled: bool = False  # whether the first column holds labels
+    word_columns: tuple[int, ...] = ()  # the later columns that hold labels
+    headers: tuple[list[str], ...] = ()  # the cells of each header row
     notation: Notation = Notation.PLAIN
-    first_line: int = 1
+    first_line: int = 1  # the number of the line on which the data starts
+    # This advice is added to the error about a cell that is not a number.
     other_cures: str = ", pass --header or --row-labels if it is a name, or start the line with '# ' if it is a comment"
 
     @cached_property
     def label_columns(self) -> tuple[int, ...]:
         return (0, *self.word_columns) if self.labelled else self.word_columns
 
-    def parse(self, lines: Sequence[Line]) -> np.ndarray:
+    def parse(self, lines: Sequence[TextLine]) -> np.ndarray:
         """Return one float64 row for each line."""
         values = self._parse_clean(lines)
         return np.array([self._parse_line(line) for line in lines], np.float64) if values is None else values
 
-    def _parse_clean(self, lines: Sequence[Line]) -> np.ndarray | None:
-        """Use NumPy's reader, or return None for lines that need a closer look."""
+    def _parse_clean(self, lines: Sequence[TextLine]) -> np.ndarray | None:
+        """Parse the lines with NumPy's fast reader, or return None if they have to be parsed cell by cell."""
         texts = [line.text.rstrip(self.delimiter) for line in lines]
         # NumPy would split a number at a no-break space, and accept a file that is cut off inside a quote.
         if not all(map(str.isascii, texts)) or texts[-1].count('"') % 2:
@@ -69,7 +72,7 @@ class Table:
             return None
         return np.delete(values, self.label_columns, axis=1)
 
-    def _parse_line(self, line: Line) -> list[float]:
+    def _parse_line(self, line: TextLine) -> list[float]:
         cells = split(line, self.delimiter)
         while len(cells) > self.width and not cells[-1]:
             cells.pop()
@@ -86,13 +89,16 @@ class Table:
         return values
 
 
-def is_plain(line: Line) -> bool:
+def is_plain(line: TextLine) -> bool:
     """Return whether a line is part of the table whatever the table's width."""
     return not (_MARKED.match(line.text) or _EMPTY.fullmatch(line.text))
 
 
-def _is_row(line: Line, table: Table) -> bool:
-    """Return whether a line is a row. One as wide as the table is, even if it starts with #1, '% male' or #NV."""
+def _is_row(line: TextLine, table: Table) -> bool:
+    """Return whether a line is a row and not a comment.
+
+    A line that is as wide as the table can be a row even if it starts like a comment, as with #1, '% male' or #NV.
+    """
     if is_plain(line):
         return True
     if _MARKED_AND_SPACED.match(line.text) and (not table.labelled or table.delimiter == SPACES):
@@ -105,8 +111,13 @@ def _is_row(line: Line, table: Table) -> bool:
     return not any(map(is_name, values)) if values else is_missing(first) and cells != [""]
 
 
-def table_rows(lines: Iterable[Line], table: Table, on_skip: Callable[[Line], None] = lambda _: None) -> Iterator[Line]:
-    """Yield the rows. One of empty cells counts only if another follows, since spreadsheets pad tables with them."""
+def table_rows(
+    lines: Iterable[TextLine], table: Table, on_skip: Callable[[TextLine], None] = lambda _: None
+) -> Iterator[TextLine]:
+    """Yield the lines that are rows, and pass the others to `on_skip`.
+
+    A row of empty cells counts only if another row follows, since spreadsheets pad tables with them.
+    """
     empty = None
     for line in lines:
         if line.number < table.first_line or not _is_row(line, table):
@@ -119,8 +130,8 @@ def table_rows(lines: Iterable[Line], table: Table, on_skip: Callable[[Line], No
             empty = None
 
 
-def checked_for_octave(lines: Iterable[Line]) -> Iterator[Line]:
-    """Pass the lines on. Octave's comments say when the numbers below them are not the matrix's rows."""
+def checked_for_octave(lines: Iterable[TextLine]) -> Iterator[TextLine]:
+    """Yield the lines, but raise LineError if Octave's comments show that they are not the rows of one matrix."""
     previous, seen = "", False
     for line in lines:
         if previous.startswith(("#", "%")) and (variable := _OCTAVE_VARIABLE.match(f"{previous}\n{line.text}")):

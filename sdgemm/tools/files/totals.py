@@ -15,7 +15,10 @@ _TELLING_DIGITS = 3  # Unrelated rows agree in this many digits about once in a 
 def ends_in_totals(
     matrix: np.ndarray, labels: list[str], line: int, skip: bool | None, note: Callable[[str], None]
 ) -> bool:
-    """Return whether to skip the last row, which has these labels. If it may hold totals, `skip` must say."""
+    """Return whether to skip the matrix's last row, which has these labels, because it holds totals.
+
+    `skip` is the user's answer. If the row looks like totals and there is no answer, raise LineError.
+    """
     if skip is False or len(matrix) < 2 or not np.isfinite(last := matrix[-1]).all():
         return False
     # Totals are often rounded, as are the rows, so they match only to some units of their last digit.

@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Writes output files so that they appear complete or not at all."""
 
 import math
 import os
@@ -51,14 +51,14 @@ def open_outputs(requests: Sequence[tuple[str, tuple[int, ...], np.dtype]]) -> I
             output = _Output(path, cleanup)
             cleanup.callback(arrays.clear)
             with naming(path):
-                if twins := [other.path for other in outputs if _same_file(other.target, output.target)]:
-                    raise ValueError(f"it is the same file as the output {twins[0]}; give each its own")
+                if duplicates := [other.path for other in outputs if _same_file(other.target, output.target)]:
+                    raise ValueError(f"it is the same file as the output {duplicates[0]}; give each its own")
                 arrays.append(output.start(shape, np.dtype(dtype)))
             outputs.append(output)
         try:
             yield arrays
         except BaseException as error:
-            traceback.clear_frames(error.__traceback__)  # Their variables refer to the arrays.
+            traceback.clear_frames(error.__traceback__)  # The frames' variables would keep the files mapped.
             raise
         for output in outputs:
             with naming(output.path):
@@ -71,7 +71,7 @@ def open_outputs(requests: Sequence[tuple[str, tuple[int, ...], np.dtype]]) -> I
 
 
 class _Output:
-    """One file on its way from a temporary beside the target to the target."""
+    """One output file, which is written under a temporary name beside its target and then renamed."""
 
     def __init__(self, path: str, cleanup: ExitStack) -> None:
         self.path = path
@@ -81,6 +81,7 @@ class _Output:
         cleanup.callback(_remove, self._new, self._old)
 
     def start(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        """Create the temporary file, and return the array to fill. For .npy, that array is a map of the file."""
         # A replacement is private until it takes the permissions of the file that it replaces.
         Path(self._new).touch(0o600 if os.path.exists(self.target) else 0o666, exist_ok=False)
         if _suffix(self.path) != ".npy":
@@ -94,6 +95,7 @@ class _Output:
         return array
 
     def complete(self, array: np.ndarray) -> None:
+        """Write the array to disk, and give the file the owner and permissions of the one that it will replace."""
         if isinstance(array, np.memmap):
             array.flush()
         with open(self._new, "a", encoding="ascii", newline="\n") as stream:
@@ -141,7 +143,8 @@ def _text_lines(matrix: np.ndarray, separator: str) -> Iterator[str]:
 def _reserve(path: str, offset: int, size: int) -> None:
     """Claim the disk space now: a full disk under a memory map kills the process with SIGBUS."""
     with open(path, "r+b") as stream:
-        with suppress(AttributeError, OSError):  # Not every system has it. A full disk fails again below.
+        # Where posix_fallocate is missing or fails, write zeros instead. A full disk then raises its error there.
+        with suppress(AttributeError, OSError):
             os.posix_fallocate(stream.fileno(), 0, offset + size)
             return
         stream.seek(offset)

@@ -1,1 +1,1 @@
-"""The accuracy report, which sets every mode beside mpmath."""
+"""The report behind `sdgemm accuracy`, which measures every mode against exact results from mpmath."""

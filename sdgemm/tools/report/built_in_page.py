@@ -1,4 +1,4 @@
-"""The page on the built-in cases. Every figure and every comparison in it comes from the survey."""
+"""Writes the Markdown page about the built-in cases. Every figure and comparison in it comes from the survey."""
 
 from itertools import takewhile
 
@@ -8,7 +8,7 @@ from .cases import CONDITIONED, NEIGHBOURS, SQUARED_DISTANCE, TIMED
 from .inputs import FAMILIES
 from .methods import DGEMM, NUMPY_FLOAT32, cd_of
 from .plots import CONDITION_PLOT, DEPTH_PLOT, SPEED_PLOT
-from .survey import Outcome, Survey
+from .survey import CaseResults, Survey
 from .wording import (
     MEASURES_EXPLAINED,
     digits,
@@ -26,11 +26,12 @@ from .wording import (
 _UNDERFLOWING = "subnormal products"
 _IN_RANGE = [family for family in FAMILIES if family != _UNDERFLOWING]
 _POSITIVE = "uniform positive"
-_DIGITS = 3  # at which a result stops being of use
+_DIGITS = 3  # the fewest right digits with which a result is still of use
 _COMPARED = [*map(cd_of, MODES), NUMPY_FLOAT32, DGEMM]
 
 
 def conclusions(survey: Survey) -> list[str]:
+    """Return the findings that head the page, which the command also prints."""
     return [
         verdict_on_bounds(survey),
         _best(survey),
@@ -77,7 +78,7 @@ def page(survey: Survey) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _elements(cases: list[Outcome]) -> str:
+def _elements(cases: list[CaseResults]) -> str:
     return f"{sum(case.checked for case in cases):,} elements"
 
 
@@ -86,12 +87,13 @@ def _scaled_error(survey: Survey, method: str, *families: str) -> float:
 
 
 def _reach(survey: Survey, method: str) -> float:
-    """The condition number up to which every result has `_DIGITS` digits."""
+    """Return the condition number up to which every result of the method has `_DIGITS` right digits."""
     kept = takewhile(lambda case: digits(case.methods[method].worst_relative_error) >= _DIGITS, survey.of(CONDITIONED))
     return max((case.median_condition for case in kept), default=0)
 
 
 def _overview(survey: Survey) -> str:
+    """Return the table that compares the methods' speed and accuracy."""
     (timed,) = survey.of(TIMED)
     header = [
         "Method",
@@ -114,6 +116,7 @@ def _overview(survey: Survey) -> str:
 
 
 def _best(survey: Survey) -> str:
+    """Return the finding on which mode is the most accurate, apart from correctly-rounded, and which is the fastest."""
     (timed,) = survey.of(TIMED)
     errors = {method: _scaled_error(survey, method, *FAMILIES, CONDITIONED) for method in _COMPARED}
     closest = min(ORDERED_MODES, key=lambda mode: errors[cd_of(mode)])
@@ -140,6 +143,7 @@ def _best(survey: Survey) -> str:
 
 
 def _rounded(survey: Survey) -> str:
+    """Return the finding on how many of correctly-rounded's results are the nearest float64."""
     (timed,), name = survey.of(TIMED), cd_of(CORRECTLY_ROUNDED)
     right = sum(round(case.methods[name].correctly_rounded * case.checked) for case in survey.cases)
     return (
@@ -149,6 +153,7 @@ def _rounded(survey: Survey) -> str:
 
 
 def _growth(survey: Survey) -> str:
+    """Return the finding on how many digits each method keeps in the longest sums."""
     longest = survey.of(_POSITIVE)[-1]
     kept = {method: digits_text(longest.methods[method].worst_relative_error) for method in _COMPARED}
     return (
@@ -158,6 +163,7 @@ def _growth(survey: Survey) -> str:
 
 
 def _float_product(survey: Survey) -> str:
+    """Return the finding on what float-product loses by rounding each product."""
     (distance,), (x, y) = survey.of(SQUARED_DISTANCE), NEIGHBOURS
     rounded, exact = cd_of(FLOAT_PRODUCT), cd_of(DOUBLE_PRODUCT)
     return (
@@ -171,6 +177,7 @@ def _float_product(survey: Survey) -> str:
 
 
 def _limit(survey: Survey) -> str:
+    """Return the finding on how much cancellation each mode can bear."""
     reaches = listed(f"{number(_reach(survey, cd_of(mode)))} with {mode}" for mode in ORDERED_MODES)
     return (
         f"**Cancellation costs the other modes digits.** Every result keeps {_DIGITS} up to a condition number of "

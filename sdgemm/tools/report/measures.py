@@ -1,4 +1,4 @@
-"""Holds results to the truth, element by element."""
+"""Measures the errors of a method's results against the exact ones, element by element."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,16 +11,17 @@ from ...accuracy.bounds import Doubles, largest_products, magnitudes, narrowed_b
 from ...core.arithmetic import CORRECTLY_ROUNDED
 from ...core.device import Device
 from ...gemm.functions import matmul
-from .cases import Case
+from .cases import AccuracyCase
 from .methods import Method
 from .truth import distance, exact_dot, exact_wide_dot, nearest
 
 
 @dataclass(frozen=True)
 class Measures:
-    """One method on one case. A `scaled` number is relative to Σ|a||b|, and a `relative` one to the exact result.
+    """The errors and the time of one method on one case.
 
-    Where the inputs were rounded to float32, the `relative` numbers take in that loss, and the others do not.
+    A `scaled` number is relative to Σ|a||b|, and a `relative` one to the exact result. Where the inputs were rounded to
+    float32, the `relative` numbers include that loss, and the others do not.
     """
 
     median_ulps: float
@@ -30,9 +31,9 @@ class Measures:
     median_relative_error: float
     worst_relative_error: float
     worst_relative_bound: float
-    correctly_rounded: float  # the share of results
+    correctly_rounded: float  # the share of results that are correctly rounded
     worst_ratio_to_bound: float
-    broken_bounds: int
+    broken_bounds: int  # the number of results whose error exceeds their bound
     first_result: float
     seconds: float | None
 
@@ -43,13 +44,13 @@ class RoundingLoss:
 
     median_relative_error: float
     worst_relative_error: float
-    worst_relative_error_in_float64: float  # of double-product on the unrounded inputs
+    worst_relative_error_in_float64: float  # for comparison, double-product's error on the unrounded inputs
 
 
 class Truth:
-    """What is known of a case's sampled elements before any method runs."""
+    """The exact values of a case's sampled elements, and the magnitudes that their error bounds need."""
 
-    def __init__(self, case: Case, device: Device) -> None:
+    def __init__(self, case: AccuracyCase, device: Device) -> None:
         a, b, self._sample = case.a, case.b, case.sample
         self._k = a.shape[-1]
         columns = np.ascontiguousarray(b.mT)
@@ -78,9 +79,11 @@ class Truth:
 
     @property
     def conditions(self) -> Doubles:
+        """The condition number of each sampled element, Σ|a||b| / |Σab|."""
         return np.maximum(1, _ratio(self._magnitude, self._size))
 
     def measure(self, method: Method, result: NDArray[Any], seconds: float | None) -> Measures:
+        """Return the errors of a method's result, on the sampled elements."""
         values = result.ravel()[self._sample].astype(np.float64)
         bound = method.sum_bound(self._k, self._magnitude, self._largest_product)
         if method.mode == CORRECTLY_ROUNDED:  # With the result known, its bound is far tighter than error_bound's.
@@ -109,7 +112,7 @@ class Truth:
 
 
 def _ulp(size: Doubles, dtype: type[np.floating[Any]]) -> Doubles:
-    """The gap between neighbouring numbers of `dtype` at this size."""
+    """Return the gap between neighbouring numbers of `dtype` at this size."""
     info = np.finfo(dtype)
     _, exponent = np.frexp(np.maximum(size, float(info.smallest_normal)))
     gaps: Doubles = np.ldexp(1.0, exponent - 1 - info.nmant)
@@ -117,11 +120,11 @@ def _ulp(size: Doubles, dtype: type[np.floating[Any]]) -> Doubles:
 
 
 def _ratio(x: Doubles, y: Doubles) -> Doubles:
-    """x / y, where no error is none even against nothing."""
+    """Return x / y, but 0 wherever x is 0, even if y is 0 too."""
     with np.errstate(all="ignore"):
         return np.where(x == 0, 0.0, x / y)
 
 
 def _median(values: Doubles) -> float:
-    """The upper one, since a mean of two could overflow."""
+    """Return the upper median, since the mean of the two middle values could overflow."""
     return float(np.sort(values)[len(values) // 2])

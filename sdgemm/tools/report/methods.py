@@ -1,4 +1,4 @@
-"""The ways to multiply that a report sets side by side."""
+"""The ways of multiplying that a report compares: each of our modes, and two with numpy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,24 +18,28 @@ NUMPY_FLOAT32, DGEMM = "float32 numpy", "convert-then-DGEMM"
 
 
 def cd_of(mode: str) -> str:
+    """Return the name of the method that gives this mode's float64 result."""
     return f"{mode} CD"
 
 
 def c_of(mode: str) -> str:
+    """Return the name of the method that gives this mode's float32 result."""
     return f"{mode} C"
 
 
 @dataclass(frozen=True)
 class Method:
+    """One way to multiply, with the bound on its error."""
+
     name: str
     dtype: type[np.floating[Any]]
-    mode: str | None  # None for a peer
+    mode: str | None  # sdgemm's mode, or None for a numpy method
     multiply: Callable[[Floats, Floats], NDArray[Any]]
-    sum_bound: Callable[[int, Doubles, Doubles], Doubles]  # from k, Σ|a||b| and the largest product
+    sum_bound: Callable[[int, Doubles, Doubles], Doubles]  # the error bound, from k, Σ|a||b| and the largest product
 
 
 def methods(device: Device) -> list[Method]:
-    """Ours come first, so that numpy's threads are not still spinning while they are timed."""
+    """Return all the methods. Ours come first, so that numpy's threads are not still spinning while they are timed."""
     ours = [
         Method(name, dtype, mode, partial(matmul, dtype=dtype, mode=mode, device=device), partial(sum_bound, mode))
         for mode in MODES

@@ -1,4 +1,4 @@
-"""The page on a user's own matrices."""
+"""Writes the Markdown page about a user's own matrices."""
 
 import math
 from dataclasses import dataclass
@@ -26,25 +26,26 @@ inputs after rounding to float32. Digits are counted against the product of the 
 
 @dataclass(frozen=True)
 class Question:
-    """What the user asked about."""
+    """The product that the user asked about, and the number of right digits that they want."""
 
-    a: str
+    a: str  # the name of A's file
     b: str
     result_shape: tuple[int, ...]
     digits: float
-    not_finite: int  # elements of the sampled part that take in NaN or Inf
-    rounded_in_a: int  # values that rounding to float32 changed
+    not_finite: int  # the number of computed elements whose sums include NaN or Inf
+    rounded_in_a: int  # the number of values that rounding to float32 changed
     rounded_in_b: int
 
 
 def fastest_mode(survey: Survey, wanted_digits: float) -> str | None:
-    """Of those whose CD has that many digits right in every element that was checked."""
+    """Return the fastest mode whose CD has that many right digits in every element checked, or None."""
     (case,) = survey.cases
     enough = [mode for mode in MODES if digits(case.methods[cd_of(mode)].worst_relative_error) >= wanted_digits]
     return max(enough, key=lambda mode: case.gflops(cd_of(mode)), default=None)
 
 
 def conclusions(survey: Survey, question: Question) -> list[str]:
+    """Return the findings that head the page, which the command also prints."""
     (case,) = survey.cases
     kept = ", ".join(f"{name} {digits_text(x.worst_relative_error)}" for name, x in case.methods.items())
     cancellation = f"The condition number is {number(case.median_condition)} at the median, and "
@@ -82,6 +83,7 @@ def page(survey: Survey, question: Question) -> str:
 
 
 def _advice(survey: Survey, wanted: float) -> str:
+    """Return the finding on which mode to use for the wanted number of digits."""
     (case,) = survey.cases
     mode = fastest_mode(survey, wanted)
     if mode is None:
@@ -115,6 +117,7 @@ def _rounding(survey: Survey, question: Question) -> list[str]:
 
 
 def _coverage(survey: Survey, question: Question) -> str:
+    """Return the finding on how much of the result was checked."""
     (case,) = survey.cases
     total, computed = math.prod(question.result_shape), case.members * case.m * case.n
     text = f"{case.checked:,} of the result's {total:,} elements were checked."

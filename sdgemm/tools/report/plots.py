@@ -1,4 +1,4 @@
-"""The plots, as PNG bytes. A mode keeps its colour in all of them."""
+"""Draws the report's plots, as PNG bytes. A mode has the same colour in all of them."""
 
 import io
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from ...core.arithmetic import MODES
 from .cases import CONDITIONED
 from .inputs import FAMILIES
 from .methods import DGEMM, NUMPY_FLOAT32, c_of, cd_of
-from .survey import Outcome, Survey
+from .survey import CaseResults, Survey
 from .wording import number
 
 DEPTH_PLOT, CONDITION_PLOT, SPEED_PLOT = "error-against-k.png", "error-against-condition.png", "speed-against-error.png"
 
-_MODE_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00")  # distinct to the colour-blind too
+_MODE_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00")  # colours that colour-blind readers can tell apart
 _STYLES: dict[str, dict[str, Any]] = {
     **{cd_of(mode): {"color": x, "marker": "o"} for mode, x in zip(MODES, _MODE_COLOURS, strict=False)},
     **{c_of(mode): {"color": x, "marker": "s", "mfc": "none"} for mode, x in zip(MODES, _MODE_COLOURS, strict=False)},
@@ -28,7 +28,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 _WIDE = [*map(cd_of, MODES), DGEMM]
 _NARROW = [*map(c_of, MODES), NUMPY_FLOAT32]
 _BOUND: dict[str, Any] = {"linestyle": "--", "linewidth": 1.0}
-_FLOOR = 1e-20  # where smaller errors are drawn, since a logarithmic axis has no zero
+_FLOOR = 1e-20  # Smaller errors are drawn at this value, since a logarithmic axis has no zero.
 _SCALED = "worst error / Σ|a||b|"
 
 
@@ -65,7 +65,7 @@ def error_against_condition(survey: Survey) -> bytes:
     return _png(figure)
 
 
-def speed_against_error(case: Outcome) -> bytes:
+def speed_against_error(case: CaseResults) -> bytes:
     figure = Figure((9, 5), layout="constrained")
     axes = figure.subplots()
     for name, measures in case.methods.items():
@@ -82,8 +82,9 @@ def speed_against_error(case: Outcome) -> bytes:
 
 
 def _curves(
-    axes: Axes, x: Sequence[float], cases: Sequence[Outcome], names: Sequence[str], error: str, bound: str
+    axes: Axes, x: Sequence[float], cases: Sequence[CaseResults], names: Sequence[str], error: str, bound: str
 ) -> None:
+    """Draw each named method's error and, dashed, its bound. `error` and `bound` name fields of Measures."""
     for index, name in enumerate(names):
         errors, bounds = (np.array([getattr(case.methods[name], y) for case in cases]) for y in (error, bound))
         # Markers shrink from curve to curve, so that curves which coincide all show.

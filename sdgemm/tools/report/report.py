@@ -23,13 +23,16 @@ PAGE, DATA = "README.md", "report.json"
 
 
 class Report(NamedTuple):
-    name: str  # of its folder
+    """A finished report, whose files are still in memory."""
+
+    name: str  # the name of its folder
     conclusions: list[str]
     broken_bounds: int
     files: dict[str, bytes]
 
 
 def built_in_report(device: Device, seed: int) -> Report:
+    """Measure the built-in cases, and return the report on them."""
     makers = built_in_cases(seed)
     survey = run_survey(tracked(makers, len(makers), "Measuring"), device, seed)
     files = {
@@ -51,7 +54,7 @@ def own_report(
     device: Device,
     seed: int,
 ) -> Report:
-    """Report on the product of a and b, of whose values `rounded` counts those that float32 does not hold."""
+    """Return the report on the product of a and b. `rounded` counts the values of each that float32 does not hold."""
     case, not_finite = sample_case(a, b, seed, device, any(rounded))
     question = own_page.Question(*names, result_shape(a, b), digits, not_finite, *rounded)
     survey = run_survey(tracked([lambda: case], 1, "Measuring"), device, seed)
@@ -64,14 +67,14 @@ def own_report(
 
 
 def check_folder(out: Path) -> None:
-    """Refuses a folder that cannot be written, before any work is spent. It creates nothing."""
+    """Raise ValueError if the folder cannot be written, before any work is spent. Create nothing."""
     existing = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise ValueError(f"--out is {out}, but {existing} is not a folder that can be written. Name another.")
 
 
 def write_report(report: Report, out: Path) -> Path:
-    """No file is moved into place until all are written. Gives the path of the page."""
+    """Write the report's files, and return the page's path. No file is moved into place until all are written."""
     folder = out / report.name
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".sdgemm-") as staging:
@@ -95,7 +98,7 @@ def _json(survey: Survey, **more: Any) -> bytes:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no infinity, so that becomes a string which float() reads."""
+    """Return the data with each infinity or NaN, which JSON lacks, replaced by a string that float() reads."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):

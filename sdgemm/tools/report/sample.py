@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from ...accuracy.bounds import magnitudes
 from ...core.device import Device
 from ...gemm.functions import matmul
-from .cases import Case
+from .cases import AccuracyCase
 from .inputs import Source
 
 OWN = "your matrices"
 
+# These limit the part of the product that is computed, and the number of its elements that are checked exactly.
 _MOST_SIDE = 1024
 _MOST_RESULTS = 1 << 20
-_MOST_OPERAND = 1 << 24  # elements of the part of A, and of B
+_MOST_OPERAND = 1 << 24  # elements in the part of A, and in the part of B
 _MOST_TERMS = 1 << 32
 _MOST_CHECKED, _FEWEST_CHECKED = 4096, 16
 _MOST_EXACT_TERMS = 1 << 27
@@ -33,7 +34,9 @@ def result_shape(a: NDArray[Any], b: NDArray[Any]) -> tuple[int, ...]:
     return (*batch, a.shape[-2], b.shape[-1])
 
 
-def sample_case(a: NDArray[Any], b: NDArray[Any], seed: int, device: Device, rounded: bool = False) -> tuple[Case, int]:
+def sample_case(
+    a: NDArray[Any], b: NDArray[Any], seed: int, device: Device, rounded: bool = False
+) -> tuple[AccuracyCase, int]:
     """Return the case, and how many of its elements cannot be checked because they take in NaN or Inf.
 
     `rounded` says that a or b holds values that float32 does not.
@@ -50,24 +53,25 @@ def sample_case(a: NDArray[Any], b: NDArray[Any], seed: int, device: Device, rou
         raise ValueError("Every result that was tried takes in NaN or Inf, and has no exact value. Replace those.")
     count = min(_MOST_CHECKED, max(_FEWEST_CHECKED, _MOST_EXACT_TERMS // x.shape[-1]))
 
-    # Sums of zeros are always right, and in sparse matrices they would crowd out all others.
+    # Sums of zeros are always right, and in sparse matrices they would fill the whole sample.
     candidates = np.flatnonzero(finite & (magnitude > 0))
     if not len(candidates):
         candidates = np.flatnonzero(finite)[:count]
     elif len(candidates) > count:
         # A random sample would miss the few elements that cancel most, which decide the digits.
         result, size = matmul(x, y, device=device).ravel()[candidates], magnitude[candidates]
-        if rounded:  # So do those that rounding moves by more than usual, as it does where values underflow.
+        # Also favour the elements that rounding the inputs moves most, as it does where values underflow.
+        if rounded:
             size = size + 2**24 * np.abs(matmul(*floats, device=device).ravel()[candidates] - result)
         left = np.abs(result) / size
         worst, rest = np.split(candidates[np.argsort(left, kind="stable")], [count // 4])
         candidates = np.concatenate([worst, rest[source.choose(len(rest), count - len(worst))]])
-    case = Case(OWN, *floats, candidates, timed=True, unrounded=(x, y) if rounded else None)
+    case = AccuracyCase(OWN, *floats, candidates, timed=True, unrounded=(x, y) if rounded else None)
     return case, int(np.count_nonzero(~finite))
 
 
 def _part(a: NDArray[Any], b: NDArray[Any], source: Source) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Random members of the batch, rows of A and columns of B, each with all of k."""
+    """Return the operands of a random part of the product: some members, rows of A and columns of B, with all of k."""
     *batch, m, n = result_shape(a, b)
     batch, k = batch or [1], a.shape[-1]
     side = max(1, min(_MOST_SIDE, _MOST_OPERAND // k, math.isqrt(_MOST_TERMS // k)))

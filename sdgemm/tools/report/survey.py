@@ -1,4 +1,4 @@
-"""Runs every method on every case, and keeps all that a report says."""
+"""Runs every method on every case, and collects all the figures that a report gives."""
 
 import hashlib
 import platform
@@ -14,23 +14,25 @@ from numpy.typing import NDArray
 
 from ... import __version__
 from ...core.device import Device
-from .cases import Case
+from .cases import AccuracyCase
 from .measures import Measures, RoundingLoss, Truth
 from .methods import Method, methods
 
 _IDLE_SECONDS = 0.3  # A BLAS's threads spin for a while after a call, and would slow ours.
 _TIMINGS = 5
-_TIMING_SECONDS = 1.0  # after which a method is not timed again
+_TIMING_SECONDS = 1.0  # A method that has taken this long is not timed again.
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResults:
+    """The shape and conditioning of one case, and every method's measures on it."""
+
     family: str
-    members: int
+    members: int  # the length of the batch
     m: int
     n: int
     k: int
-    checked: int  # elements
+    checked: int  # the number of elements that were checked
     median_condition: float
     worst_condition: float
     methods: dict[str, Measures]
@@ -44,18 +46,22 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Survey:
+    """The results of all cases, and a record of where and on what they were measured."""
+
     environment: dict[str, str]
     seed: int
     input_digest: str
-    result_digest: str  # of every bit of our results, checked or not; the peers' differ between machines
-    broken_bounds: int  # ours
-    cases: list[Outcome]
+    # This covers every bit of sdgemm's results, checked or not. numpy's are left out, as they differ between machines.
+    result_digest: str
+    broken_bounds: int  # the number of sdgemm's results whose error exceeds their bound
+    cases: list[CaseResults]
 
-    def of(self, *families: str) -> list[Outcome]:
+    def of(self, *families: str) -> list[CaseResults]:
+        """Return the results of the cases in these families of input."""
         return [case for case in self.cases if case.family in families]
 
 
-def run_survey(makers: Iterable[Callable[[], Case]], device: Device, seed: int) -> Survey:
+def run_survey(makers: Iterable[Callable[[], AccuracyCase]], device: Device, seed: int) -> Survey:
     inputs, results = hashlib.sha256(), hashlib.sha256()
     outcomes, broken = [], 0
     for make in makers:
@@ -74,13 +80,18 @@ def run_survey(makers: Iterable[Callable[[], Case]], device: Device, seed: int) 
         (members, m, k), n, conditions = case.a.shape, case.b.shape[-1], np.sort(truth.conditions).tolist()
         median = conditions[len(conditions) // 2]
         outcomes.append(
-            Outcome(case.family, members, m, n, k, len(conditions), median, conditions[-1], measures, truth.rounding)
+            CaseResults(
+                case.family, members, m, n, k, len(conditions), median, conditions[-1], measures, truth.rounding
+            )
         )
     return Survey(_environment(device), seed, inputs.hexdigest(), results.hexdigest(), broken, outcomes)
 
 
-def _run(method: Method, case: Case) -> tuple[NDArray[Any], float | None]:
-    """The last call's result, and the best time. The first call loads kernels, and is not timed."""
+def _run(method: Method, case: AccuracyCase) -> tuple[NDArray[Any], float | None]:
+    """Return the method's result, and its best time if the case is timed.
+
+    The first call loads kernels, and is not timed.
+    """
     times: list[float] = []
     with np.errstate(all="ignore"):
         result = method.multiply(case.a, case.b)
@@ -92,6 +103,7 @@ def _run(method: Method, case: Case) -> tuple[NDArray[Any], float | None]:
 
 
 def _bits(array: NDArray[Any]) -> memoryview:
+    """Return the array's bytes in little-endian order, so that its digest is the same on every machine."""
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data
 
 

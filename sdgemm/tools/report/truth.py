@@ -1,4 +1,4 @@
-"""Exact dot products, as mpmath numbers.
+"""Computes exact dot products, as mpmath numbers.
 
 Every mpmath operation here is exact: it takes as many bits as its result needs, whatever the global precision.
 The operators of the numbers returned do round to that precision, so go on with `mpmath.fsub(..., exact=True)`.
@@ -10,15 +10,16 @@ import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
-_CHUNK = 1 << 15  # stays in cache
-_SPAN = 1 << 24  # A bin takes 24-bit numbers, so it could add 2^29 of them without rounding.
-_BINS = 1 << 11  # one for each float64 exponent
+_CHUNK = 1 << 15  # the terms handled at a time, which are few enough to stay in cache
+# This many terms share one set of bins. A bin adds 24-bit numbers, so it could take 2^29 without rounding.
+_SPAN = 1 << 24
+_BINS = 1 << 11  # one bin for each float64 exponent
 _DIGIT_BITS = 18  # Three such digits hold a float64. A chunk's sums of their products stay below 2^53.
-_UPPER_HALF = ~((1 << 29) - 1)  # keeps the sign, the exponent and 24 significant bits
+_UPPER_HALF = ~((1 << 29) - 1)  # a mask that keeps a float64's sign, exponent and 24 significant bits
 
 
 def exact_dot(x: NDArray[Any], y: NDArray[Any]) -> mpmath.mpf:
-    """The dot product of two finite float32 vectors, with no rounding."""
+    """Return the dot product of two finite float32 vectors, with no rounding."""
     if x.ndim != 1 or x.shape != y.shape or {x.dtype.name, y.dtype.name} != {"float32"}:
         raise ValueError(f"x is {x.dtype} {x.shape} and y is {y.dtype} {y.shape}. Pass float32 vectors of one length.")
     total = mpmath.mpf(0)
@@ -29,10 +30,10 @@ def exact_dot(x: NDArray[Any], y: NDArray[Any]) -> mpmath.mpf:
 
 
 def _sums_by_exponent(x: NDArray[Any], y: NDArray[Any]) -> list[float]:
-    """A few floats whose exact sum is the dot product. mpmath alone would take microseconds for each term.
+    """Return a few floats whose exact sum is the dot product. mpmath alone would take microseconds for each term.
 
-    A product has 48 bits, and is cut into two halves of 24. The like halves of products with one exponent are
-    small multiples of one power of two, which float64 adds exactly.
+    A product has 48 bits, and is cut into two halves of 24. Among products with one exponent, the upper halves are
+    small multiples of one power of two, so float64 adds them exactly. The same holds for the lower halves.
     """
     sums = np.zeros((2, _BINS))
     with np.errstate(invalid="ignore"):
@@ -79,7 +80,7 @@ def _digits(x: NDArray[np.float64]) -> tuple[list[NDArray[np.float64]], NDArray[
 
 
 def nearest(exact: mpmath.mpf, dtype: type[np.floating[Any]]) -> float:
-    """An exact dot product rounded once to float64 or float32, ties to even."""
+    """Return an exact dot product rounded once to float64 or float32, with ties to even."""
     wide = np.float64(float(exact))
     # Rounding to odd keeps the second rounding from seeing a tie that the first one made.
     if dtype is np.float32 and exact != float(wide) and not wide.view(np.int64) & 1:
@@ -89,7 +90,7 @@ def nearest(exact: mpmath.mpf, dtype: type[np.floating[Any]]) -> float:
 
 
 def distance(value: float | mpmath.mpf, exact: mpmath.mpf) -> mpmath.mpf:
-    """|value - exact|, with no rounding. NaN is infinitely far away."""
+    """Return |value - exact|, with no rounding. A value that is NaN or Inf is infinitely far away."""
     if not mpmath.isfinite(value):
         return mpmath.inf
     return mpmath.fsub(value, exact, exact=True) if exact < value else mpmath.fsub(exact, value, exact=True)

@@ -1,11 +1,11 @@
-"""Numbers, tables and sentences that both kinds of page use."""
+"""Formats the numbers, tables and sentences that built_in_page.py and own_page.py both use."""
 
 import math
 from collections.abc import Iterable, Sequence
 
 from ...core.arithmetic import MODES
 from .methods import DGEMM, NUMPY_FLOAT32, c_of, cd_of
-from .survey import Outcome, Survey
+from .survey import CaseResults, Survey
 
 MEASURES_EXPLAINED = """\
 The truth is each dot product taken exactly, with mpmath. CD is the float64 result and C its float32 rounding.
@@ -17,6 +17,7 @@ The two numpy methods are held to the textbook bounds for a sum in any order, an
 
 
 def number(value: float) -> str:
+    """Format a number that is not negative for reading, as in 0.25, 1,234 or 1.2e-7."""
     if not math.isfinite(value):
         return "∞"
     if 100 <= value < 100_000:
@@ -29,36 +30,39 @@ def number(value: float) -> str:
 
 
 def digits(relative_error: float) -> float:
-    """How many leading decimal digits are right."""
+    """Return how many leading decimal digits of a result are right, given its relative error."""
     return math.inf if relative_error == 0 else max(0.0, -math.log10(min(1.0, relative_error)))
 
 
 def digits_text(relative_error: float) -> str:
-    """Rounded down, so that a figure never claims more than there is."""
+    """Format the number of right digits, rounded down so that it never claims too much."""
     return "all" if relative_error == 0 else f"{math.floor(10 * digits(relative_error)) / 10:.1f}"
 
 
 def listed(items: Iterable[str]) -> str:
+    """Join the items as in "a, b and c"."""
     *most, last = items
     return f"{', '.join(most)} and {last}" if most else last
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a Markdown table, in which every column but the first is aligned to the right."""
     rule = ["---", *["---:"] * (len(header) - 1)]
     return "\n".join("| " + " | ".join(x.replace("|", r"\|") for x in row) + " |" for row in (header, rule, *rows))
 
 
-def worst(cases: Sequence[Outcome], method: str, measure: str) -> float:
+def worst(cases: Sequence[CaseResults], method: str, measure: str) -> float:
+    """Return a method's largest value over the cases, for the field of Measures that `measure` names."""
     return float(max(getattr(case.methods[method], measure) for case in cases))
 
 
 def _ratio_text(ratio: float) -> str:
-    """Shows which side of 1 it is on, however near."""
+    """Format a ratio so that it shows which side of 1 it is on, however near it is."""
     text = number(ratio)
     return text if text != "1" or ratio == 1 else f"just {'under' if ratio < 1 else 'over'} 1"
 
 
-def measures_table(cases: Sequence[Outcome]) -> str:
+def measures_table(cases: Sequence[CaseResults]) -> str:
     def row(method: str) -> list[str]:
         right = sum(round(case.methods[method].correctly_rounded * case.checked) for case in cases)
         return [
@@ -75,7 +79,7 @@ def measures_table(cases: Sequence[Outcome]) -> str:
     return table(header, map(row, cases[0].methods))
 
 
-def speed_table(case: Outcome) -> str:
+def speed_table(case: CaseResults) -> str:
     rows = (
         [
             method,
@@ -91,6 +95,7 @@ def speed_table(case: Outcome) -> str:
 
 
 def verdict_on_bounds(survey: Survey) -> str:
+    """Return the finding on whether every checked result is within its error bound."""
     ours = [name(mode) for mode in MODES for name in (cd_of, c_of)]
     count = f"{len(ours) * sum(case.checked for case in survey.cases):,}"
     if survey.broken_bounds:
@@ -105,6 +110,7 @@ def verdict_on_bounds(survey: Survey) -> str:
 
 
 def record(survey: Survey) -> str:
+    """Return the section that records the environment, the seed and the digests."""
     facts = survey.environment | {"seed": str(survey.seed)}
     facts |= {"input digest": f"`{survey.input_digest}`", "result digest": f"`{survey.result_digest}`"}
     return (

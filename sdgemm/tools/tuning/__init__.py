@@ -1,1 +1,1 @@
-"""The tuner: searches legal configurations on the user's own device."""
+"""The tuner behind `sdgemm tune`, which searches for faster kernel configurations on the user's own device."""

@@ -1,4 +1,4 @@
-"""The problem that stands for each shape class, and the configurations to try on it."""
+"""Chooses a product to represent each shape class, and the kernel configurations to try on it."""
 
 from dataclasses import astuple
 from math import log2
@@ -11,7 +11,10 @@ from ..bench.cases import Case
 
 
 def representatives(device: Device) -> dict[str, Case]:
-    """Each is large enough to fill the device, and quick enough to time often. The most used come first."""
+    """Return the product that represents each shape class, with the most used classes first.
+
+    Each is large enough to fill the device, and quick enough to time often.
+    """
     on_cpu, units = device.kind == "cpu", device.compute_units
     large = round_up(int((725 if on_cpu else 350) * units**0.5), 128)
     long, batch = (4096, 1000 * units) if on_cpu else (12288, 80 * units)
@@ -36,9 +39,10 @@ def representatives(device: Device) -> dict[str, Case]:
 
 
 def candidates(device: Device, mode: str, case: Case, default: Family) -> list[Family]:
-    """Legal configurations that suit the case, the most like the default first."""
+    """Return the legal configurations that suit the case, with those most like the default first."""
 
     def suits(family: Family) -> bool:
+        """Return whether a configuration's family and tile size make sense for the case's shape."""
         if isinstance(family, Thin) or case.m * case.n == 1:
             return isinstance(family, Thin) and case.n == 1
         if isinstance(family, Int8Cpu | Vector):
@@ -50,6 +54,7 @@ def candidates(device: Device, mode: str, case: Case, default: Family) -> list[F
         )
 
     def distance(family: Family) -> float:
+        """Return how unlike the default a configuration is, in doublings of its parameters."""
         if type(family) is not type(default):
             return 3
         return sum(abs(log2(x / y)) for x, y in zip(astuple(family), astuple(default), strict=True))

@@ -1,4 +1,4 @@
-"""The search: each mode and shape class gets a candidate in turn, until the time is up."""
+"""The tuner's search, which tries one candidate for each mode and shape class in turn, until the time is up."""
 
 import time
 import warnings
@@ -20,17 +20,24 @@ _MOST_TRIAL_SECONDS = 90
 
 @dataclass
 class Findings:
-    total: int
+    """What a search tried and found."""
+
+    total: int  # the number of candidates, tried or not
     tried: int = 0
     failures: list[tuple[Family, str]] = field(default_factory=list)
+    # For each (mode, shape class) that improved, this holds the best configuration and its speedup.
     gains: dict[tuple[str, str], tuple[Family, float]] = field(default_factory=dict)
 
 
 def search(device: Device, modes: Sequence[Mode], seconds: float, advance: Callable[[float], None]) -> Findings:
-    """Each gain is saved when it is found, so an interrupted search loses nothing."""
+    """Search for about `seconds`, and save the faster configurations in the device's tuning file.
+
+    Each gain is saved when it is found, so an interrupted search loses nothing. `advance` is given the seconds that
+    each trial took.
+    """
     with warnings.catch_warnings(action="ignore"):  # A stale or damaged file is about to be replaced.
         tuning = dict(load_tuning(device))
-    save_tuning(device, tuning)  # If it cannot be written, say so before the search.
+    save_tuning(device, tuning)  # If the file cannot be written, this fails before any time is spent.
     cases = representatives(device)
     best = {
         (mode, shape): tuning.get((mode, shape)) or shipped_family(device, mode, shape)

@@ -1,4 +1,4 @@
-"""Checks and times one candidate, in a process of its own: a driver that fails may take its process with it."""
+"""Checks and times one candidate configuration. A separate process does so, since a failing driver may crash it."""
 
 import multiprocessing
 import os
@@ -25,6 +25,8 @@ from .candidates import representatives
 
 
 class Trial(NamedTuple):
+    """A contest on one case between the best configuration so far, the incumbent, and a candidate."""
+
     mode: Mode
     case: Case
     incumbent: Family
@@ -32,12 +34,14 @@ class Trial(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """The result of a trial. If both fields are None, the candidate worked but was not clearly faster."""
+
     speedup: float | None = None  # over the incumbent, if the candidate is faster by more than the noise
-    failure: str | None = None
+    failure: str | None = None  # why the candidate could not be used
 
 
 def clear_speedup(incumbent: list[float], candidate: list[float]) -> float | None:
-    """The ratio of the best times, if it is over 3 % and the candidate also won each round."""
+    """Return the ratio of the best times if the candidate is over 3 % faster and won every round, or else None."""
     ratio = min(incumbent) / min(candidate)
     return ratio if ratio > 1.03 and all(x > y for x, y in zip(incumbent, candidate, strict=True)) else None
 
@@ -54,9 +58,10 @@ def _sample(case: Case, device: Device) -> Sample:
 
 
 def run_trial(device: Device, trial: Trial) -> Outcome:
+    """Check the candidate's bits, and time it against the incumbent. Raise DeviceError if any bit is wrong."""
     mode, case, incumbent, candidate = trial
     host, home = _places(device)
-    # Ragged in every direction, and past a segment.
+    # This product has partial tiles along every axis, and its k is longer than one segment of a sum.
     a, b = host.operands(Case(min(case.m, 131) + 2, min(case.n, 67), 4096 + 37, transposes=case.transposes))
     cd = sdgemm(a, b, mode=mode, device=device, path=candidate).cd  # type: ignore[arg-type]
     if not np.array_equal(cd, reference.sdgemm(a, b, mode=mode)[0]):
@@ -66,12 +71,15 @@ def run_trial(device: Device, trial: Trial) -> Outcome:
         _sample(case, device).checked_values(contender)
     if not clear_speedup(*time_in_turns(pair, 2, 0)):
         return Outcome()
-    return Outcome(clear_speedup(*time_in_turns(pair, 7, 0)))  # Fresh rounds, so that luck does not count twice.
+    # The verdict comes from fresh rounds, so that luck in the first two does not count.
+    return Outcome(clear_speedup(*time_in_turns(pair, 7, 0)))
 
 
 def _serve(device_id: str, pipe: Connection) -> None:
+    """Run trials from the pipe and send back their outcomes. This is the worker process's main function."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # A compiler's complaints about a candidate are no news to the user.
+    # Silence stderr, since a compiler's complaints about a candidate are of no use to the user.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     device = find_device(device_id)
     while True:
         trial = pipe.recv()
@@ -82,14 +90,14 @@ def _serve(device_id: str, pipe: Connection) -> None:
 
 
 class Worker:
-    """Runs trials, and starts afresh after any failure, which may have left the device's context unusable."""
+    """The process that runs trials. It is replaced after any failure, which may have left the device unusable."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._process: Any = None
 
     def run(self, trial: Trial, timeout: float) -> Outcome | None:
-        """None if the time ran out."""
+        """Return the trial's outcome, or None if it takes more than `timeout` seconds."""
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, theirs = context.Pipe()

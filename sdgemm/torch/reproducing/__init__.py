@@ -1,6 +1,10 @@
-"""sdgemm.torch.reproducible. table.py says how to add an operation."""
+"""Implements sdgemm.torch.reproducible, a block in which torch's operations are replaced by reproducible ones.
 
-from . import elementwise, layers, moves, products, reductions  # noqa: F401  # They fill the table.
+block.py enters and leaves the block. Inside it, modes.py intercepts each operation and runs its rule, a function that
+computes the same result reproducibly. table.py holds the rules, and says how to add one.
+"""
+
+from . import elementwise, layers, moves, products, reductions  # noqa: F401  # Importing them fills the table.
 from .block import reproducible
 
 __all__ = ["reproducible"]

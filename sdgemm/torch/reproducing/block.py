@@ -1,4 +1,4 @@
-"""Entering and leaving the block, by `with` or as a decorator of any kind of function."""
+"""Enters and leaves the reproducible block, by `with` or as a decorator of any kind of function."""
 
 import inspect
 import sys
@@ -43,7 +43,10 @@ class Block:
         self._entry.__exit__(kind, error, traceback)
 
     def __call__(self, function: _F) -> _F:
-        """Return a function of the same kind, whose body runs inside the block. Frameworks look at the kind."""
+        """Return a wrapper that runs the function's body inside the block.
+
+        The wrapper is of the same kind (plain, generator, coroutine or async generator), since frameworks inspect that.
+        """
         strict = self._strict
 
         def generator(*arguments: Any, **keywords: Any) -> Any:
@@ -74,10 +77,14 @@ class Block:
 
 @contextmanager
 def _entered(strict: bool, warned: set[str]) -> Iterator[None]:
-    """Open a scope. Tasks share their thread's modes and leave in any order, so the last to leave removes them."""
+    """Open a scope, and install the thread's torch modes if they are not there yet.
+
+    asyncio tasks share their thread's modes and may leave in any order, so the last one to leave removes them.
+    """
     modes = next((mode for mode in function_modes() if isinstance(mode, Modes)), None)
     outer = modes.scope() if modes else None
     scope = Scope(strict, outer.warned if outer else warned)
+    # Half the least normal number is 0 only if this thread flushes subnormal numbers to zero.
     if not outer and not sys.float_info.min / 2 > 0:
         scope.refuse("Arithmetic under torch.set_flush_denormal(True)")
     if modes is None:
@@ -90,7 +97,8 @@ def _entered(strict: bool, warned: set[str]) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if scope.refusal not in str(error) and "TorchScript" in str(error):  # Its interpreter drops the text.
+        # TorchScript's interpreter drops the text of our error, so add it back.
+        if scope.refusal not in str(error) and "TorchScript" in str(error):
             error.add_note(scope.refusal)
         raise
     finally:
@@ -103,7 +111,7 @@ def _entered(strict: bool, warned: set[str]) -> Iterator[None]:
 
 @contextmanager
 def _resumed(own: list[Scope]) -> Iterator[None]:
-    """Put a generator's own scopes in force for one step, and then keep them in `own`, away from its caller."""
+    """Put a generator's own scopes in force until it next yields, and then keep them in `own`, away from its caller."""
     callers = SCOPES.get()
     token = SCOPES.set((*callers, *own))
     try:
@@ -120,48 +128,54 @@ async def _await(strict: bool, body: Awaitable[Any]) -> Any:
 
 
 def _iterate(strict: bool, body: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-    """Delegate to a generator. Each step enters the block anew, since each may run in another thread."""
+    """Delegate to a generator, entering the block each time it resumes, since it may resume in another thread."""
     own: list[Scope] = []
     warned: set[str] = set()
-    step: Callable[[Any], Any] = body.send
+    resume: Callable[[Any], Any] = body.send
     given = None
     while True:
         try:
             with _entered(strict, warned), _resumed(own):
-                value = step(given)
+                value = resume(given)
         except StopIteration as stop:
             return stop.value
         try:
-            step, given = body.send, (yield value)
+            resume, given = body.send, (yield value)
         except BaseException as error:  # GeneratorExit is passed on too, so that the body cleans up in the block.
-            step, given = body.throw, error
+            resume, given = body.throw, error
 
 
 def _async_generator(strict: bool, function: Callable[..., Any]) -> Callable[..., AsyncGenerator[Any, Any]]:
-    """Wrap an async generator function. One scope lasts for all steps, for the sake of the tasks that they start."""
+    """Wrap an async generator function so that its body runs inside the block.
+
+    One scope lasts for the generator's whole life, so that the tasks it starts stay inside the block between yields.
+    """
 
     async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         body, own = function(*arguments, **keywords), list[Scope]()
         with ExitStack() as stack:
             with _resumed(own):
                 stack.enter_context(_entered(strict, set()))
-            step = _first_step(body)
+            resume = _start_unregistered(body)
             while True:
                 try:
                     with _resumed(own):
-                        value = await step
+                        value = await resume
                 except StopAsyncIteration:
                     return
                 try:
-                    step = body.asend((yield value))
+                    resume = body.asend((yield value))
                 except BaseException as error:
-                    step = body.athrow(error)
+                    resume = body.athrow(error)
 
     return wrapper
 
 
-def _first_step(body: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    """Start an async generator unknown to the event loop, which would otherwise close it outside the block."""
+def _start_unregistered(body: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Return the awaitable that starts an async generator, without registering the generator with the event loop.
+
+    The loop would otherwise close it outside the block.
+    """
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
     try:

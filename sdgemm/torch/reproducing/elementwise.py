@@ -1,4 +1,4 @@
-"""Arithmetic and functions, element by element.
+"""The rules for elementwise arithmetic and functions.
 
 torch rounds one +, -, * or / of two tensors as IEEE 754 says. Devices differ where it fuses two of them, divides by
 a number, or meets a number or a 0-d tensor in float16 and bfloat16. The rules here leave it none of those cases.
@@ -31,18 +31,20 @@ def _on(device: Any, dtype: Any, value: Any) -> Any:
 
 
 def _device_of(x: Any, y: Any) -> Any:
-    """A 0-d tensor on the CPU may go with one that is anywhere."""
+    """Return the device of an operation's result. A 0-d tensor on the CPU may be combined with one on any device."""
     tensors = [value for value in (x, y) if isinstance(value, torch.Tensor)]
     return next((value for value in tensors if not value.is_cpu), tensors[0] if tensors else torch.empty(0)).device
 
 
 def _is_plain(x: Any, y: Any) -> bool:
+    """Return whether torch's own +, - or * of these operands gives the same bits on every device."""
     if torch.result_type(x, y) not in _NARROW:
         return True
     return all(isinstance(value, torch.Tensor) and value.dim() for value in (x, y)) and x.dtype is y.dtype
 
 
 def _add(sign: int, x: Any, y: Any, alpha: Any = 1) -> Any:
+    """Return x + sign * alpha * y, with the product and the sum rounded separately."""
     if (alpha == 1 and _is_plain(x, y)) or are_integers(x, y):
         return AS_USUAL
     if isinstance(alpha, bool):
@@ -71,7 +73,10 @@ def _multiply(x: Any, y: Any) -> Any:
 
 @operator("div")
 def divide(x: Any, y: Any, rounding_mode: str | None = None) -> Any:
-    """CUDA multiplies by the reciprocal of a number, but divides by a tensor of its own."""
+    """Return x / y by true division.
+
+    Both are made tensors on one device, because CUDA divides by a number by multiplying by its reciprocal.
+    """
     if rounding_mode:
         if are_integers(x, y):
             return AS_USUAL
@@ -103,6 +108,7 @@ def _add_quotient(x: Any, y: Any, z: Any, value: Any = 1) -> Any:
 
 
 def _function(name: str, x: Any) -> Any:
+    """Return the named function of each element, computed by our kernel, in the dtype that torch would give."""
     return cast(each_element(name, single(x)), floating(x.dtype))
 
 
@@ -127,7 +133,10 @@ def _power(x: Any, y: Any) -> Any:
 
 
 def _power_by_number(x: Any, y: float) -> Any:
-    """Return x ** y for float32 x. The size comes from y rounded to float32, and the special cases from y itself."""
+    """Return x ** y for a float32 tensor x and a number y.
+
+    The magnitude comes from y rounded to float32. The sign and the special cases come from y itself.
+    """
     rounded = _on("cpu", torch.float32, y).item()
     if rounded == y or math.isnan(y) or (math.isfinite(rounded) and rounded % 1):
         power = each_element("pow", x, _on(x.device, x.dtype, y))

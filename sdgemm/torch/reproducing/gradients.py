@@ -9,6 +9,8 @@ from .table import Rule
 
 
 def with_usual_gradient(rule: Rule, function: Rule, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Return the rule's result, with the gradient of `function`, the torch function that the rule replaces."""
+
     def on(callee: Rule, values: list[Any]) -> Any:
         return callee(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
 
@@ -16,6 +18,8 @@ def with_usual_gradient(rule: Rule, function: Rule, arguments: tuple[Any, ...], 
 
 
 class _Layer(torch.autograd.Function):  # type: ignore[misc]
+    """A Function that runs our rule. Its backward pass runs torch's own function, and differentiates that."""
+
     @staticmethod
     def forward(ctx: Any, ours: Rule, usual: Rule, *values: Any) -> Any:
         ctx.usual, ctx.others = usual, [None if isinstance(x, torch.Tensor) else x for x in values]
@@ -25,7 +29,7 @@ class _Layer(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
         needed, again = ctx.needs_input_grad[2:], torch.is_grad_enabled()
-        with torch.enable_grad():  # Views tell apart the uses of a tensor that is passed twice.
+        with torch.enable_grad():  # A view for each argument keeps apart the gradients of a tensor passed twice.
             values = [y if x is None else x.view_as(x) for x, y in zip(ctx.saved_tensors, ctx.others, strict=True)]
             inputs = [x for x, wanted in zip(values, needed, strict=True) if wanted]
             found = iter(torch.autograd.grad(ctx.usual(values), inputs, gradient, create_graph=again))

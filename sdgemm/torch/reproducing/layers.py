@@ -1,4 +1,4 @@
-"""Softmax, the norms and attention."""
+"""The rules for softmax, layer norm, RMS norm and attention."""
 
 from functools import partial
 from math import prod, sqrt
@@ -14,7 +14,7 @@ from .table import OPERATORS, UncoveredError, layer
 from .tensor_calls import cast, check_floating, single
 from .unofficial import attention_backend
 
-# Attention holds this many scores at once, on a CPU and on a GPU, or else those of so many queries.
+# Attention holds at most MOST_SCORES scores at once (on a CPU, on a GPU), unless LEAST_QUERIES queries need more.
 MOST_SCORES, LEAST_QUERIES = (1 << 20, 1 << 25), 128
 
 
@@ -33,6 +33,7 @@ OPERATORS.update(_softmax=partial(_softmax, "softmax"), _log_softmax=partial(_so
 
 
 def _norm(function: str, x: Any, shape: Any, weight: Any, bias: Any, epsilon: float) -> Any:
+    """Return the layer norm or RMS norm of x, over its last axes, which must have the given shape."""
     shape = tuple(shape)
     if not shape or x.shape[-len(shape) :] != shape or any(y is not None and y.shape != shape for y in (weight, bias)):
         raise RuntimeError(
@@ -132,21 +133,24 @@ def _new_attention_result(backend: Any, query: Any, shape: tuple[int, ...]) -> A
 
 
 def _in_blocks(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_causal: bool) -> None:
-    """A query's result does not depend on the others, so the cuts change no bit."""
+    """Write attention into `out`, cutting the batch and then the queries into blocks whose scores fit in memory.
+
+    A query's result does not depend on the other queries, so the cuts change no bit.
+    """
     most, keys = MOST_SCORES[not q.is_cpu], k.shape[-2]
     scores = prod(q.shape[:-1]) * keys
     if scores <= most and not is_causal:
         return _block(q, k, v, mask, out, scale)
     axis = next((axis for axis, length in enumerate(q.shape[:-2]) if length > 1), None)
     if scores > most and axis is not None:
-        step = max(1, most * q.shape[axis] // scores)
-        for start in range(0, q.shape[axis], step):
-            cut = (*[slice(None)] * axis, slice(start, start + step))
+        block_length = max(1, most * q.shape[axis] // scores)
+        for start in range(0, q.shape[axis], block_length):
+            cut = (*[slice(None)] * axis, slice(start, start + block_length))
             _in_blocks(q[cut], k[cut], v[cut], None if mask is None else mask[cut], out[cut], scale, is_causal)
         return None
-    step = max(LEAST_QUERIES, most // keys)
-    for start in range(0, q.shape[-2], step):
-        end = min(start + step, q.shape[-2])
+    block_length = max(LEAST_QUERIES, most // keys)
+    for start in range(0, q.shape[-2], block_length):
+        end = min(start + block_length, q.shape[-2])
         seen = min(end, keys) if is_causal else keys
         allowed = None if mask is None else mask[..., start:end, :seen]
         if is_causal:

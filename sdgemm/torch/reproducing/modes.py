@@ -34,11 +34,11 @@ _multi_head = without_override_check(_MULTI_HEAD)
 
 @dataclass(eq=False)
 class Scope:
-    """One entry into the block."""
+    """One entry into the reproducible block, which lasts until the matching exit."""
 
     strict: bool
     warned: set[str]  # the operations that have had their warning
-    modes: "Modes | None" = None  # those of the thread that entered it, until it is left
+    modes: "Modes | None" = None  # the modes of the thread that entered it, or None once it has been left
     refusal: str = ""  # the text of the latest error
 
     def refuse(self, what: str) -> None:
@@ -61,7 +61,7 @@ class Modes(TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.operators, self.open_scopes = _Operators(self), 0
-        self.running: Any = None  # the function that Python has called
+        self.running: Any = None  # the torch function that Python is calling, if any
 
     def scope(self) -> Scope | None:
         """Return the innermost scope of the running task, or None if only other tasks are in the block."""
@@ -86,7 +86,7 @@ class Modes(TorchFunctionMode):  # type: ignore[misc]
                 finally:
                     push_dispatch_mode(innermost)
             if (function in LAYERS and not are_meta(arguments, keywords)) or function in _BACKWARD:
-                return self._apart(scope, function, arguments, keywords)
+                return self._without_dispatch_mode(scope, function, arguments, keywords)
             if function is _MULTI_HEAD:
                 with self:
                     return _multi_head(*arguments, **keywords)
@@ -96,9 +96,13 @@ class Modes(TorchFunctionMode):  # type: ignore[misc]
         finally:
             self.running = outer
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]  # Only the dispatch mode keeps torch.compile away.
-    def _apart(self, scope: Scope, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
-        """Runs a function with the dispatch mode lifted."""
+    # torch.compile skips code only while the dispatch mode is on the stack, so it must be told to skip this.
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _without_dispatch_mode(self, scope: Scope, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        """Run a layer's rule, or refuse a backward pass, with the dispatch mode taken off its stack.
+
+        If a scope that is not strict lets a refused call go on, torch's own function runs.
+        """
         name = "The backward pass" if function in _BACKWARD else function.__name__
         innermost = pop_dispatch_mode()
         try:
@@ -125,7 +129,10 @@ class Modes(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _einsum(equation: str, *operands: Any) -> Any:
-    """From left to right, since torch's order depends on the sizes. A sum of one term gets the +0 of longer ones."""
+    """Return torch.einsum, contracting from left to right, since torch's own order depends on the sizes.
+
+    Adding 0 turns the -0 that a sum of one term can give into the +0 that a longer sum gives.
+    """
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     result = torch.ops.aten.einsum(equation, operands)
@@ -133,6 +140,8 @@ def _einsum(equation: str, *operands: Any) -> Any:
 
 
 class _Operators(TorchDispatchMode):  # type: ignore[misc]
+    """The dispatch mode, which runs each aten operator by its rule and refuses those that have none."""
+
     def __init__(self, functions: Modes) -> None:
         super().__init__()
         self.functions = functions
@@ -152,13 +161,14 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _by_rule(self, operator: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        """Return the result of an operator's rule, or of its decomposition into other operators. It may be AS_USUAL."""
         if self.functions.running is None:  # The function mode has missed whatever choices led here.
             raise UncoveredError("from TorchScript or C++")
         if rule := rule_for(operator):
             check_tensors(arguments)
             if not torch.is_grad_enabled():
                 return rule(*arguments, **keywords)
-            with torch.no_grad():  # Autograd has noted the operator already.
+            with torch.no_grad():  # Autograd has recorded the operator already.
                 return rule(*arguments, **keywords)
         if not (parts := composite_kernel(operator)):  # Only in inference mode do composite operators come this far.
             raise UncoveredError("")

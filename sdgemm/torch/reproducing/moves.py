@@ -1,4 +1,4 @@
-"""Operators that make, move, convert, compare and choose elements."""
+"""The rules for operators that make, move, convert, compare and choose elements, most of which round nothing."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 
 from .table import AS_USUAL, CHOICES, MOVES, UncoveredError, operator
 
-# Views need no entry.
+# These operators run as they are. So do all that return views, which need not be listed.
 _MOVES = """
     empty empty_like empty_strided new_empty new_empty_strided zeros zeros_like new_zeros ones ones_like new_ones
     full full_like new_full scalar_tensor eye fill zero lift_fresh_copy resize set record_stream _pin_memory is_pinned
@@ -24,17 +24,19 @@ CHOICES.update(("max", "min", "amax", "amin", "maximum", "minimum", "clamp", "cl
 
 
 def are_integers(*values: Any) -> bool:
+    """Return whether none of these tensors and numbers is of a floating-point type."""
     return not any(x.is_floating_point() if isinstance(x, torch.Tensor) else isinstance(x, float) for x in values)
 
 
 @operator("abs", "round.default")
 def _exact(x: Any) -> Any:
-    """Unlike a move, a rule is never given complex numbers."""
+    """Let torch run the operator. It is not in MOVES, since only an operator with a rule refuses complex numbers."""
     return AS_USUAL
 
 
 @operator("remainder", "fmod", "floor_divide", "sign", "prod", "cumprod", "_unique2", "sort.stable")
 def _on_integers(*arguments: Any, dtype: Any = None, stable: bool | None = True, **_: Any) -> Any:
+    """Let torch run an operator on integers, and refuse it on floating-point numbers or as an unstable sort."""
     if not are_integers(*arguments) or (dtype and dtype.is_floating_point) or not stable:
         raise UncoveredError("with floating-point numbers" if stable else "without stable=True")
     return AS_USUAL
@@ -42,6 +44,7 @@ def _on_integers(*arguments: Any, dtype: Any = None, stable: bool | None = True,
 
 @operator("arange")
 def _arange(*bounds: Any, **keywords: Any) -> Any:
+    """Return torch.arange, with floating-point values computed as start + index * step in float64."""
     like = torch.arange(*bounds, **keywords)
     if not like.is_floating_point():
         return like
@@ -50,11 +53,12 @@ def _arange(*bounds: Any, **keywords: Any) -> Any:
 
 
 def _numbered(x: Any) -> Any:
+    """Return a tensor of x's shape that holds each element's flat index."""
     return torch.arange(x.numel(), device=x.device).view(x.shape)
 
 
 def _if_distinct(places: Any) -> Any:
-    """Of two values for one place, either may stay."""
+    """Let torch run a write to these places, unless one is repeated: then either of its values might be kept."""
     if places.unique().numel() != places.numel():
         raise UncoveredError("with a repeated index")
     return AS_USUAL

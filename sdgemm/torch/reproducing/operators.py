@@ -22,7 +22,7 @@ _UNCONVERTED |= {"_softmax", "_log_softmax", "gelu", "silu", "softplus", "mish",
 
 
 def _names(operator: Any) -> tuple[str, str]:
-    """With and without the overload. An in-place variant has the plain one's."""
+    """Return an operator's name with its overload, and without it. An in-place variant has the plain one's names."""
     schema = schema_of(operator)
     name = schema.name.removeprefix("aten::").removesuffix("_")
     return f"{name}.{schema.overload_name or 'default'}", name
@@ -30,6 +30,7 @@ def _names(operator: Any) -> tuple[str, str]:
 
 @cache
 def is_move(operator: Any) -> bool:
+    """Return whether an operator rounds nothing, and so may run without a rule."""
     return bool(operator.is_view or _names(operator)[1] in MOVES or operator.namespace == "profiler")
 
 
@@ -47,7 +48,10 @@ def rule_for(operator: Any) -> Rule | None:
 
 
 def _broadcasting(rule: Rule, operator: Any, *arguments: Any, **keywords: Any) -> Any:
-    """Run a rule of several operands. If one is expanded, its steps lose torch's layout, so torch makes the tensor."""
+    """Run a rule whose operands broadcast, and give its result the strides that torch would.
+
+    If an operand is expanded, the rule's own operations lose that layout, so torch's operator makes the tensor.
+    """
     result = rule(*arguments, **keywords)
     if result is not AS_USUAL and any(isinstance(x, torch.Tensor) and 0 in x.stride() for x in arguments):
         return operator(*arguments, **keywords).copy_(result)
@@ -114,7 +118,7 @@ def are_meta(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
 
 
 def check_tensors(arguments: Iterable[Any]) -> list[Any]:
-    """The tensors among the arguments, which must be of the kind that the rules are written for."""
+    """Return the tensors among the arguments. Raise UncoveredError if the rules are not written for one of them."""
     tensors = [x for x in arguments if isinstance(x, torch.Tensor)]
     for x in tensors:
         if type(x) not in _PLAIN:

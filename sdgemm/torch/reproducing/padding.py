@@ -1,8 +1,8 @@
-"""The product of attention's weights and values, with segments counted from each row's first visible key.
+"""Multiplies attention's weights by its values so that padding at the start of a row changes no bit.
 
 A product cuts its sums into segments from index 0, so hidden keys at the start of a long row would move the cuts.
-Here they are sliced off first. A softmax needs no such care: padding only rotates its 32 partial sums, and they are
-joined in a tree that a rotation does not change.
+Here they are sliced off first, so that segments count from each row's first visible key. A softmax needs no such care:
+padding only rotates its 32 partial sums, and they are joined in a tree that a rotation does not change.
 
 Eager attention reaches us as a softmax and, later, an ordinary product. The softmax therefore notes which keys were
 visible, under its result's storage, where the product finds the note through any view.
@@ -18,14 +18,16 @@ from numpy.typing import NDArray
 from ...core.arithmetic import SEGMENT
 from ...gemm.functions import matmul
 
-# These may copy weights, and so pass their note on. The last four reach us only in inference mode.
+# These operators may copy weights, and so pass their note on. The last four reach us only in inference mode.
 _OPERATORS = [getattr(torch.ops.aten, name) for name in ("_to_copy", "clone", "to", "contiguous", "reshape", "flatten")]
 COPIES = {getattr(operator, overload) for operator in _OPERATORS for overload in operator.overloads()}
 
-_HIDDEN = -(2.0**15)  # float16's least value is still below this once a score has been added to it.
+# A key whose mask or score is at most this is hidden. float16's least value, a common mask, is still below it once a
+# score has been added.
+_HIDDEN = -(2.0**15)
 _FEWEST_ROWS = 32  # Where fewer rows of a sliding window fit in one segment, a batch of single rows is used.
 
-# For each storage of weights, booleans that lie in memory as the weights do.
+# These are the notes. For each storage of weights, booleans in the same layout say which keys were visible.
 _visible_keys: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
@@ -92,7 +94,10 @@ def weighted_sum(weights: Any, values: Any, visible: Any, out: Any) -> None:
 
 
 def _in_groups(weights: Any, values: Any, out: Any, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> None:
-    """Halve the rows until those of a group can share one product. Row i sums the keys starts[i]:ends[i]."""
+    """Write weights @ values, halving the rows until those of a group can share one product.
+
+    Row i sums the keys starts[i]:ends[i].
+    """
     start, end, width = int(starts.min()), int(ends.max()), int((ends - starts).max())
     rows = starts.shape[-1]
     if start == starts.max() or end - start <= SEGMENT:

@@ -1,4 +1,7 @@
-"""The matmul family, in double-product. What is added to a product joins it in float64, before its one rounding."""
+"""The rules for matrix products and linear layers, which run in double-product mode.
+
+A term that is added to a product, such as a bias, is added in float64, before the result is rounded.
+"""
 
 from functools import partial
 from typing import Any
@@ -13,6 +16,7 @@ from .tensor_calls import cast, linear
 
 
 def check_one_type(first: Any, *others: Any) -> None:
+    """Raise an error, as torch does, unless the tensors all have one dtype. None is skipped."""
     for other in others:
         if other is not None and other.dtype is not first.dtype:
             raise RuntimeError(f"The operands have dtypes {first.dtype} and {other.dtype}. Convert them to one.")
@@ -26,6 +30,7 @@ def _product(a: Any, b: Any) -> Any:
 
 
 def _add_product(added: Any, a: Any, b: Any, beta: float = 1.0, alpha: float = 1.0) -> Any:
+    """Return beta * added + alpha * a @ b."""
     if not a.is_floating_point():
         return AS_USUAL
     check_one_type(a, b, added)
@@ -68,7 +73,10 @@ for _name, _entry in _PRODUCTS.items():
 
 @layer(torch.nn.functional.linear, torch.ops.aten.linear.default)
 def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
-    """torch adds the bias within the product or after it, by whether the input is contiguous."""
+    """Return input @ weightᵀ + bias, with the bias always added before rounding.
+
+    torch adds it either within the product or after it, depending on whether the input is contiguous.
+    """
     if not input.is_floating_point():
         raise UncoveredError("with integers")
     if not input.dim() or weight.dim() not in (1, 2) or input.shape[-1] != weight.shape[-1]:
@@ -79,7 +87,8 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
     if bias is None:
         return _product(input, weight.t())
     is_usual = input.dim() > 1 and bias.dim() == 1 and weight.shape == (*bias.shape, input.shape[-1])
-    if is_usual and input.dtype is weight.dtype is bias.dtype is not torch.float64:  # One call saves the host's time.
+    # In the usual case, one routine converts the bias and multiplies, which saves time on the host.
+    if is_usual and input.dtype is weight.dtype is bias.dtype is not torch.float64:
         return cast(linear(input, weight, bias), input.dtype)
     if weight.dim() == 1:
         return _linear(input, weight[None], bias[..., None])[..., 0]

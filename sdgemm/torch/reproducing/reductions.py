@@ -1,4 +1,7 @@
-"""Sums, and what is made of them. Each is a product with ones, so zeros at the end of an axis change no bit."""
+"""The rules for sums, means, variances, norms and running sums.
+
+A sum is computed as a product with a vector of ones, so zeros at the end of an axis change no bit.
+"""
 
 from math import inf, prod
 from typing import Any
@@ -12,6 +15,7 @@ from .tensor_calls import cast, check_floating, each_element
 
 
 def _axes(x: Any, dim: Any) -> list[int]:
+    """Return the axes that `dim` names, from last to first. None or an empty list names them all."""
     for axis in dim or ():
         if not -max(1, x.dim()) <= axis < max(1, x.dim()):
             raise IndexError(f"dim is {axis}, and the tensor has {x.dim()} dimensions.")
@@ -22,7 +26,7 @@ def _axes(x: Any, dim: Any) -> list[int]:
 
 
 def _total(x: Any, dim: Any, keepdim: bool) -> Any:
-    """One axis at a time, from the last."""
+    """Return the float64 sum over the axes that `dim` names, taken one axis at a time, from the last."""
     for axis in (axes := _axes(x, dim)):
         x = matmul(x.movedim(axis, -1), torch.ones(x.shape[axis], dtype=torch.float32, device=x.device))
         x = x.unsqueeze(axis) if keepdim else x
@@ -30,6 +34,7 @@ def _total(x: Any, dim: Any, keepdim: bool) -> Any:
 
 
 def _count(x: Any, dim: Any) -> int:
+    """Return the number of terms in each sum over `dim`."""
     return prod(x.shape[axis] for axis in _axes(x, dim))
 
 
@@ -56,6 +61,7 @@ def _mean(x: Any, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> 
 
 
 def _wide_variance(x: Any, dim: Any = None, correction: float | None = None, keepdim: bool = False) -> Any:
+    """Return the variance in float64, from the squared deviations about the mean."""
     deviations = (wide := _converted(x, None).double()) - _mean(wide, dim, True)
     freedom = max(0, _count(x, dim) - (1 if correction is None else correction))
     return divide(_total(deviations * deviations, dim, keepdim), freedom)
@@ -87,11 +93,14 @@ def _norm(x: Any, ord: float = 2, dim: Any = None, keepdim: bool = False, dtype:
 
 @operator("cumsum")
 def _running_sum(x: Any, dim: int, dtype: Any = None) -> Any:
-    """Each round adds the element that lies twice as far back, so no result depends on what follows it."""
+    """Return the cumulative sum by a Hillis-Steele scan, so that no result depends on the elements after it.
+
+    Each round adds to every element the one that lies twice as far back as in the round before.
+    """
     if not (dtype or x.dtype).is_floating_point:
         return AS_USUAL
-    sums, step = (x := _converted(x, dtype)).double().contiguous() + 0.0, 1
-    while step < (length := _count(x, [dim])):
-        sums.narrow(dim, step, length - step).add_(sums.narrow(dim, 0, length - step).clone())
-        step *= 2
+    sums, offset = (x := _converted(x, dtype)).double().contiguous() + 0.0, 1
+    while offset < (length := _count(x, [dim])):
+        sums.narrow(dim, offset, length - offset).add_(sums.narrow(dim, 0, length - offset).clone())
+        offset *= 2
     return cast(sums, x.dtype)

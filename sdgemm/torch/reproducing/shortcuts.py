@@ -1,4 +1,8 @@
-"""The commonest calls that torch may run as they are. Passing the dispatch mode would take longer than they do."""
+"""Lists the commonest calls that torch may run as they are, without going through the dispatch mode.
+
+That mode would take longer than the calls themselves. SHORTCUTS maps each function to a test of its arguments, which
+says whether the call may skip the mode.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,6 +34,7 @@ def _is_float32(x: Any) -> bool:
 
 
 def _drops_nothing(arguments: Arguments, keywords: Keywords) -> bool:
+    """Return whether a call of dropout is outside training, and so returns its input."""
     return _is_plain(arguments, keywords) and keywords.get("training") is False and 0 <= keywords.get("p", -1) <= 1
 
 

@@ -18,10 +18,10 @@ _R = TypeVar("_R", bound=Rule)
 
 AS_USUAL = object()  # A rule returns this where torch's own result is the same everywhere.
 
-OPERATORS: dict[str, Rule] = {}  # by name in aten, with or without the overload
+OPERATORS: dict[str, Rule] = {}  # the rules, by the operator's name in aten, with or without the overload
 MOVES: set[str] = set()  # operators that round nothing, and need no rule
 CHOICES: set[str] = set()  # operators that choose among their elements, and differ only between 0 and -0
-LAYERS: dict[Any, Rule] = {}  # functions that torch would split into operators differently by shape or device
+LAYERS: dict[Any, Rule] = {}  # the rules for functions that torch would decompose differently by shape or device
 
 
 class UncoveredError(Exception):
@@ -29,10 +29,12 @@ class UncoveredError(Exception):
 
 
 def operator(*names: str) -> Callable[[_R], _R]:
+    """Return a decorator that registers a rule for the aten operators of these names."""
     return _entering(OPERATORS, names)
 
 
 def layer(*functions: Any) -> Callable[[_R], _R]:
+    """Return a decorator that registers a rule for these torch functions, to run before torch decomposes them."""
     return _entering(LAYERS, functions)
 
 

@@ -1,4 +1,7 @@
-"""Our kernels, on tensors. They give float32, which the rules round again for float16 and bfloat16."""
+"""Calls the routines of ../routines.py on tensors, for the rules.
+
+The results are float32, which the rules round again for float16 and bfloat16.
+"""
 
 from typing import Any
 
@@ -13,11 +16,12 @@ _OPTIONS = Options()
 
 
 def cast(x: Any, dtype: Any) -> Any:
-    """`x.to(dtype)`, in less time where there is nothing to do."""
+    """Return `x.to(dtype)`, but faster when x has that dtype already."""
     return x if x.dtype is dtype else x.to(dtype)
 
 
 def single(x: Any) -> Any:
+    """Return x as float32. Raise UncoveredError for float64, whose digits would be lost."""
     if x.dtype is torch.float64:
         raise UncoveredError("with float64")
     return cast(x, torch.float32)
@@ -31,12 +35,15 @@ def check_floating(x: Any) -> Any:
 
 
 def floating(dtype: Any) -> Any:
-    """The type of a function's result."""
+    """Return the dtype that torch gives a function such as exp, for an input of this dtype."""
     return dtype if dtype.is_floating_point else torch.get_default_dtype()
 
 
 def each_element(function: str, x: Any, y: Any = None) -> Any:
-    """Of float32 tensors, which broadcast. "sqrt" also takes float64. The result lies in memory as torch's would."""
+    """Return the named function of float32 tensors, which broadcast. "sqrt" also takes float64.
+
+    The result has the strides that torch's would have.
+    """
     given = {"x": x} if y is None else {"x": x, "y": y}
     out = torch.empty_like(x if y is None or not y.dim() else x == y, dtype=torch.float32)
     for name, operand in given.items():
@@ -47,6 +54,7 @@ def each_element(function: str, x: Any, y: Any = None) -> Any:
 
 
 def each_row(function: str, x: Any, out: Any, epsilon: float = 0.0, **others: Any) -> None:
+    """Write into `out` the named softmax or norm of x, along its last axis. `others` may be a weight and a bias."""
     _check_length(x.shape[-1])
     given = {"x": x, "out": out} | {name: single(other) for name, other in others.items() if other is not None}
     if out.numel():
@@ -58,6 +66,7 @@ def linear(x: Any, weight: Any, bias: Any) -> Any:
 
 
 def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
+    """Write softmax(scale * q kᵀ + mask) v into `out`. The mask may be None."""
     _check_length(k.shape[-2])
     given = {"q": q, "k": k, "v": v, "out": out}
     call(Attention(scale), given if mask is None else given | {"mask": mask}, _OPTIONS, None)

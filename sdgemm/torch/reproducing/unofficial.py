@@ -1,4 +1,4 @@
-"""What the block needs and torch has no public interface for. tests/device/test_torch_unofficial.py checks it."""
+"""Wraps the private torch interfaces that the reproducible block needs. A test checks that they still work."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +22,7 @@ def remove_modes(function_mode: object, dispatch_mode: object) -> None:
 
 
 def _remove(mode: object, depth: int, pop: Callable[[], object], push: Callable[[object], None]) -> None:
+    """Remove a mode from a stack of this depth, and put back those that lay above it."""
     above: list[object] = []
     while len(above) < depth and (top := pop()) is not mode:
         above.append(top)
