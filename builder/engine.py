@@ -36,16 +36,19 @@ _FLAGS += ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwr
 _FLAGS += (f"-Wframe-larger-than={24 << 10}", "-Werror=frame-larger-than")
 
 
-Unit = tuple[str, tuple[str, ...]]  # a source text, and the processor features that it may use
+Unit = tuple[str, tuple[str, ...]]  # a translation unit: its source, and the processor features that it may use
 
 
 class Target(NamedTuple):
+    """A platform that the native engine can be built for."""
+
     system: str
     architecture: str
-    triple: str  # zig's, with the oldest system that is supported
+    triple: str  # zig's name for the target, with the oldest version of the system that is supported
     wheel_tag: str
 
 
+# Wheels are built for these platforms.
 TARGETS = {
     "linux-x86_64": Target("linux", "x86_64", "x86_64-linux-gnu.2.17", "manylinux_2_17_x86_64"),
     "linux-aarch64": Target("linux", "aarch64", "aarch64-linux-gnu.2.17", "manylinux_2_17_aarch64"),
@@ -59,6 +62,7 @@ _ONLY_FROM_SOURCE = {
 
 
 def this_target() -> Target | None:
+    """Return the target for this machine, or None if the engine cannot be built for it."""
     system, architecture = this_platform()
     target = (TARGETS | _ONLY_FROM_SOURCE).get(f"{system}-{architecture}")
     if target and system == "linux" and platform.libc_ver()[0] != "glibc":
@@ -92,9 +96,10 @@ def native_kernels(device: Device) -> list[Kernel]:
 
 
 def kernel_units(instructions: InstructionSet, kernels: Sequence[Kernel]) -> list[Unit]:
-    """Return the units of the kernels, and of the functions that are linked to them."""
+    """Return the translation units of the kernels, and of the functions that are linked to them."""
 
     def features(kernel: Kernel) -> tuple[str, ...]:
+        """Return the instruction set's features, and those of any integer unit that the kernel really uses."""
         defines = dict(kernel.defines)
         unit = defines.get("UNIT_NUMBER") if not defines.get("EMULATED") else None
         return instructions.features + (UNITS[int(unit) - 1].features if unit else ())
@@ -121,6 +126,7 @@ def link(target: Target, units: Sequence[Unit], out: Path) -> None:
                 raise RuntimeError(f"zig cannot build the native engine for {target.triple}:\n{done.stderr}")
 
         def compiled(number: int) -> str:
+            """Compile one unit, unless its object is in the cache, and return the name of its object file."""
             source, features = units[number]
             key = repr((source, features, target, _FLAGS, version("ziglang"))).encode()
             kept = cache / f"sdgemm-{hashlib.sha256(key).hexdigest()}.o"
@@ -133,7 +139,7 @@ def link(target: Target, units: Sequence[Unit], out: Path) -> None:
             return f"{number}.o"
 
         zig_cc((), "-shared", "-s", *threads.map(compiled, range(len(units))), "-o", out.name)
-        # A process that has the old library mapped keeps it, which it would not if that were written over.
+        # Replace the file and do not write over it, since a running process may have the old library mapped.
         partial = out.with_suffix(".part")
         partial.write_bytes(Path(folder, out.name).read_bytes())
         partial.replace(out)

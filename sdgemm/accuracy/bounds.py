@@ -1,4 +1,4 @@
-"""The proved bounds. docs/accuracy.md has the derivation, in the same names."""
+"""Computes the proved bounds on a product's error. docs/accuracy.md has the derivation, in the same names."""
 
 from typing import Any
 
@@ -16,11 +16,11 @@ Doubles = NDArray[np.float64]
 
 UNIT_64, UNIT_32 = 2.0**-53, 2.0**-24  # the most that one rounding loses, relative to the value
 UNDERFLOW_32 = 2.0**-150  # the most that one rounding to a subnormal float loses
-# Twice the most that one rounding to a subnormal double loses. It is made from its bits, since a power would come to
-# 0 if the importing thread flushes subnormals.
+# This is twice the most that one rounding to a subnormal double loses. It is made from its bits, since a power would
+# come to 0 if the importing thread flushes subnormals.
 _SMALLEST_64 = float(np.uint64(1).view(np.float64))
 _LARGEST_32 = float(np.finfo(np.float32).max)
-_MARGIN = 1 + 2.0**-39  # for the rounding of Σ|a||b|, below 2^-40, and of the few operations on it
+_MARGIN = 1 + 2.0**-39  # This covers the rounding of Σ|a||b|, below 2^-40, and of the few operations on it.
 
 
 @standard_arithmetic()
@@ -34,7 +34,7 @@ def error_bound(
     mode: Mode = DOUBLE_PRODUCT,
     device: Any = None,
 ) -> Doubles:
-    """For each element of ``sdgemm(a, b, alpha, beta, cd, mode=mode).cd``, the most that it can be off by.
+    """Return the most that each element of ``sdgemm(a, b, alpha, beta, cd, mode=mode).cd`` can be off by.
 
     The bound is proved, with underflow, and holds on every device. It is inf where an input that is read is not
     finite, or where something may overflow. Rounding to C adds at most ``2**-24 * abs(CD) + 2**-150``.
@@ -46,7 +46,8 @@ def error_bound(
     for name, value in (("a", a), ("b", b), ("cd", cd)):
         if not isinstance(value, np.ndarray | list | tuple | None):
             raise TypeError(f"{name} is a {type(value).__name__}, and error_bound takes numpy arrays. Convert it.")
-    explain(a, b, alpha, beta, cd, outputs="c", mode=mode, device=device)  # checks the arguments as the call would
+    # This checks the arguments as the call itself would.
+    explain(a, b, alpha, beta, cd, outputs="c", mode=mode, device=device)
     x, y = _values("a", a, mode), _values("b", b, mode)
     with np.errstate(all="ignore"):
         kept = None if beta == 0 else abs(float(beta)) * np.abs(np.asarray(cd, np.float64))
@@ -70,20 +71,20 @@ def _values(name: str, operand: ArrayLike, mode: str) -> NDArray[Any]:
 
 
 def magnitudes(a: NDArray[Any], b: NDArray[Any], device: Any) -> Doubles:
-    """Σ|a||b| for each element."""
+    """Return Σ|a||b|, the sum of the magnitudes of its products, for each element of a @ b."""
     result: Doubles = matmul(np.abs(a), np.abs(b), mode=DOUBLE_PRODUCT, device=device)
     return result
 
 
 def largest_products(a: NDArray[np.float32], b: NDArray[np.float32]) -> Doubles:
-    """For each element, a number that none of its products exceeds in size."""
+    """Return for each element of a @ b a number that none of its products exceeds in magnitude."""
     rows, columns = np.abs(a).max(-1, keepdims=True), np.abs(b).max(-2, keepdims=True)
     result: Doubles = rows.astype(np.float64) * columns
     return result
 
 
 def sum_bound(mode: str, k: int, magnitude: Doubles, largest_product: Doubles) -> Doubles:
-    """The bound on the sum, which is CD where alpha = 1 and beta = 0."""
+    """Return the bound on the error of a mode's sum of k products, which is CD where alpha = 1 and beta = 0."""
     if mode == CORRECTLY_ROUNDED:
         return rounding_bound(k, 0, int(k > 1), magnitude, largest_product)
     run = min(k, MODE_FACTS[mode].float_run)
@@ -92,11 +93,14 @@ def sum_bound(mode: str, k: int, magnitude: Doubles, largest_product: Doubles) -
 
 
 def _tree_depth(k: int) -> int:
+    """Return the most additions that a segment's sum passes through as the segments are joined."""
     return sum(min(count, GROUP) - 1 for count in sums_per_level(k))
 
 
 def _fused_bound(k: int, magnitude: Doubles) -> Doubles:
-    """The same with a float64 operand. A segment's first term is then rounded too, and any term can underflow.
+    """Return the bound on the error of a sum with a float64 operand, whose terms join by fused multiply-adds.
+
+    A segment's first term is then rounded too, and any term can underflow.
 
     `magnitude` was summed in the same order, and rounding is monotonic, so it overflows if the sum can.
     """
@@ -105,7 +109,7 @@ def _fused_bound(k: int, magnitude: Doubles) -> Doubles:
 
 
 def rounding_bound(k: int, run: int, depth: int, magnitude: Doubles, largest_product: Doubles) -> Doubles:
-    """The bound on a sum whose products each pass through at most `run` roundings in float, then `depth` in double."""
+    """Return the bound on a sum whose products each take at most `run` roundings in float, then `depth` in double."""
     with np.errstate(invalid="ignore"):
         terms = np.zeros_like(magnitude)
         if run:
@@ -118,12 +122,16 @@ def rounding_bound(k: int, run: int, depth: int, magnitude: Doubles, largest_pro
 
 
 def narrowed_bound(bound: Doubles, exact: Doubles) -> Doubles:
-    """The bound on C, from that on CD and the exact result rounded to float64."""
+    """Return the bound on the error of C, from the bound on CD and the exact result rounded to float64."""
     size = (np.abs(exact) + bound) * _MARGIN
     return np.where(size <= _LARGEST_32, (bound + UNIT_32 * size + UNDERFLOW_32) * _MARGIN, np.inf)
 
 
 def _after_epilogue(error: Doubles, magnitude: Doubles, scale: float, kept: Doubles | None) -> Doubles:
+    """Return the bound on alpha * sum + beta * CD, from the bound `error` on the sum.
+
+    `scale` is |alpha|, and `kept` is |beta * CD|, or None if beta is 0.
+    """
     if scale == 1 and kept is None:
         return error
     size = scale * (magnitude + error)
@@ -136,6 +144,6 @@ def _after_epilogue(error: Doubles, magnitude: Doubles, scale: float, kept: Doub
 
 
 def _gamma(roundings: int, unit: float) -> float:
-    """Bounds (1 + unit) ** roundings - 1."""
+    """Return Higham's gamma, a bound on (1 + unit) ** roundings - 1."""
     lost = roundings * unit
     return lost / (1 - lost) if lost < 1 else np.inf

@@ -1,4 +1,4 @@
-"""All that the bounds and the reports know about each mode."""
+"""The facts about each mode that the error bounds and the accuracy reports need."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ from ..core.arithmetic import BLOCK, CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BL
 
 
 class ModeFacts(NamedTuple):
-    float_run: int  # how many products are rounded to float and summed in float to make a term; 0 if it is exact
-    summary: str
+    float_run: int  # how many products are rounded and summed in float to make one term; 0 if products are exact
+    summary: str  # a description for reports, which follows the mode's name
 
 
 MODE_FACTS: dict[str, ModeFacts] = {

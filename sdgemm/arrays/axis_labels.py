@@ -1,4 +1,4 @@
-"""The labels and the dimension names along the axes of tables and xarray arrays."""
+"""Compares the labels and dimension names of tables and xarray arrays, so that no call pairs unlike axes."""
 
 import re
 import sys
@@ -13,7 +13,10 @@ OTHER_LABELS = "different labels, or the same ones in another order. Align them 
 
 
 def labels_of(array: Any) -> dict[int, Any]:
-    """Return the labels of each axis that has them: a pandas index, a list, or an Arrow table's index columns."""
+    """Return the labels of each axis that has them: a pandas index, a list, or an Arrow table's index columns.
+
+    The keys are axes counted from the end, so that the last is -1.
+    """
     kind = kind_of_type(type(array))
     if kind == "pandas":
         return dict(enumerate(array.axes, -array.ndim))
@@ -37,7 +40,7 @@ def same_labels(first: Any, second: Any) -> bool:
     first, second = (_as_pandas(x) if hasattr(x, "column_names") else x for x in (first, second))
     if isinstance(first, list) or isinstance(second, list):
         return list(first) == list(second)
-    # `equals` tells some types of index apart, such as nullable integers from plain ones.
+    # `equals` rejects the same labels in some pairs of types, such as nullable and plain integers, so try objects too.
     return bool(first.equals(second) or (first.dtype != second.dtype and first.astype("O").equals(second.astype("O"))))
 
 
@@ -50,7 +53,7 @@ def _as_pandas(index: Any) -> Any:
 
 
 def name_difference(first: Any, second: Any) -> str | None:
-    """Return how two dimension names differ, with the start of a cure, or None if their axes may be paired.
+    """Return the text that says how two dimension names differ and what to do, or None if their axes may be paired.
 
     xarray's automatic names do not count, and nor does the suffix that tells apart the two axes of a covariance.
     """
@@ -62,13 +65,14 @@ def name_difference(first: Any, second: Any) -> str | None:
 
 
 def by_position(name: str, array: Any = None) -> str:
-    """Return the end of the cure for axes that differ, which takes an argument's labels away."""
-    has_index = kind_of_type(type(array)) == "Arrow" and -2 in labels_of(array)  # numpy would take it for data.
+    """Return the end of the advice for unlike axes, which says how to strip an argument of its labels."""
+    # numpy would read an Arrow table's index columns as data, so such a table must go through pandas.
+    has_index = kind_of_type(type(array)) == "Arrow" and -2 in labels_of(array)
     return f", or to pair them by position, pass numpy.asarray({name}{'.to_pandas()' * has_index})."
 
 
 def unlike_axes(given: dict[str, Any]) -> dict[tuple[Axis, Axis], str]:
-    """Return the pairs of axes, of two arguments, that must not be paired, each with its difference and the cure."""
+    """Return each pair of axes, of two different arguments, that must not be paired, with the text of its error."""
     axes = [((name, axis), facts) for name, array in given.items() for axis, facts in _axes_of(array).items()]
     unlike = {}
     for (axis, (dimension, labels)), (other, (other_dimension, others)) in combinations(axes, 2):

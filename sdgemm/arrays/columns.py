@@ -1,4 +1,8 @@
-"""pandas, polars and Arrow tables, and their single columns. They are read through their own methods."""
+"""Reads pandas, polars and Arrow tables, and their single columns, as matrices and vectors.
+
+Data that is one block in memory becomes a numpy view. Anything else becomes a Source (source.py), which gathers a block
+at a time. A missing value is read as NaN. The libraries are never imported: only their objects' methods are used.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,19 +16,22 @@ from .rule import FLOAT64, NUMBERS, WIDE_INTEGERS, common_float, integer_type, n
 from .source import Source
 
 _ROWS_AT_ONCE = 1 << 16
+# These are numpy's names for the types that polars or Arrow name otherwise.
 _NUMPY_NAMES = {"boolean": "bool", "halffloat": "float16", "float": "float32", "double": "float64"}
 
 
 class _Column(NamedTuple):
+    """One column of any of these libraries, and the means to read its rows."""
+
     what: str  # how a message names it
-    dtype: np.dtype[Any]  # of the values that it has
+    dtype: np.dtype[Any]  # the type of the values that are not missing
     has_missing: bool
     read: Callable[[slice], NDArray[Any]]  # consecutive rows, with NaN or None where one is missing
     present: Callable[[slice], NDArray[Any]]  # the values of those rows that are not missing, in their own type
 
 
 class _Columns(Source):
-    """Columns that lie apart, and are gathered a block at a time."""
+    """A table whose columns lie apart in memory, and are gathered a block at a time."""
 
     def __init__(self, name: str, columns: list[_Column], shape: tuple[int, ...], consumer: str) -> None:
         self._columns = columns
@@ -66,7 +73,8 @@ def _common_type(name: str, columns: list[_Column], rows: int, rows_at_once: int
     return dtypes.pop() if is_uniform else common_float(dtypes)
 
 
-def _checked(what: str, its_type: object, numpy_name: str) -> np.dtype[Any]:
+def _numeric_type(what: str, its_type: object, numpy_name: str) -> np.dtype[Any]:
+    """Return the numpy type called `numpy_name`, or refuse a column whose own type, `its_type`, is not numeric."""
     if numpy_name not in NUMBERS:
         is_matrix = _vector_length(its_type) is not None and what.startswith("Column ")
         cure = "Pass that column alone, as a matrix" if is_matrix else "Leave it out, or convert it to float64"
@@ -79,6 +87,7 @@ def _column_name(name: str, label: object) -> str:
 
 
 def from_pandas(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
+    """Return a DataFrame or a Series as a numpy view if it is one block in memory, and otherwise as a Source."""
     if table.ndim == 2 and not _is_one_block(table):
         columns = [_pandas_column(_column_name(name, label), series) for label, series in table.items()]
         return _Columns(name, columns, table.shape, consumer)
@@ -88,11 +97,15 @@ def from_pandas(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
 
 
 def _is_plain(dtype: object) -> bool:
+    """Return whether values of this type can be used as they lie, with no conversion."""
     return isinstance(dtype, np.dtype) and dtype_name(dtype) in NUMBERS and dtype_name(dtype) not in WIDE_INTEGERS
 
 
 def _is_one_block(frame: Any) -> bool:
-    """If so, `to_numpy` copies nothing. It is tried on the first row."""
+    """Return whether a DataFrame is one block of a plain type, so that `to_numpy` copies nothing.
+
+    Only the first row is tried, in case it does copy.
+    """
     dtypes = set(frame.dtypes)
     if len(dtypes) != 1 or not _is_plain(dtypes.pop()):
         return False
@@ -101,8 +114,8 @@ def _is_one_block(frame: Any) -> bool:
 
 
 def _pandas_column(what: str, series: Any) -> _Column:
-    dtype = getattr(series.dtype, "numpy_dtype", series.dtype)  # Nullable types and Arrow's have that.
-    dtype = _checked(what, series.dtype, dtype_name(dtype) if isinstance(dtype, np.dtype) else "")
+    dtype = getattr(series.dtype, "numpy_dtype", series.dtype)  # Nullable and Arrow-backed types have a numpy_dtype.
+    dtype = _numeric_type(what, series.dtype, dtype_name(dtype) if isinstance(dtype, np.dtype) else "")
     if isinstance(series.dtype, np.dtype):
         read = series.to_numpy().__getitem__
         return _Column(what, dtype, False, read, read)
@@ -137,11 +150,13 @@ def _with_missing_rows(values: NDArray[Any], is_present: NDArray[Any], length: i
 
 
 def from_polars(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
+    """Return a DataFrame or a Series as a numpy view if it is one block in memory, and otherwise as a Source."""
+
     def column(what: str, series: Any) -> _Column:
         def present(rows: slice) -> Any:
             return series[rows].drop_nulls().to_numpy()
 
-        dtype = _by_name(what, series.dtype)
+        dtype = _numpy_type_of(what, series.dtype)
         return _Column(what, dtype, series.has_nulls(), lambda rows: series[rows].to_numpy(), present)
 
     is_series = len(table.shape) == 1
@@ -152,19 +167,21 @@ def from_polars(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
     else:
         columns = [column(_column_name(name, series.name), series) for series in table.get_columns()]
     if columns and len(table) and all(_is_plain(x.dtype) and x.dtype == columns[0].dtype for x in columns):
-        with suppress(RuntimeError):  # That is how it says that the columns are not one block.
+        with suppress(RuntimeError):  # polars raises this if the columns are not one block.
             return np.asarray(table.to_numpy(allow_copy=False))
     return _Columns(name, columns, table.shape, consumer)
 
 
 def _polars_vectors(name: str, series: Any, consumer: str) -> NDArray[Any] | Source:
+    """Return a Series of fixed-length vectors as a matrix, with a row for each vector."""
+
     def elements(rows: slice) -> Any:
         return series[rows].drop_nulls().reshape((-1,))
 
     def read(rows: slice) -> NDArray[Any]:
         return _with_missing_rows(elements(rows).to_numpy(), series[rows].is_not_null().to_numpy(), length)
 
-    dtype, length = _by_name(f"An element of {name}", series.dtype.inner), series.dtype.size
+    dtype, length = _numpy_type_of(f"An element of {name}", series.dtype.inner), series.dtype.size
     has_missing = series.has_nulls() or any(chunk.reshape((-1,)).has_nulls() for chunk in series.get_chunks())
     if _is_plain(dtype) and dtype.kind != "b" and not has_missing and series.n_chunks() == 1:
         return np.asarray(series.to_numpy())
@@ -173,18 +190,20 @@ def _polars_vectors(name: str, series: Any, consumer: str) -> NDArray[Any] | Sou
 
 
 def arrow_index(table: Any) -> list[int]:
-    """Return the places of the columns in which pandas has stored its index."""
+    """Return the positions of the columns of an Arrow table in which pandas has stored its index."""
     stored = (table.schema.pandas_metadata or {}).get("index_columns", ())
-    # A range is only described, in a dictionary that stays the same when the rows are sorted or filtered.
+    # A RangeIndex has no column, only a description. That is ignored, since sorting or filtering does not update it.
     return [place for name in stored if isinstance(name, str) for place in table.schema.get_all_field_indices(name)]
 
 
 def from_arrow(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
+    """Return an Arrow table or array as a numpy view if it is one block in memory, and otherwise as a Source."""
+
     def column(what: str, values: Any) -> _Column:
         def present(rows: slice) -> Any:
             return _arrow_numbers(values[rows].drop_null())
 
-        dtype = _by_name(what, values.type)
+        dtype = _numpy_type_of(what, values.type)
         return _Column(what, dtype, values.null_count > 0, lambda rows: _arrow_numbers(values[rows]), present)
 
     if hasattr(table, "column_names"):
@@ -205,13 +224,15 @@ def from_arrow(name: str, table: Any, consumer: str) -> NDArray[Any] | Source:
 
 
 def _arrow_vectors(name: str, vectors: Any, consumer: str) -> NDArray[Any] | Source:
+    """Return an Arrow array of fixed-size lists as a matrix, with a row for each list."""
+
     def elements(rows: slice) -> Any:
         return _one_chunk(vectors[rows]).flatten()  # This leaves out the vectors that are missing.
 
     def read(rows: slice) -> NDArray[Any]:
         return _with_missing_rows(_arrow_numbers(elements(rows)), _arrow_numbers(vectors[rows].is_valid()), length)
 
-    dtype, length = _by_name(f"An element of {name}", vectors.type.value_type), vectors.type.list_size
+    dtype, length = _numpy_type_of(f"An element of {name}", vectors.type.value_type), vectors.type.list_size
     has_missing = any(x.null_count or x.flatten().null_count for x in getattr(vectors, "chunks", [vectors]))
     column = _Column(name, dtype, has_missing, read, lambda rows: _arrow_numbers(elements(rows).drop_null()))
     if _is_arrow_block(column, vectors):
@@ -220,6 +241,7 @@ def _arrow_vectors(name: str, vectors: Any, consumer: str) -> NDArray[Any] | Sou
 
 
 def _one_chunk(values: Any) -> Any:
+    """Return an Arrow array in one piece, joining its chunks if it has several."""
     if not hasattr(values, "chunks"):
         return values
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
@@ -235,6 +257,7 @@ def _arrow_numbers(values: Any) -> NDArray[Any]:
     return np.asarray(values.to_numpy(zero_copy_only=False))
 
 
-def _by_name(what: str, its_type: object) -> np.dtype[Any]:
+def _numpy_type_of(what: str, its_type: object) -> np.dtype[Any]:
+    """Return the numpy type for a polars or Arrow type, found by its name, or refuse one that is not numeric."""
     name = str(its_type).lower()
-    return _checked(what, its_type, _NUMPY_NAMES.get(name, name))
+    return _numeric_type(what, its_type, _NUMPY_NAMES.get(name, name))

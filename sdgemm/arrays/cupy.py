@@ -1,4 +1,4 @@
-"""CuPy arrays."""
+"""Reads and makes CuPy arrays."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from .rule import holds_wide_integers
 
 
 class CupyArrays(Arrays):
+    """CuPy arrays on one GPU. The work goes on CuPy's current stream, and takes its memory from CuPy's allocator."""
+
     def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
         self._place = next(iter(given.values())).device
         check_one_place({name: f"cuda:{array.device.id}" for name, array in given.items()})
@@ -52,4 +54,5 @@ def _empty(place: Any, shape: tuple[int, ...], dtype: str) -> Any:
 
 
 def _allocator(place: Any) -> Any:
+    """Return a function that allocates a number of bytes through CuPy, on the CuPy device `place`."""
     return lambda size: Address(array := _empty(place, (size,), "uint8"), array.data.ptr)

@@ -1,4 +1,4 @@
-"""numpy arrays and nested lists, and the base of every other kind in host memory."""
+"""Reads numpy arrays and nested lists. Every other kind of array in host memory builds on this one."""
 
 import ctypes
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ from .base import OUTPUT_NAMES, Arrays, dtype_name, too_large
 from .host_copy import block_views
 from .integers import host_integers
 
+# These aliases, and those below, save attribute look-ups on every call.
 _ARRAY, _empty, _thread_limit = np.ndarray, np.empty, threads.limit
 _DTYPES = {name: np.dtype(name) for name in ("float64", "float32", "complex128", "complex64", "int32", "int64")}
 _ROW_MAJOR, _CONTIGUOUS, _WRITABLE = 0x1, 0x3, 0x400  # numpy's NPY_ARRAY_ flags
@@ -30,7 +31,10 @@ _first_byte: Any = ctypes.c_char.from_buffer
 
 
 class HostArrays(Arrays):
-    """Its `buffers` are the arrays themselves. A Source is at offset 0 of an address space of its own."""
+    """Arrays in host memory, whose `buffers` are the arrays themselves.
+
+    A Source (source.py) has no address, so it counts as lying at offset 0 of an address space of its own.
+    """
 
     _fetched: Mapping[int, Layout] = {}  # the layouts of the slots that hold a Source
 
@@ -59,7 +63,7 @@ class HostArrays(Arrays):
                 if flags & _WRITABLE and flags & _CONTIGUOUS:
                     offsets.append(_addressof(_first_byte(array if flags & _ROW_MAJOR else array.T)))
                     continue
-            except (TypeError, ValueError):  # It is empty, or of a type that the protocol does not have.
+            except (TypeError, ValueError):  # The array is empty, or has a type that the protocol lacks.
                 pass
             offsets.append(array.ctypes.data)
         self.signature = signature
@@ -81,12 +85,12 @@ class HostArrays(Arrays):
         self.buffers.append(array)
         try:
             self.offsets.append(_addressof(_first_byte(array)))
-        except ValueError:  # It is empty.
+        except ValueError:  # The array is empty.
             self.offsets.append(0)
         return array
 
     def check_room(self, shape: tuple[int, ...], dtype: str, taken: int) -> None:
-        # The system grants pages lazily, does not count them until they are written, and then kills the process.
+        # The system grants pages before it has them, and kills the process if it runs out while they are written.
         if prod(shape) * ITEM_SIZES[dtype] > (free := max(0, free_host_memory() - taken)):
             raise too_large(shape, dtype, f"only {format_bytes(free)} of memory is free for it")
 
@@ -108,7 +112,7 @@ class HostArrays(Arrays):
         return compact(shape, strides, ITEM_SIZES[dtype])[1]
 
     def copy_size(self, slot: int, memory_limit: int | None) -> int:
-        """A large copy goes to a temporary file, and takes none."""
+        """Return the working memory that `detach` takes, which is 0 for a copy so large that it goes to a file."""
         size = self._copy_bytes(slot)
         return size if size <= (NO_DOUBT if memory_limit is None else memory_limit // 4) else 0
 
@@ -131,17 +135,22 @@ def by_the_rule(name: str, array: Any, given: Mapping[str, Any], consumer: str) 
 
 
 def placement(device: object) -> object:
-    """What decides the device for host arrays, as a key. A caller's queue must not be kept alive as one."""
+    """Return a hashable key for whatever decides the device of host arrays: `device=`, or else SDGEMM_DEVICE.
+
+    A pyopencl queue is replaced by its Device, so that the key does not keep the caller's queue alive.
+    """
     if device is None:
         return wanted_device()
     return device if type(device) is str else find_device(device)
 
 
 def _temporary_file(size: int) -> Any:
+    """Return `size` bytes that are mapped from a new temporary file."""
     import tempfile
 
     with tempfile.TemporaryFile() as file:
-        for start in range(0, size, 1 << 16):  # Written out, so that a full disk is an error here.
+        # The zeros are written out, so that a full disk is an error here and not a crash when the map is used.
+        for start in range(0, size, 1 << 16):
             file.write(bytes(min(1 << 16, size - start)))
         file.flush()
         return np.memmap(file, np.uint8, "r+", shape=size)

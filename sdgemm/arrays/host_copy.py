@@ -1,4 +1,4 @@
-"""Copies between host arrays and staging areas."""
+"""Copies blocks between the caller's host arrays and staging areas, on several threads if they are large."""
 
 import threading
 from contextlib import suppress
@@ -22,7 +22,7 @@ _MOST_THREADS = 12
 
 
 def staged_view(array: Operand, shape: tuple[int, ...], area: HostBytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A block as it lies in a staging area."""
+    """Return a view of a block of an array as it lies in a staging area. A broadcast axis has length 1."""
     lengths = [length if stride else 1 for length, stride in zip(shape, array.strides, strict=True)]
     return np.ndarray(lengths, dtype, area, 0, compact(shape, array.strides, array.item_size)[0])
 
@@ -30,7 +30,10 @@ def staged_view(array: Operand, shape: tuple[int, ...], area: HostBytes, dtype: 
 def block_views(
     array: Operand, address: int, shape: tuple[int, ...], area: HostBytes
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A block as it lies in the caller's memory, and as it lies in a staging area. Both are of raw bits."""
+    """Return two views of a block: in the caller's memory at `address`, and in a staging area.
+
+    Their types only carry the bits, so a copy from one to the other changes nothing but the byte order.
+    """
     bits = np.dtype(_COMPLEX.get(array.dtype) or f"{'u' if array.item_size <= 8 else 'V'}{array.item_size}")
     low, _ = extent(shape, array.strides, array.item_size)
     theirs = bits.newbyteorder() if array.swapped else bits
@@ -63,6 +66,7 @@ class _Pool:
         self._threads = 0
 
     def offer(self, pieces: list[_Piece]) -> None:
+        """Hand the pieces to the pool, with a thread for each if the system allows. The caller must try them too."""
         while self._threads < len(pieces) and start_thread(self._serve, "sdgemm-copy", daemon=True):
             self._threads += 1
         for piece in pieces if self._threads else ():
@@ -79,7 +83,10 @@ in_forked_child(_pool.cache_clear)
 
 
 def parallel_copy(target: NDArray[Any], source: NDArray[Any]) -> None:
-    """One thread cannot keep up with the bus, least of all while it faults in a new array's pages."""
+    """Copy `source` into `target`, on several threads if it is large.
+
+    One thread cannot keep up with the memory bus, least of all while it faults in a new array's pages.
+    """
     count = min(_MOST_THREADS, thread_count(), target.nbytes // _BYTES_PER_THREAD)
     if count < 2:
         np.copyto(target, source)
@@ -91,5 +98,6 @@ def parallel_copy(target: NDArray[Any], source: NDArray[Any]) -> None:
         for piece in reversed(pieces):
             piece.copy()
     finally:
-        for piece in pieces:  # Even after Ctrl-C: the caller's memory must not be touched once the call has ended.
+        # Even after Ctrl-C, no thread may touch the caller's memory once the call has ended.
+        for piece in pieces:
             piece.cancel()

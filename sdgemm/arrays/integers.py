@@ -1,4 +1,4 @@
-"""Reads arrays of 32- and 64-bit integers as the floats that the rule chooses for them."""
+"""Reads arrays of 32- and 64-bit integers as the floats that rule.py chooses for them."""
 
 from collections.abc import Callable, Iterable
 from math import prod
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from . import rule
 from .source import Source
 
-_MOST_CONVERTED_WHOLE = 1 << 14  # elements, whose copy is too small to count against a memory limit
+_MOST_CONVERTED_WHOLE = 1 << 14  # A copy of so few elements is too small to count against a memory limit.
 
 
 class _Integers(Source):
@@ -18,7 +18,7 @@ class _Integers(Source):
 
     def __init__(self, name: str, values: NDArray[Any], consumer: str) -> None:
         self._name, self._values = name, values
-        # A memory map is a store. It is worth an extra pass only where float64 would be refused.
+        # Scanning a memory map costs a pass over its file, which is worthwhile only where float64 would be refused.
         self._is_unseen = isinstance(values, np.memmap) and rule.takes_float64(name, consumer)
         super().__init__(values.shape, rule.FLOAT64 if self._is_unseen else rule.integer_type(name, [values], consumer))
 
@@ -45,7 +45,8 @@ def device_integers(
 ) -> Any:
     """Return a float64 copy of integers on a device, which their own library's `widen` makes there.
 
-    Only 64-bit integers can be rounded, so only they make the host wait, for their greatest magnitude.
+    float64 can round only 64-bit integers, so only for those does the host wait to learn the greatest magnitude. If
+    that is 2**53 or more, `download` brings them to the host to be checked.
     """
     rule.unseen_integer_type(name, dtype, consumer)
     wide = widen(array)

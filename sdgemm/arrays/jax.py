@@ -10,6 +10,7 @@ from .jax_cpu import JaxCpuArrays
 
 
 def open_jax(given: dict[str, Any], device: object, consumer: str) -> Arrays:
+    """Open JAX arrays, which must be concrete, and all on the CPU or all on one NVIDIA GPU."""
     for name, array in given.items():
         if isinstance(array, jax.core.Tracer):
             raise TypeError(f"{name} is being traced. Call sdgemm outside jit, grad and vmap, or by jax.pure_callback.")
@@ -22,7 +23,7 @@ def open_jax(given: dict[str, Any], device: object, consumer: str) -> Arrays:
         raise ValueError(
             f"{name} is on {place}, and only CPU and NVIDIA arrays can be read. Pass numpy.asarray({name})."
         )
-    cuda_device(0)  # for its error, if the extra or the driver is missing
+    cuda_device(0)  # If the cuda extra or the driver is missing, this raises a DeviceError that says what to install.
     from .jax_cuda import JaxCudaArrays, by_the_rule
 
     return JaxCudaArrays({name: by_the_rule(name, array, consumer) for name, array in given.items()}, device)

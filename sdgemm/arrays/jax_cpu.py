@@ -1,4 +1,4 @@
-"""JAX arrays on the CPU."""
+"""Reads and makes JAX arrays on the CPU."""
 
 from math import prod
 from typing import Any
@@ -12,6 +12,7 @@ from .host import HostArrays
 
 
 def check_available(dtype: str, what: str = "The result") -> None:
+    """Raise a ValueError if JAX would narrow `dtype`, as it does unless 64-bit types are enabled."""
     if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise ValueError(
             f"{what} is {dtype}, which JAX would round, because float64 is not enabled. Call "
@@ -20,6 +21,8 @@ def check_available(dtype: str, what: str = "The result") -> None:
 
 
 class JaxCpuArrays(HostArrays):
+    """JAX arrays on the CPU. Inputs are read through numpy views, and JAX adopts a result's memory with no copy."""
+
     immutable = True
     default_device = "cpu"
 

@@ -1,4 +1,4 @@
-"""JAX arrays on a CUDA device."""
+"""Reads and makes JAX arrays on a CUDA device, through DLPack."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from .rule import holds_wide_integers
 
 
 def by_the_rule(name: str, array: Any, consumer: str) -> Any:
-    """Return an array of wide integers as float64, and any other as it is."""
+    """Return an operand of 32- or 64-bit integers as float64, and any other array as it is."""
 
     def widen(integers: Any) -> Any:
         check_available("float64", f"The type that holds the integers of {name}")
@@ -37,6 +37,8 @@ class _Pending:
 
 
 class JaxCudaArrays(ForeignCudaArrays):
+    """JAX arrays on one CUDA device. A result is written into a new JAX array before anything else can see it."""
+
     immutable = True
 
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:

@@ -1,4 +1,4 @@
-"""Puts the rule's check on each block of a Dask array. Dask itself is reached only through the array's methods."""
+"""Applies rule.py's check to each block of a Dask array. It imports no Dask, and uses only the array's methods."""
 
 from collections.abc import Collection
 from functools import partial
@@ -27,4 +27,5 @@ def with_checked_blocks(name: str, array: Any, names: Collection[str], consumer:
 
 @standard_arithmetic()  # A thread that flushes subnormals would lose them in a conversion.
 def _read_block(name: str, dtype: np.dtype[Any], consumer: str, mask_cure: str, block: Any) -> Any:
+    """Return one block in the array's declared type, or refuse it if that would change a value."""
     return rule.checked_block(block, name, dtype, consumer, mask_cure).astype(dtype, copy=False)

@@ -1,4 +1,4 @@
-"""pyopencl arrays. They stay on their device, and their events are honoured and kept."""
+"""Reads and makes pyopencl arrays. They stay on their device, and a call waits for their events and adds its own."""
 
 from functools import lru_cache
 from math import prod
@@ -18,7 +18,10 @@ from .base import Arrays, check_same_device, device_layout, too_large
 
 
 def locate_buffer(buffer: Any, offset: int) -> tuple[int, int]:
-    """Sub-buffers of one buffer share an address space, as do buffers over host memory."""
+    """Return a number for a buffer's address space, and the address in it of the byte at `offset`.
+
+    Sub-buffers of one buffer share an address space, as do all buffers over host memory.
+    """
     if parent := buffer.associated_memobject:
         return locate_buffer(parent, offset + buffer.offset)
     if buffer.flags & cl.mem_flags.USE_HOST_PTR:
@@ -27,6 +30,8 @@ def locate_buffer(buffer: Any, offset: int) -> tuple[int, int]:
 
 
 class OpenCLArrays(Arrays):
+    """pyopencl arrays of one context. The work goes on the queue in `device=`, or else on the first array's queue."""
+
     stream: OpenCLStream
 
     def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
@@ -116,10 +121,14 @@ class OpenCLArrays(Arrays):
         for array in self._arrays:
             # Inputs get the event too, so that a later write to one waits for our reads. It follows all their
             # earlier events and so replaces them; add_event would block once it had collected a dozen.
+            # An unfinished host copy's event (a NannyEvent) is kept, because dropping it would wait for the copy.
             array.events[:] = [event, *(x for x in array.events if isinstance(x, cl.NannyEvent) and not is_done(x))]
 
 
 @lru_cache(maxsize=8)
 def _pattern(context: Any, shape: tuple[int, ...], dtype: str) -> Any:
-    """An array with no memory to speak of. `empty_like` takes a fifth of the time of making one from its shape."""
+    """Return an array of this shape and type, backed by a single byte, to pass to `empty_like`.
+
+    `empty_like` takes a fifth of the time of making an array from its shape.
+    """
     return cl.array.Array(context, shape, dtype, data=cl.Buffer(context, cl.mem_flags.READ_WRITE, 1))

@@ -1,4 +1,8 @@
-"""Whether arrays share bytes. numpy decides, from stand-ins that have their addresses and are never read."""
+"""Tests whether arrays share any bytes.
+
+numpy decides, from stand-in arrays that have the same addresses and strides and are never read. So the test also serves
+for arrays in a device's memory.
+"""
 
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +16,7 @@ _MOST_WORK = 10**6  # The exact answer can take exponential time. Past this, arr
 
 
 def _stand_in(layout: Layout, address: int) -> NDArray[Any]:
+    """Return a numpy array with this layout, at a fixed distance from `address`. It must never be read."""
     interface = {
         "version": 3,
         "typestr": f"|S{ITEM_SIZES[layout.dtype]}",  # Some numpy releases crash on a bare "V".
@@ -30,7 +35,7 @@ def _share(x: NDArray[Any], y: NDArray[Any]) -> bool:
 
 
 def overlap(x: Layout, x_at: tuple[int, int], y: Layout, y_at: tuple[int, int]) -> bool:
-    """Each array is at an (address space, address)."""
+    """Return whether two arrays share a byte. `x_at` and `y_at` are each an address space and an address in it."""
     if x_at[0] != y_at[0] or 0 in x.shape or 0 in y.shape:
         return False
     x_low, x_span = extent(x.shape, x.strides, ITEM_SIZES[x.dtype])
@@ -41,8 +46,10 @@ def overlap(x: Layout, x_at: tuple[int, int], y: Layout, y_at: tuple[int, int]) 
 
 
 def overlaps_itself(layout: Layout) -> bool:
+    """Return whether two elements of one array share a byte."""
     if 0 in layout.shape:
         return False
+    # Nothing overlaps if each stride, from the smallest up, clears all that the smaller ones reach.
     reach = ITEM_SIZES[layout.dtype]
     for stride, length in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
         if length > 1 and stride < reach:
@@ -58,9 +65,10 @@ def overlaps_itself(layout: Layout) -> bool:
 
 
 def any_overlap(x: Layout, starts: NDArray[np.int64], others: tuple[Layout, NDArray[np.int64]] | None = None) -> bool:
-    """Whether any array of one layout overlaps any of the others, or without those, another of its own.
+    """Return whether any array of one batch overlaps an array of `others`, or without those, another of its own.
 
-    Strides are not negative. Only the distance between two starts matters, and regular batches have few.
+    A batch is a layout, whose strides must not be negative, and the address at which each member starts. Only the
+    distance between two starts matters, so each distance is tested once. Regular batches have few distances.
     """
     y, other_starts = others or (x, starts)
     if 0 in x.shape or 0 in y.shape:

@@ -1,5 +1,6 @@
-"""The one rule for inputs: no value changes on the way in, whatever holds the data.
+"""Decides the type in which each input is read, by one rule: no value changes on the way in, whatever holds it.
 
+    Given                         Read as
     float32, or a narrower type   itself
     float64                       itself, where float64 is taken. Elsewhere the routine refuses it.
     32- and 64-bit integers       float32 if that holds them all, else float64 if that does, else refused. They are
@@ -26,7 +27,7 @@ from .advice import numpy_mask_cure
 from .base import OUTPUT_NAMES, dtype_name
 
 FLOAT32_ROUTINES = ("nearest", "sqdist", "Moments")
-# The arguments that hold the caller's numbers. An integer array of any other name is a result or the library's own.
+# These arguments hold the caller's numbers. An integer array of any other name is a result or the library's own.
 OPERAND_NAMES = frozenset(("a", "b", "x", "y", "rows", "weights", "queries", "base"))
 WIDE_INTEGERS = ("int32", "uint32", "int64", "uint64")
 NUMBERS = frozenset((*OPERAND_TYPES, *WIDE_TYPES, *WIDE_INTEGERS))
@@ -71,7 +72,7 @@ def common_float(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def integer_type(name: str, arrays: Iterable[NDArray[Any]], consumer: str, what: str = "") -> np.dtype[Any]:
-    """Return the narrower float type that holds every integer of the arrays, or refuse them.
+    """Return float32 if it holds every integer of the arrays, or else float64 if that does and is taken, or raise.
 
     `what` is how a message names them, if they are only a part of the argument.
     """
@@ -87,7 +88,10 @@ def integer_type(name: str, arrays: Iterable[NDArray[Any]], consumer: str, what:
 
 
 def unseen_integer_type(name: str, dtype: str, consumer: str) -> np.dtype[Any]:
-    """Return float64 for integers in a store or on a device. 64-bit ones must still pass `check_integers`."""
+    """Return float64, the type for integers that are not scanned first, or refuse them if float64 is not taken.
+
+    Such integers are in a store or on a device. 64-bit ones must still pass `check_integers` when they are read.
+    """
     if takes_float64(name, consumer):
         return FLOAT64
     cast = f"{name}.astype(numpy.float32), or your library's equivalent"
@@ -98,7 +102,7 @@ def unseen_integer_type(name: str, dtype: str, consumer: str) -> np.dtype[Any]:
 
 
 def check_integers(name: str, values: NDArray[Any], what: str = "") -> None:
-    """Refuse an integer that float64 would round."""
+    """Raise a ValueError if float64 would round any of these integers."""
     for piece in _in_pieces([values]) if values.dtype.itemsize == 8 else ():
         if (lost := _first_rounded(piece, FLOAT64)) is not None:
             raise _rounded_integer(name, lost, DOUBLE_PRODUCT, what)
@@ -124,11 +128,13 @@ def _first_rounded(integers: NDArray[Any], dtype: np.dtype[Any]) -> int | None:
 
 
 def _is_held(integer: int, dtype: np.dtype[Any]) -> bool:
+    """Return whether a float type holds an integer exactly."""
     size = abs(integer)
     return size >> _SIGNIFICANT_BITS[dtype] < (size & -size or 1) and size <= int(np.finfo(dtype).max)
 
 
 def _rounded_integer(name: str, integer: int, consumer: str, what: str = "") -> ValueError:
+    """Return the error for an integer that the widest type that `consumer` takes would round."""
     shown = f"the integer {integer}" if integer.bit_length() <= 128 else f"an integer of {integer.bit_length()} bits"
     if takes_float64(name, consumer) or not _is_held(integer, FLOAT64):
         target = "float64" if takes_float64(name, consumer) else "float32"
@@ -146,11 +152,12 @@ def _rounded_integer(name: str, integer: int, consumer: str, what: str = "") -> 
 
 
 def _who(consumer: str) -> str:
+    """Return how a message names the consumer."""
     return consumer if consumer in FLOAT32_ROUTINES else f"mode {consumer!r}"
 
 
 def _wider_cure(consumer: str) -> str:
-    """Return the start of a cure: the way that loses no digits, if there is one, and then the word "if"."""
+    """Return the start of a message's advice: the way that loses no digits, if there is one, and then "if"."""
     if consumer == "Moments":
         return "Use cov or corr, which take float64. Or, if"
     if consumer in FLOAT32_ROUTINES:
@@ -178,6 +185,7 @@ def numbers_from_lists(name: str, lists: Any, names: Collection[str]) -> NDArray
 
 
 def _holds_mask(lists: Any) -> bool:
+    """Return whether nested lists hold a masked array at any depth."""
     kinds = set(map(type, lists))
     nested = (item for item in lists if isinstance(item, list | tuple)) if kinds & {list, tuple} else ()
     return any("Masked" in kind.__name__ for kind in kinds) or any(map(_holds_mask, nested))
@@ -210,8 +218,9 @@ def from_lists(name: str, lists: Any, names: Collection[str], consumer: str) -> 
 
 
 def _check_listed_integers(name: str, numbers: Iterable[Any], dtype: np.dtype[Any], consumer: str) -> None:
+    """Raise a ValueError if any of the numbers is an integer that `dtype` would round."""
     for item in numbers:
-        number = item[()] if isinstance(item, np.ndarray) else item  # numpy leaves an array with no axes whole.
+        number = item[()] if isinstance(item, np.ndarray) else item  # numpy does not unpack an array with no axes.
         if isinstance(number, Integral) and not _is_held(int(number), dtype):
             raise _rounded_integer(name, int(number), consumer)
 
@@ -253,7 +262,7 @@ def checked_block(block: Any, name: str, dtype: np.dtype[Any], consumer: str, ma
     if its_type not in NUMBERS:
         raise not_numbers(f"A block of {name}", values.dtype, "Convert it to float64")
     if its_type in WIDE_INTEGERS:
-        check_integers(name, values)  # numpy's own tests below take it that float64 holds every integer.
+        check_integers(name, values)  # numpy's tests below assume that float64 holds every integer.
     if np.can_cast(values.dtype, dtype):
         return values
     if (values.dtype.kind != "c" or dtype.kind == "c") and np.array_equal(values.astype(dtype), values, equal_nan=True):
@@ -267,6 +276,7 @@ def checked_block(block: Any, name: str, dtype: np.dtype[Any], consumer: str, ma
 
 
 def _wider_block_cure(name: str, true_type: np.dtype[Any], consumer: str) -> str:
+    """Return the advice for a lazy array whose blocks need a wider type than it declares."""
     declared = f"{name}.astype(numpy.{true_type})"
     if dtype_name(true_type) not in WIDE_TYPES or takes_float64(name, consumer):
         return f"To declare its true type, pass {declared}."

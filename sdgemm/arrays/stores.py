@@ -1,4 +1,4 @@
-"""HDF5 datasets, zarr arrays and xarray arrays: whatever gives a numpy array for a tuple of slices."""
+"""Reads HDF5 datasets, zarr arrays and xarray arrays, each of which gives a numpy array for a tuple of slices."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -29,7 +29,8 @@ class _Store(Source):
 
 
 def _checked_type(name: str, dtype: Any) -> np.dtype[Any]:
-    is_enum = isinstance(dtype, np.dtype) and "enum" in (dtype.metadata or ())  # HDF5's categories
+    """Return a store's type in the machine's byte order, or refuse one that is not numeric."""
+    is_enum = isinstance(dtype, np.dtype) and "enum" in (dtype.metadata or ())  # HDF5 stores categories as integers.
     if is_enum or not isinstance(dtype, np.dtype) or dtype_name(dtype) not in rule.NUMBERS:
         raise rule.not_numbers(name, "enum" if is_enum else dtype, "Convert it to float64")
     return np.dtype(dtype_name(dtype))
@@ -53,7 +54,11 @@ def from_xarray(name: str, array: Any, names: Collection[str], consumer: str) ->
 
 
 def _is_in_memory(variable: Any) -> bool:
-    """xarray has no public word for it. An element that comes from a file is in a new place each time."""
+    """Return whether an xarray variable's values are in memory.
+
+    xarray has no public way to ask, so one element is read twice. If it comes from a file, it lands in a new place each
+    time.
+    """
     if variable.chunks is not None:
         return False
     corner = (slice(1),) * variable.ndim

@@ -1,4 +1,4 @@
-"""Calls on tables and stores, among which there may be numpy arrays. The results are numpy's."""
+"""Opens the arrays of a call on tables and stores, among which there may be numpy arrays. Results are numpy's."""
 
 from collections.abc import Collection
 from typing import Any

@@ -1,9 +1,10 @@
-"""torch tensors, on the CPU or on a CUDA device."""
+"""Reads and makes torch tensors, on the CPU or on a CUDA device, and refuses those that torch is tracking."""
 
 from functools import cache, lru_cache
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from ..core.layout import Layout, row_major
 from ..runtime.base import Address
@@ -15,18 +16,19 @@ from .base import OUTPUT_NAMES, Arrays, check_one_place, check_same_device, too_
 from .host import HostArrays, placement
 from .integers import device_integers, host_integers
 from .source import Source
-from .torch_tracking import CURE, refuse_fake, refuse_tracked
-from .torch_unofficial import current_raw_stream, is_watched
+from .torch_unofficial import current_raw_stream, is_below_autograd, is_fake, is_watched
 
 _DTYPES = {
     name: getattr(torch, name) for name in ("float64", "float32", "complex128", "complex64", "int32", "int64", "uint8")
 }
 _WIDE_INTEGERS = {getattr(torch, name): name for name in rule.WIDE_INTEGERS}
+_CURE = "Use sdgemm.torch.matmul, which is a torch operator"
 
 
 def open_torch(given: dict[str, Any], device: object, consumer: str) -> Arrays:
+    """Check a call's tensors, and open them for the device that they are all on."""
     if is_watched():
-        refuse_tracked(given)
+        _refuse_tracked(given)
     place, offsets, signature, integers = None, [0], list[Any](), list[str]()
     for name, tensor in given.items():
         if place is None:
@@ -60,10 +62,11 @@ def _widened(name: str, tensor: Any, consumer: str) -> Any:
 
 
 def _check(name: str, tensor: Any) -> None:
+    """Refuse a tensor that needs a gradient, or whose memory does not simply hold its values."""
     if type(tensor) is not torch.Tensor:
-        refuse_fake(name, tensor)
+        _refuse_fake(name, tensor)
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{name} requires grad, which this call would not track. {CURE}, or pass {name}.detach().")
+        raise ValueError(f"{name} requires grad, which this call would not track. {_CURE}, or pass {name}.detach().")
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"{name} is sparse or nested, and sdgemm multiplies dense tensors. Pass {name}.to_dense().")
     if tensor.is_conj():
@@ -72,7 +75,44 @@ def _check(name: str, tensor: Any) -> None:
         raise ValueError(f"{name} is negated lazily, so its memory holds other values. Pass {name}.resolve_neg().")
 
 
+def _refuse_fake(name: str, tensor: Any) -> None:
+    """Raise a TypeError for a fake tensor, which has no values."""
+    if is_fake(tensor):
+        raise TypeError(f"{name} is a fake tensor, which has a shape but no values. {_CURE}.")
+
+
+def _refuse_tracked(given: dict[str, Any]) -> None:
+    """Raise if torch is tracing or transforming the call. This is needed only while `is_watched()`.
+
+    Kernels work on bare memory, so torch would silently lose track of what they compute.
+    """
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode  # This takes a second to import.
+
+    for name, tensor in given.items():
+        _refuse_fake(name, tensor)
+        if _is_wrapped(tensor):
+            raise TypeError(f"{name} is wrapped by a torch.func transform, such as grad, jvp or vmap. {_CURE}.")
+    first = next(iter(given))
+    if torch.jit.is_tracing() or get_proxy_mode():
+        raise TypeError(f"{first} is being traced, and the trace would leave this call out. {_CURE}.")
+    for name, tensor in given.items():
+        if not is_below_autograd() and unpack_dual(tensor).tangent is not None:
+            raise ValueError(
+                f"{name} is a dual tensor, whose tangent this call would drop. {_CURE}, or pass {name}.detach()."
+            )
+    if is_fake(result := torch.empty(0)) or _is_wrapped(result):
+        raise TypeError(
+            f"{first} is used under FakeTensorMode or a torch.func transform, where a result has no memory. {_CURE}."
+        )
+
+
+def _is_wrapped(tensor: Any) -> bool:
+    return torch.func.debug_unwrap(tensor, recurse=False) is not tensor
+
+
 class _Tensors(Arrays):
+    """What CPU tensors and CUDA tensors have in common."""
+
     def __init__(self, given: dict[str, Any], offsets: list[int], signature: tuple[Any, ...]) -> None:
         self._given, self.buffers, self.offsets, self.signature = given, [None, *given.values()], offsets, signature
 
@@ -95,15 +135,18 @@ class _Tensors(Arrays):
 
     def deliver(self, array: Any, is_new: bool) -> Any:
         if not is_new:
-            torch.autograd.graph.increment_version(array)  # so that autograd notices if it had saved the old values
+            # This lets autograd notice the write, if it had saved the old values.
+            torch.autograd.graph.increment_version(array)
         return array
 
 
 class _CpuTensors(_Tensors, HostArrays):
+    """Tensors in host memory."""
+
     default_device = "cpu"
 
     def read_as_floats(self, name: str, consumer: str) -> None:
-        """Put the floats that the rule chooses in the place of a tensor of wide integers."""
+        """Replace a tensor of 32- or 64-bit integers by the floats that rule.py chooses for it."""
         slot = list(self._given).index(name) + 1
         self.layout(slot)  # This refuses a tensor with no memory of its own.
         written = (x for key, x in self._given.items() if key in OUTPUT_NAMES and x.dtype in _DTYPES.values())
@@ -121,6 +164,8 @@ class _CpuTensors(_Tensors, HostArrays):
 
 
 class _CudaTensors(_Tensors):
+    """Tensors on one CUDA device. The work goes on torch's current stream, and takes its memory from torch."""
+
     def __init__(self, given: dict[str, Any], offsets: list[int], signature: tuple[Any, ...], device: object) -> None:
         check_not_forked()
         super().__init__(given, offsets, signature)
@@ -132,7 +177,10 @@ class _CudaTensors(_Tensors):
 
 @cache
 def _streams(place: Any, handle: int) -> tuple[Any, Any]:
-    """Our stream and torch's for a handle. torch takes its streams from a small pool, and never destroys them."""
+    """Return our stream and torch's, for the handle of torch's current stream.
+
+    They can be cached because torch takes its streams from a small pool, and never destroys them.
+    """
     device = cuda_device(place.index)
     from ..runtime.cuda.stream import CudaStream
 
@@ -143,12 +191,13 @@ def _streams(place: Any, handle: int) -> tuple[Any, Any]:
 
 
 @lru_cache(maxsize=1024)
-def _steps(shape: tuple[int, ...]) -> tuple[int, ...]:
+def _row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the strides of a row-major tensor, in elements."""
     return row_major("uint8", shape).strides
 
 
 def _empty(shape: tuple[int, ...], dtype: str, place: Any) -> Any:
     try:
-        return torch.empty_strided(shape, _steps(shape), dtype=_DTYPES[dtype], device=place)
+        return torch.empty_strided(shape, _row_major_strides(shape), dtype=_DTYPES[dtype], device=place)
     except torch.OutOfMemoryError as error:
         raise too_large(shape, dtype, f"{place} has no room for it") from error

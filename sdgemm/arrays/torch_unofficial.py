@@ -1,4 +1,4 @@
-"""What torch has no public interface for. tests/device/test_torch_unofficial.py notices when it changes."""
+"""Wraps the private interfaces of torch that have no public equivalent. Tests notice when torch changes them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,12 +20,15 @@ _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch  # torch.export traces here, wi
 
 
 def current_raw_stream(ordinal: int) -> int:
-    """`torch.cuda.current_stream(ordinal).cuda_stream`, in a tenth of the time."""
+    """Return `torch.cuda.current_stream(ordinal).cuda_stream`, but in a tenth of the time."""
     return int(torch._C._cuda_getCurrentRawStream(ordinal))
 
 
 def is_watched() -> bool:
-    """Whether a tracer, a dispatch mode, a torch.func transform or forward mode is at work, so tensors need a look."""
+    """Return whether a tracer, a dispatch mode, a torch.func transform or forward-mode autograd is active.
+
+    If one is, torch may be tracking a call's tensors, and they need a closer check.
+    """
     return bool(
         _len_torch_dispatch_stack()
         or _is_tracing()
@@ -36,12 +39,12 @@ def is_watched() -> bool:
 
 
 def is_below_autograd() -> bool:
-    """Whether this is inside an operator, or in inference mode. torch's own `unpack_dual` can crash there."""
+    """Return whether this is inside an operator, or in inference mode. torch's `unpack_dual` can crash there."""
     return bool(torch._C._dispatch_tls_local_exclude_set().has(torch._C.DispatchKey.AutogradFunctionality))
 
 
 def is_functionalizing() -> bool:
-    """Whether this is under torch.func.functionalize."""
+    """Return whether this is under torch.func.functionalize."""
     functorch = torch._C._functorch
     return any(x.key() == functorch.TransformType.Functionalize for x in functorch.get_interpreter_stack() or ())
 
@@ -50,8 +53,9 @@ def is_fake(tensor: object) -> bool:
     return isinstance(tensor, FakeTensor)
 
 
-# For this thread alone. `with mode` also sets flags of the process, which threads would restore out of order.
-# They have no Python frame, which torch.compile would try to trace while the mode is lifted.
+# These push and pop a dispatch mode for this thread alone. `with mode` also sets flags of the whole process, which
+# threads would restore out of order. They are not wrapped in Python functions, because torch.compile would try to trace
+# such a function's frame while the mode is lifted.
 push_dispatch_mode: Callable[[object], None] = torch._C._push_on_torch_dispatch_stack
 pop_dispatch_mode: Callable[[], object] = partial(torch._C._pop_torch_dispatch_stack, None)
 
@@ -61,13 +65,19 @@ def schema_of(operator: Any) -> Any:
 
 
 def composite_kernel(operator: Any) -> Callable[..., Any] | None:
-    """What torch runs for an operator that is made of others. `operator.decompose` may prefer a compiler's version."""
+    """Return the kernel that torch runs for an operator that is made of others, or None for any other operator.
+
+    `operator.decompose` will not do, because it may prefer a compiler's version.
+    """
     key = torch._C.DispatchKey.CompositeImplicitAutograd
     is_composite = torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key)
     return partial(operator._op_dk, key) if is_composite else None
 
 
 def without_override_check(function: Any) -> Callable[..., Any]:
-    """A copy of one of torch's Python functions that a function mode can call while it stays in force."""
+    """Return a copy of one of torch's Python functions that does not look for `__torch_function__` overrides.
+
+    A function mode can call the copy while it stays in force, and is not entered again for the same function.
+    """
     names = function.__globals__ | {"has_torch_function": lambda _: False}
     return FunctionType(function.__code__, names, function.__name__, function.__defaults__, function.__closure__)

@@ -23,7 +23,7 @@ def gemm(
     beta: float, c: Any, c_offset: int, c_ld: int, cd: Any, cd_offset: int, cd_ld: int,
     *, mode: Mode = "float-product", temp_buffer: Any = None, wait_for: Sequence[Any] | None = None,
 ) -> Any:
-    """CD = alpha * op(A) @ op(B) + beta * CD, and C = float32(CD)."""
+    """Enqueue CD = alpha * op(A) @ op(B) + beta * CD and C = float32(CD), and return the last kernel's event."""
     return gemm_strided_batched(
         queue, layout, trans_a, trans_b, m, n, k,
         alpha, a, a_offset, a_ld, 0, b, b_offset, b_ld, 0,
@@ -39,7 +39,10 @@ def gemm_strided_batched(
     batch_count: int,
     *, mode: Mode = "float-product", temp_buffer: Any = None, wait_for: Sequence[Any] | None = None,
 ) -> Any:
-    """`batch_count` products, whose matrices are a stride apart. An operand's stride may be 0."""
+    """Enqueue `batch_count` products whose matrices are a stride apart, and return the last kernel's event.
+
+    The stride of A or B may be 0, so that every product shares that matrix.
+    """
     call = BufferCall(queue, layout, trans_a, trans_b, m, n, k, batch_count, mode, wait_for)
     return call.run_strided(alpha, beta, temp_buffer, {
         "a": Matrices(a, a_offset, a_ld, a_stride),
@@ -56,7 +59,7 @@ def gemm_batched(
     batch_count: int,
     *, mode: Mode = "float-product", temp_buffer: Any = None, wait_for: Sequence[Any] | None = None,
 ) -> Any:
-    """`batch_count` products, each with its own alpha, beta and offsets."""
+    """Enqueue `batch_count` products, each with its own alpha, beta and offsets, and return the last kernel's event."""
     call = BufferCall(queue, layout, trans_a, trans_b, m, n, k, batch_count, mode, wait_for)
     return call.run_listed(alphas, betas, temp_buffer, {
         "a": Matrices(a, a_offsets, a_ld),
@@ -72,7 +75,7 @@ def temp_buffer_size(
     c_offset: int = 0, c_ld: int = 0, cd_offset: int = 0, cd_ld: int = 0,
     *, batch_count: int = 1, mode: Mode = "float-product",
 ) -> int:
-    """The bytes of `temp_buffer` that such a call needs, in any of the three forms. It may be 0.
+    """Return the bytes of `temp_buffer` that such a call needs, in any of the three functions. It may be 0.
 
     The offsets and leading dimensions do not affect it. They are taken because CLBlast's function takes them.
     """

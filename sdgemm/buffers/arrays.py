@@ -1,4 +1,4 @@
-"""Matrices in a caller's own OpenCL buffers, for sdgemm.buffers."""
+"""Presents the matrices in a caller's own OpenCL buffers as a call's Arrays, and checks those buffers."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -15,26 +15,33 @@ from ..runtime.base import Address
 from ..runtime.opencl.keeper import needs_holding
 from ..runtime.opencl.stream import OpenCLStream
 
-READ, WRITTEN = cl.mem_flags.WRITE_ONLY, cl.mem_flags.READ_ONLY  # the flags that each use forbids
+# A buffer that is read must not have the first of these flags, and one that is written must not have the second.
+READ, WRITTEN = cl.mem_flags.WRITE_ONLY, cl.mem_flags.READ_ONLY
 
 
 class Matrices(NamedTuple):
     """One of A, B, C and CD, as the caller gives it."""
 
     buffer: Any
-    offset: Any  # or one for each member of a batch
+    offset: Any  # in elements: one offset, or one for each member of a batch
     ld: Any
     stride: Any = 0
 
 
 class BufferMatrices(NamedTuple):
+    """One of A, B, C and CD, once it has been checked."""
+
     buffer: Any
-    layout: Layout  # (members a stride apart, rows, columns)
+    layout: Layout  # Its axes are the members of a strided batch, the rows and the columns.
     starts: list[int]  # in bytes: one for a strided batch, else one for each member
 
 
 class RawBuffers(Arrays):
-    """A batch whose members are listed has a `table` too, whose entries hold their starts."""
+    """The arrays of one call on raw buffers.
+
+    If a batch's members are listed one by one, `table` holds each member's starts and scalars. It is uploaded, to the
+    start of the `temp_buffer` if there is one, and takes the last slot.
+    """
 
     stream: OpenCLStream
     may_overlap = False
@@ -84,10 +91,12 @@ class RawBuffers(Arrays):
 
 
 def table_bytes(size: int) -> int:
+    """Return the room that a table of `size` bytes takes in a `temp_buffer`, where what follows must be aligned."""
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def check_buffer(name: str, buffer: Any, context: Any, forbidden_flags: int) -> None:
+    """Refuse an argument that is not an OpenCL buffer of this context, or that has any of the forbidden flags."""
     if not isinstance(buffer, cl.MemoryObjectHolder):
         raise TypeError(f"{name} is a {type(buffer).__name__}. Pass a pyopencl.Buffer, such as array.base_data.")
     if buffer.get_info(cl.mem_info.CONTEXT) != context:
@@ -99,9 +108,9 @@ def check_buffer(name: str, buffer: Any, context: Any, forbidden_flags: int) -> 
 
 @lru_cache(maxsize=1024)
 def stored_layout(dtype: str, shape: tuple[int, int, int], by_rows: bool, ld: int, stride: int) -> tuple[Layout, int]:
-    """For (members, rows, columns), and the bytes that they span."""
-    steps = zip(shape, (stride, ld, 1) if by_rows else (stride, 1, ld), strict=True)
-    layout = Layout(dtype, shape, tuple(ITEM_SIZES[dtype] * step * (size > 1) for size, step in steps))
+    """Return the layout of a batch of shape (members, rows, columns), and the bytes that it spans."""
+    axes = zip(shape, (stride, ld, 1) if by_rows else (stride, 1, ld), strict=True)
+    layout = Layout(dtype, shape, tuple(ITEM_SIZES[dtype] * apart * (size > 1) for size, apart in axes))
     return layout, extent(shape, layout.strides, ITEM_SIZES[dtype])[1]
 
 
@@ -109,6 +118,7 @@ _overlaps_itself = lru_cache(maxsize=1024)(overlaps_itself)
 
 
 def _check_overlaps(placed: dict[str, BufferMatrices]) -> None:
+    """Raise a ValueError if anything that is written overlaps itself or another argument. A and B may overlap."""
     earlier: list[tuple[str, BufferMatrices, int, int]] = []
     for name, x in placed.items():
         space, base = locate_buffer(x.buffer, 0)

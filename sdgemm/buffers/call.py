@@ -29,6 +29,8 @@ _ENTRY = np.dtype(Entry)
 
 
 class BufferCall:
+    """One call on raw buffers. The constructor checks the arguments that all the public functions share."""
+
     def __init__(
         self,
         queue: Any,
@@ -49,7 +51,7 @@ class BufferCall:
         m, n, k = count("m", m), count("n", n), count("k", k)
         self.mode, self.sizes, self.members = mode, (m, n, k), count("batch_count", batch_count)
         by_rows = layout == "row"
-        # Each matrix as the product sees it: its shape, and whether its rows are the runs in memory.
+        # These give each matrix's shape after any transpose, and whether its rows are then contiguous in memory.
         self.forms = {
             "a": ((m, k), by_rows == (trans_a == "n")),
             "b": ((k, n), by_rows == (trans_b == "n")),
@@ -65,6 +67,7 @@ class BufferCall:
                 raise ValueError("wait_for holds an event of another context than the queue's. Wait for it first.")
 
     def temp_size(self) -> int:
+        """Return the bytes that a `temp_buffer` needs: the workspace, a batch's table, and room to align them."""
         size = self._workspace_bytes() + table_bytes(_ENTRY.itemsize * self.members) * (self.members > 1)
         return size and size + ALIGNMENT  # A buffer over host memory may start anywhere.
 
@@ -72,6 +75,7 @@ class BufferCall:
         return _workspace_bytes(self.stream.device, self.mode, self.members, *self.forms.values())
 
     def run_strided(self, alpha: Any, beta: Any, temp: Any, given: dict[str, Matrices]) -> Any:
+        """Enqueue a batch whose members are a stride apart, and return the last event."""
         used = self._used(given, not scalar("alpha", alpha)[1].is_zero, not scalar("beta", beta)[1].is_zero)
         placed = {
             name: self._place(name, x, [count(f"{name}_offset", x.offset)], self.members) for name, x in used.items()
@@ -79,6 +83,7 @@ class BufferCall:
         return self._run(placed, alpha, beta, None, temp)
 
     def run_listed(self, alphas: Any, betas: Any, temp: Any, given: dict[str, Matrices]) -> Any:
+        """Enqueue a batch whose members have their own scalars and offsets, and return the last event."""
         table = np.zeros(self.members, _ENTRY)
         table["alpha"], table["beta"] = self._each("alphas", alphas, "biuf"), self._each("betas", betas, "biuf")
         placed = {
@@ -92,6 +97,7 @@ class BufferCall:
         return self._run(placed, 1.0, float(table["beta"].any()), table, temp)
 
     def _each(self, name: str, values: Any, kinds: str) -> NDArray[Any]:
+        """Return an argument that has one value for each member, as an array of one of numpy's dtype `kinds`."""
         array = np.asarray(values)
         if array.shape != (self.members,):
             raise ValueError(f"{name} has shape {array.shape}. Pass one value for each of the {self.members} products.")
@@ -100,6 +106,7 @@ class BufferCall:
         return array
 
     def _used(self, given: dict[str, Matrices], reads_operands: bool, reads_cd: bool) -> dict[str, Matrices]:
+        """Return the matrices that the call reads or writes, after checking that it has the outputs that it needs."""
         if given["cd"].buffer is None and reads_cd:
             raise ValueError("beta is not 0, so CD is read, but cd is None. Pass cd, or beta=0.")
         if given["cd"].buffer is None and given["c"].buffer is None:
@@ -110,6 +117,7 @@ class BufferCall:
         return {name: x for name, x in given.items() if name in needed or (name[0] == "c" and x.buffer is not None)}
 
     def _place(self, name: str, given: Matrices, offsets: list[int], members: int) -> BufferMatrices:
+        """Check that one argument's matrices lie within its buffer, and return their layout and starts."""
         check_buffer(name, given.buffer, self.stream.context, READ if name in "ab" else WRITTEN)
         (shape, by_rows), dtype = self.forms[name], "float64" if name == "cd" else "float32"
         ld = count(f"{name}_ld", given.ld)
@@ -129,6 +137,7 @@ class BufferCall:
     def _run(
         self, placed: dict[str, BufferMatrices], alpha: Any, beta: Any, table: NDArray[Any] | None, temp: Any
     ) -> Any:
+        """Enqueue the product of matrices that have been checked, and return the last event."""
         # With a temp_buffer, the plan must fit in what temp_buffer_size asked for.
         options = Options(mode=self.mode, memory_limit=None if temp is None else max(1, self._workspace_bytes()))
         arrays = RawBuffers(self.stream, placed, None if temp is None else self._place_temp(temp), table)
@@ -138,6 +147,7 @@ class BufferCall:
         return self.stream.last_event
 
     def _place_temp(self, temp: Any) -> BufferMatrices:
+        """Check the `temp_buffer`, and return the part of it that the call may use."""
         check_buffer("temp_buffer", temp, self.stream.context, READ | WRITTEN)
         if temp.size < (needed := self.temp_size()):
             raise ValueError(f"temp_buffer has {temp.size} bytes, and needs {needed}. Ask temp_buffer_size first.")
@@ -146,7 +156,10 @@ class BufferCall:
 
 @lru_cache(maxsize=1024)
 def _workspace_bytes(device: Device, mode: str, members: int, *forms: tuple[tuple[int, int], bool]) -> int:
-    """The most that any strides call for. A batch that shares its B runs as one tall product, if its rows allow."""
+    """Return the largest workspace that such a batch can need, whatever its strides.
+
+    A batch that shares its B runs as one tall product if its rows allow, so that case is planned too.
+    """
     ((m, k), a_by_rows), ((_, n), b_by_rows), (_, by_rows), _ = forms
 
     def needed(count: int, rows: int, a_by_rows: bool, by_rows: bool) -> int:

@@ -14,9 +14,9 @@ from ..gemm.problem import TABLE, make_problem
 
 @dataclass(frozen=True)
 class RawProduct(Routine):
-    """Its arrays are a, b, cd and c, as far as it uses them.
+    """A batch of products on raw buffers. Its arrays are those of a, b, cd and c that it uses.
 
-    A batch whose members are listed one by one has a `table` too. Each of the others is then a batch of one, from which
+    A batch whose members are listed one by one has a `table` too. Each other array is then a batch of one, from which
     the table's offsets lead to each member.
     """
 

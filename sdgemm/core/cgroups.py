@@ -1,4 +1,4 @@
-"""Linux's control groups, which hold a container's limits."""
+"""Finds this process's Linux control groups, which hold a container's limits on memory and processors."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +8,10 @@ MEMBERSHIP, ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def control_groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of those above it, any of which may set a limit. Some may not exist."""
+    """Yield the folders of this process's group and of those above it, for a controller such as "cpu".
+
+    Any of them may set a limit, and some may not exist.
+    """
     lines = []
     with suppress(OSError):
         lines = MEMBERSHIP.read_text().splitlines()

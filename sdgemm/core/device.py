@@ -1,4 +1,4 @@
-"""What a device can do. Families and the planner decide by these facts, never by the runtime."""
+"""The Device, which says what a device can do. Kernels are chosen by these facts, and never by the runtime."""
 
 from dataclasses import dataclass, field
 
@@ -14,21 +14,22 @@ class Device:
     driver: str = field(repr=False)
     vendor: str = field(repr=False)
     compute_units: int = field(repr=False)
-    max_allocation: int = field(repr=False)
-    max_threads: int = field(repr=False)
-    local_memory: int = field(repr=False)
+    max_allocation: int = field(repr=False)  # the most bytes in one buffer
+    max_threads: int = field(repr=False)  # the most threads in a work-group
+    local_memory: int = field(repr=False)  # the most bytes of local (shared) memory for a work-group
     vector_width: int = field(default=1, repr=False)  # doubles in a vector register
     ptx_arch: int = field(default=0, repr=False)  # 90 for sm_90; 0 where inline PTX does not compile
-    shares_host_memory: bool = field(default=False, repr=False)  # kernels may work on host arrays in place
-    target: str = field(default="", repr=False)  # such as "sm_90a" or "avx2": whose own instructions kernels get
-    int8_units: tuple[int, ...] = field(default=(), repr=False)  # a CPU's, the best last (core/int8_units.py)
-    is_native: bool = field(default=False, repr=False)  # it has only the kernels that were built with the package
+    shares_host_memory: bool = field(default=False, repr=False)  # Kernels may work on host arrays in place.
+    target: str = field(default="", repr=False)  # the instruction set to compile for, such as "sm_90a" or "avx2"
+    int8_units: tuple[int, ...] = field(default=(), repr=False)  # a CPU's units (int8_units.py), the best last
+    is_native: bool = field(default=False, repr=False)  # The native engine has only kernels built in advance.
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     @property
     def runtime(self) -> str:
+        """The name of the runtime that reaches this device: "native", "cuda" or "opencl"."""
         return self.id.partition(":")[0]
 
     @property
@@ -38,4 +39,5 @@ class Device:
 
     @property
     def architecture(self) -> str:
+        """A name for devices that suit the same kernel parameters, such as "sm_90" or "cpu-512-bit"."""
         return f"sm_{self.ptx_arch}" if self.ptx_arch else f"{self.kind}-{64 * self.vector_width}-bit"

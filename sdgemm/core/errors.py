@@ -1,10 +1,10 @@
-"""The library's own exception, and the wording that its messages share."""
+"""The library's own exceptions, and the wording that its messages share."""
 
 from collections.abc import Collection
 
 
 class DeviceError(RuntimeError):
-    """No usable device, or a device that failed. The message says what to do."""
+    """There is no usable device, or a device has failed. The message says what to do."""
 
     __module__ = "sdgemm"
 
@@ -14,16 +14,16 @@ class NothingWrittenError(DeviceError):
 
     @staticmethod
     def like(error: DeviceError | MemoryError) -> "NothingWrittenError":
-        """Returns one with the same message, which is a MemoryError too if `error` is."""
+        """Return a NothingWrittenError with the same message, which is a MemoryError too if `error` is."""
         return (NothingWrittenMemoryError if isinstance(error, MemoryError) else NothingWrittenError)(*error.args)
 
 
 class NothingWrittenMemoryError(NothingWrittenError, MemoryError):
-    """The failure was for lack of memory."""
+    """A NothingWrittenError whose cause was a lack of memory."""
 
 
 class LimitError(MemoryError):
-    """The memory limit is too small, by at least `shortfall` bytes. The engine words this for the caller."""
+    """The memory limit is too small, by at least `shortfall` bytes. calls/call.py words this for the caller."""
 
     def __init__(self, shortfall: int) -> None:
         super().__init__(shortfall)
@@ -31,6 +31,7 @@ class LimitError(MemoryError):
 
 
 def format_bytes(count: float) -> str:
+    """Return a size as a message shows it, such as "1.5 GiB"."""
     for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
         if count < 1024:
             return f"{count:.0f} {unit}" if unit == "bytes" else f"{count:.1f} {unit}"
@@ -39,6 +40,7 @@ def format_bytes(count: float) -> str:
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise an error that lists the choices, unless the argument is one of them."""
     if not isinstance(value, str) or value not in choices:
         error = ValueError if isinstance(value, str) else TypeError
         raise error(f"{name} is {value!r}. Pass one of {', '.join(map(repr, choices))}.")

@@ -1,13 +1,15 @@
-"""The integer units of CPUs, as data: how each wants its operands, and how many sums it keeps in registers."""
+"""Describes the int8 dot-product units of CPUs: how each wants its operands, and how many sums fit in registers."""
 
 from typing import NamedTuple
 
 
 class Unit(NamedTuple):
+    """One dot-product instruction. kernels/gemm/cpu/int8_planes.cl draws the layout of its packed operands."""
+
     instruction: str
-    per_word: int = 4  # steps of k in each 32 bits of an operand
-    a_unsigned: bool = False  # A's bytes are given with 128 added
-    a_by_lines: bool = False  # a square of A is [line][word], and not [word][line] as B's is
+    per_word: int = 4  # indices of k in each 32-bit word of an operand
+    a_unsigned: bool = False  # A's bytes are given with 128 added.
+    a_by_lines: bool = False  # A's squares of 16 x 16 words are [line][word], and not [word][line] as B's are.
     features: tuple[str, ...] = ()  # the compiler's names for what it needs, beyond its instruction set
 
 
@@ -21,7 +23,7 @@ UNITS = (
 )
 PMADDWD, SDOT, AVX_VNNI, AVX512_VNNI, AMX = range(1, len(UNITS) + 1)
 
-# The units that the native engine is built with, for each instruction set. NEON has the portable twin of the first.
+# The native engine is built with these units for each instruction set. On NEON, pmaddwd is a portable emulation.
 BUILT = {
     "sse2": (PMADDWD,),
     "avx2": (PMADDWD, AVX_VNNI),
@@ -31,5 +33,5 @@ BUILT = {
 
 
 def register_tile(target: str) -> tuple[int, int]:
-    """Rows and vectors."""
+    """Return the rows, and the vectors in each row, of the sums that an instruction set keeps in registers."""
     return {"avx512": (8, 2), "neon": (4, 4)}.get(target, (4, 2))

@@ -1,4 +1,4 @@
-"""Host memory: how much is to be had, and access by address."""
+"""Finds how much host memory is free, and gives access to host memory by its address."""
 
 import ctypes
 import sys
@@ -10,12 +10,13 @@ import psutil
 from .cgroups import control_groups
 
 NO_DOUBT = 32 << 20  # Less memory than this is not worth asking the system about.
-# For versions 2 and 1 of control groups: the file with the limit, and the counters of memory.stat that use it up.
-# Cached files are left out, because they give way. The counters include those of the groups below.
+# For versions 2 and 1 of control groups, this names the limit's file and the counters of memory.stat that use it up.
+# Cached files are left out, because they can be evicted. The counters include those of the groups below.
 _GROUP_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}
 
 
 def free_host_memory() -> int:
+    """Return the bytes that this process can still take, within any container's limit."""
     free: int = psutil.virtual_memory().available
     for group in control_groups("memory"):  # A container's limit is not in the machine's figures.
         for name, counters in _GROUP_MEMORY.items():
@@ -31,5 +32,8 @@ _ENDLESS = ctypes.c_char * (sys.maxsize // 2)
 
 
 def host_bytes_at(address: int) -> Any:
-    """A Python buffer that starts at an address and has no end. Its user keeps within the memory's owner."""
+    """Return a Python buffer that starts at an address and has no end.
+
+    The caller must stay within the memory that is really there, and keep its owner alive.
+    """
     return _ENDLESS.from_address(address)

@@ -1,4 +1,4 @@
-"""The arithmetic, restated in plain numpy. Tests hold every kernel to it bit for bit.
+"""Restates the library's arithmetic in plain numpy. Tests hold every kernel to it bit for bit.
 
 It is slow, and the library never answers a call through it.
 """

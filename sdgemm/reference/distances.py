@@ -1,4 +1,4 @@
-"""sqdist."""
+"""The reference for `sqdist`, the squared Euclidean distances between rows."""
 
 from typing import Any
 
@@ -9,12 +9,16 @@ from ..arrays.rule import as_array
 from ..core.arithmetic import CENTRE_ROWS, GROUP, SEGMENT, sums_per_level
 from .products import fused_sums
 
-_WAYS = 4
+_WAYS = 4  # interleaved partial sums in a distance that is summed directly
 
 
 @np.errstate(all="ignore")
 def sqdist(x: ArrayLike, y: ArrayLike | None = None) -> NDArray[Any]:
-    """What `sdgemm.sqdist` must give."""
+    """Return the distances that `sdgemm.sqdist` must give.
+
+    Each is |a|² + |b|² - 2 a·b for the centred rows. Where that may have cancelled too far, the squared differences are
+    summed directly.
+    """
     given = as_array("x", x, "sqdist"), as_array("y", x if y is None else y, "sqdist")
     left, right = (rows.astype(np.float32).astype(np.float64) for rows in given)
     k, centre = left.shape[1], _centre(left if len(left) > len(right) else right)
@@ -28,7 +32,7 @@ def sqdist(x: ArrayLike, y: ArrayLike | None = None) -> NDArray[Any]:
 
 
 def _centre(rows: NDArray[Any]) -> NDArray[Any]:
-    """For each column, the median of a sample if two thirds of the sample lie close to it, and otherwise 0."""
+    """Return for each column the median of a sample, if two thirds of the sample lie close to it, and otherwise 0."""
     if len(rows) < CENTRE_ROWS:
         return np.zeros(rows.shape[1])
     sample = rows[:: len(rows) // CENTRE_ROWS][:CENTRE_ROWS]
@@ -38,7 +42,10 @@ def _centre(rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _direct_sums(terms: NDArray[Any]) -> NDArray[Any]:
-    """Four sums take a row's terms in turn. The terms left over are added first, and then those four."""
+    """Return each row's sum, in the kernel's order.
+
+    Four partial sums take the row's terms in turn. The terms left over are added up first, and then those four sums.
+    """
     whole = terms.shape[1] // _WAYS * _WAYS
     ways, total = np.zeros((len(terms), _WAYS)), np.zeros(len(terms))
     for first in range(0, whole, _WAYS):

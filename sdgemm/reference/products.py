@@ -1,4 +1,4 @@
-"""Products, in every mode."""
+"""The reference for matrix products, in every mode. docs/arithmetic.md states the order of the additions."""
 
 import math
 from itertools import product
@@ -34,7 +34,7 @@ def sdgemm(
     *,
     mode: str = FLOAT_PRODUCT,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The CD and C that `sdgemm.sdgemm` must give, as new arrays. `cd` is only read.
+    """Return the CD and C that `sdgemm.sdgemm` must give, as new arrays. `cd` is only read.
 
     Lists and integers are read as `sdgemm.sdgemm` reads them. A float64 or complex128 array keeps its values in
     double-product, and is rounded to float32 in the other modes.
@@ -55,7 +55,7 @@ def sdgemm(
         else:
             sums = np.empty(shape, wide)
             x, y = np.ascontiguousarray(a), np.ascontiguousarray(b.swapaxes(-1, -2))
-            # Only fused products never hold all their terms, so the others take a few results at a time.
+            # To bound memory, take a few results at a time. Each holds all its terms at once, unless they are fused.
             terms = 1 if is_wide(a) or is_wide(b) else max(1, math.prod(shape[:-2]) * a.shape[-1])
             columns = max(1, min(shape[-1], _TERMS_AT_ONCE // terms))
             rows = max(1, _TERMS_AT_ONCE // (terms * columns))
@@ -69,20 +69,20 @@ def sdgemm(
 
 
 def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
-    """What `sdgemm.int8_gemm` must give, for matrices or batches of them."""
+    """Return the sums that `sdgemm.int8_gemm` must give, for matrices or batches of them."""
     sums: NDArray[np.int64] = np.einsum("...ik,...kj->...ij", np.asarray(a, np.int64), np.asarray(b, np.int64))
     return sums.astype(np.int32)
 
 
 def as_operand(x: ArrayLike, name: str = "x") -> NDArray[Any]:
-    """The values that double-product reads, as float64 or complex128."""
+    """Return the values that double-product reads from an operand, as float64 or complex128."""
     x = as_array(name, x, DOUBLE_PRODUCT)
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(x) else ("float32", "float64")
     return np.asarray(x, wide if is_wide(x) else narrow).astype(wide)
 
 
 def fused_sums(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-    """Of the products along the last axis, by the rule for float64 operands."""
+    """Return the sums of x * y along the last axis, with the fused multiply-adds that float64 operands get."""
     if not x.shape[-1]:
         return np.zeros(np.broadcast_shapes(x.shape, y.shape)[:-1])
     return _add_groups(_fuse_segments(x, y))
@@ -94,23 +94,29 @@ def is_wide(x: ArrayLike) -> bool:
 
 
 def from_parts(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:
+    """Return the complex128 array with these parts. No arithmetic is done, so infinities and signed zeros survive."""
     return np.stack([real, imaginary], axis=-1).view(np.complex128)[..., 0]
 
 
 def times(scalar: Any, x: NDArray[Any]) -> NDArray[Any]:
+    """Return scalar * x, with each real multiplication and addition rounded by itself."""
     re, im = np.asarray(scalar.real, np.float64), np.asarray(scalar.imag, np.float64)
     # numpy's own complex product may fuse its operations.
     return from_parts(re * x.real - im * x.imag, re * x.imag + im * x.real) if np.iscomplexobj(x) else re * x
 
 
 def _dot(x: NDArray[Any], y: NDArray[Any], mode: str) -> NDArray[Any]:
+    """Return the sums of x * y along the last axis, in a mode's arithmetic.
+
+    Each part of a complex sum is a real sum with two terms for each index of k.
+    """
     if np.iscomplexobj(x):
 
-        def in_turns(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+        def interleaved(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
             return np.stack([first, second], axis=-1).reshape(*first.shape[:-1], 2 * first.shape[-1])
 
-        real = _dot(in_turns(x.real, -x.imag), in_turns(y.real, y.imag), mode)
-        return from_parts(real, _dot(in_turns(x.real, x.imag), in_turns(y.imag, y.real), mode))
+        real = _dot(interleaved(x.real, -x.imag), interleaved(y.real, y.imag), mode)
+        return from_parts(real, _dot(interleaved(x.real, x.imag), interleaved(y.imag, y.real), mode))
     if is_wide(x) or is_wide(y):
         return fused_sums(x, y)
     terms = x.astype(np.float64) * y if mode in (DOUBLE_PRODUCT, CORRECTLY_ROUNDED) else x * y
@@ -126,29 +132,30 @@ def _dot(x: NDArray[Any], y: NDArray[Any], mode: str) -> NDArray[Any]:
 
 
 def _add_groups(sums: NDArray[Any]) -> NDArray[Any]:
+    """Return the totals along the last axis, adding GROUP sums at a time, level by level."""
     while sums.shape[-1] > 1:
         sums = _add_runs(sums, GROUP)
     return sums[..., 0]
 
 
 def _add_runs(terms: NDArray[Any], length: int) -> NDArray[Any]:
-    """Adds each run of `length` terms left to right from +0, in the terms' own type. The last may be short."""
+    """Add each run of `length` terms left to right from +0, in the terms' own type. The last run may be short."""
     *rest, count = terms.shape
     whole = count // length
     runs = terms[..., : whole * length].reshape(*rest, whole, length), terms[..., None, whole * length :]
-    # A cumulative sum is sequential by its definition; numpy's plain sum is pairwise. Only -0 shows that it has
-    # not started from +0.
+    # A cumulative sum is sequential by its definition, whereas numpy's plain sum is pairwise. It starts from the first
+    # term and not from +0, which matters only if it comes to -0. Adding 0 mends that.
     return np.concatenate([np.cumsum(x, axis=-1)[..., -1] + 0 for x in runs if x.shape[-1]], axis=-1)
 
 
 def _fuse_segments(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-    """Each segment's sum, which its terms join by one fused multiply-add each. A sum that comes to zero is +0."""
+    """Return each segment's sum, which takes its terms by one fused multiply-add each. A sum of zero is +0."""
     k = x.shape[-1]
     sums = np.zeros((*np.broadcast_shapes(x.shape, y.shape)[:-1], -(-k // SEGMENT)))
     length, stretch = min(k, SEGMENT), max(1, _TERMS_AT_ONCE // max(1, sums.size))
 
     def by_term(z: NDArray[Any]) -> NDArray[Any]:
-        """Axis 0 counts a segment's terms, and the last axis the segments. Zeros fill the last segment."""
+        """Rearrange z so that axis 0 counts a segment's terms, and the last axis the segments, padding with zeros."""
         padded = np.zeros((*(1,) * (sums.ndim - z.ndim), *z.shape[:-1], sums.shape[-1] * length))
         padded[..., :k] = z
         return np.moveaxis(padded.reshape(*padded.shape[:-1], sums.shape[-1], length), -1, 0)

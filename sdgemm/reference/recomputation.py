@@ -1,4 +1,8 @@
-"""How cov and corr compute a doubtful result again."""
+"""The reference for how `cov` and `corr` compute a result again, when the first one may have lost digits.
+
+Each segment of rows is summarised, and the summaries are joined in groups. The joins round as float64 does, but have no
+bound on the exponent, so they are restated here in fractions.
+"""
 
 import math
 from fractions import Fraction
@@ -14,15 +18,15 @@ _ZERO, _TWO = Fraction(0), Fraction(2)
 
 
 class _Summary(NamedTuple):
-    """What is known of some rows. Each pair of numbers has x's and y's. A mean is its origin plus its shift."""
+    """The weighted moments of two columns, x and y, over some rows. Each tuple holds x's value and then y's."""
 
-    origins: tuple[Fraction, ...]
-    weight: Fraction
-    squared_weights: Fraction
-    weight_pairs: Fraction = _ZERO
-    shifts: tuple[Fraction, ...] = (_ZERO, _ZERO)
-    squares: tuple[Fraction, ...] = (_ZERO, _ZERO)
-    products: Fraction = _ZERO
+    origins: tuple[Fraction, ...]  # the values of one heavily weighted row
+    weight: Fraction  # the sum of the weights
+    squared_weights: Fraction  # the sum of their squares
+    weight_pairs: Fraction = _ZERO  # the sum of w[i] * w[j] for i < j
+    shifts: tuple[Fraction, ...] = (_ZERO, _ZERO)  # each mean, less its origin
+    squares: tuple[Fraction, ...] = (_ZERO, _ZERO)  # the sums of squared deviations from the means
+    products: Fraction = _ZERO  # the sum of the products of x's and y's deviations
 
 
 def recomputed(rows: NDArray[Any], pairwise: bool, ddof: int | None) -> float:
@@ -49,6 +53,11 @@ def recomputed(rows: NDArray[Any], pairwise: bool, ddof: int | None) -> float:
 
 
 def _of_segment(rows: NDArray[Any]) -> _Summary:
+    """Return the summary of one segment's rows.
+
+    It takes two passes in float64, with each column scaled by a power of two. If the weights span too wide a range for
+    that, the rows are joined one at a time.
+    """
     if not len(rows):
         return _of_row(0, 0, 0)
     heaviest = rows[:, 2].argmax()
@@ -76,10 +85,12 @@ def _of_segment(rows: NDArray[Any]) -> _Summary:
 
 
 def _of_row(x: float, y: float, w: float) -> _Summary:
+    """Return the summary of a single row."""
     return _Summary((Fraction(x), Fraction(y)), Fraction(w), _rounded(Fraction(w) ** 2))
 
 
 def _joined(first: _Summary, second: _Summary) -> _Summary:
+    """Return the summary of two sets of rows together. It keeps the origins of the heavier set."""
     heavy, light = (second, first) if first.weight < second.weight else (first, second)
     if not light.weight:
         return heavy

@@ -1,4 +1,4 @@
-"""The triangular solves."""
+"""The reference for the triangular solves."""
 
 from typing import Any, get_args
 
@@ -23,7 +23,7 @@ def trsm(
     trans: str = "n",
     diag: str = "non-unit",
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The CD and C that `sdgemm.blas.trsm` must give."""
+    """Return the CD and C that `sdgemm.blas.trsm` must give."""
     for name, value, choices in (
         ("side", side, Side),
         ("uplo", uplo, Uplo),
@@ -36,22 +36,25 @@ def trsm(
     if diag == "unit":
         np.fill_diagonal(matrix, 1)
     matrix = matrix.conj() if trans == "c" else matrix
-    is_turned = (trans != "n") != (side == "right")  # X A = B is solved as Aᵀ Xᵀ = Bᵀ.
+    is_transposed = (trans != "n") != (side == "right")  # X A = B is solved as Aᵀ Xᵀ = Bᵀ.
     x = times(alpha, known) if alpha else np.zeros_like(known)
     if alpha:
-        _by_halves(matrix.T if is_turned else matrix, x if side == "left" else x.T, (uplo == "upper") != is_turned)
+        _by_halves(
+            matrix.T if is_transposed else matrix, x if side == "left" else x.T, (uplo == "upper") != is_transposed
+        )
     return x, x.astype(narrow)
 
 
 def trsv(
     a: ArrayLike, x: ArrayLike, *, uplo: str = "upper", trans: str = "n", diag: str = "non-unit"
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The CD and C that `sdgemm.blas.trsv` must give."""
+    """Return the CD and C that `sdgemm.blas.trsv` must give."""
     cd, c = trsm(a, as_operand(x)[:, None], uplo=uplo, trans=trans, diag=diag)
     return cd[:, 0], c[:, 0]
 
 
 def _by_halves(matrix: NDArray[Any], x: NDArray[Any], upper: bool) -> None:
+    """Solve a triangular system in place in x: solve one half, subtract its product, and solve the other half."""
     size = len(x)
     if size <= SOLVE_ROWS:
         order = slice(None, None, -1 if upper else 1)
@@ -65,6 +68,7 @@ def _by_halves(matrix: NDArray[Any], x: NDArray[Any], upper: bool) -> None:
 
 
 def _substitute(lower: NDArray[Any], x: NDArray[Any]) -> None:
+    """Solve a lower triangular system in place in x, by forward substitution."""
     for p in range(len(x)):
         column, below = lower[p + 1 :, p, None], x[p + 1 :]
         if np.iscomplexobj(x):
@@ -76,6 +80,7 @@ def _substitute(lower: NDArray[Any], x: NDArray[Any]) -> None:
 
 
 def _divided(x: NDArray[Any], divisor: Any) -> NDArray[Any]:
+    """Return x times the reciprocal of a complex divisor, scaling both first if the divisor is very large or small."""
     re, im = divisor.real, divisor.imag
     size = max(abs(re), abs(im))
     if size > 2.0**500 or size < 2.0**-500:

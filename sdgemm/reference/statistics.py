@@ -1,4 +1,4 @@
-"""gram, cov and corr."""
+"""The reference for `gram`, `cov` and `corr`."""
 
 from typing import Any, NamedTuple, get_args
 
@@ -12,15 +12,15 @@ from ..core.errors import check_choice
 from .products import as_operand, fused_sums, is_wide, sdgemm
 from .recomputation import recomputed
 
-_NO_SPREAD = -1.0  # marks a constant column
-_DOUBTFUL = np.inf  # marks what may have lost digits
+_CONSTANT = -1.0  # the mark of a constant column, in place of its sum of squared deviations
+_DOUBTFUL = np.inf  # the mark of a value that may have lost digits, so that its results are computed again
 
 
 @np.errstate(all="ignore")
 def gram(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, mode: str = DOUBLE_PRODUCT
 ) -> NDArray[Any]:
-    """What `sdgemm.gram` must give."""
+    """Return the matrix that `sdgemm.gram` must give."""
     x, y = as_array("x", x, mode), None if y is None else as_array("y", y, mode)
     left, right = _as_matrix(x), _as_matrix(x if y is None else y)
     if weights is not None:
@@ -39,14 +39,14 @@ def cov(
     weights: ArrayLike | None = None,
     missing: str = "propagate",
 ) -> NDArray[Any]:
-    """What `sdgemm.cov` must give."""
+    """Return the covariances that `sdgemm.cov` must give."""
     return _without_vector_axes(_statistic(x, y, weights, missing, ddof), x, y)
 
 
 def corr(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, missing: str = "propagate"
 ) -> NDArray[Any]:
-    """What `sdgemm.corr` must give."""
+    """Return the correlations that `sdgemm.corr` must give."""
     r = _statistic(x, y, weights, missing, None)
     if y is None:
         np.fill_diagonal(r, np.where(np.isnan(r.diagonal()), np.nan, 1))
@@ -67,7 +67,7 @@ def _statistic(
 
     is_corrected = ddof is None or is_weighted or pairwise
     sums = _sums(data, w, pairwise, is_weighted, 2.0**-10 if is_corrected else 1 - 2.0**-30)
-    products, (xx, yy) = sums.corrected if is_corrected else sums.products, sums.spreads
+    products, (xx, yy) = sums.corrected if is_corrected else sums.products, sums.squared_deviations
     is_doubtful = (xx == _DOUBTFUL) | (yy == _DOUBTFUL)
     if ddof is None:
         scale = np.where(xx * yy > 2.0**1000, 2.0**-600, np.where(xx * yy < 2.0**-1000, 2.0**600, 1.0))
@@ -78,7 +78,7 @@ def _statistic(
         return np.asarray(products / (len(w) - ddof))
     else:
         divisor = sums.weight - ddof * (sums.squared_weight / sums.weight)
-        result = np.where((xx == _NO_SPREAD) | (yy == _NO_SPREAD), 0.0, products / divisor)
+        result = np.where((xx == _CONSTANT) | (yy == _CONSTANT), 0.0, products / divisor)
         result = np.where(divisor > 0, np.where(np.isfinite(result), result, _DOUBTFUL), np.nan)
         result[is_doubtful | (is_weighted & ~(abs(divisor) >= 2.0**-10 * sums.weight))] = _DOUBTFUL
         result[np.isnan(xx) | np.isnan(yy)] = np.nan
@@ -88,16 +88,21 @@ def _statistic(
 
 
 class _Sums(NamedTuple):
-    """Each broadcasts to the result."""
+    """The weighted sums from which the results are made. Each broadcasts to the shape of the result."""
 
-    products: NDArray[Any]
-    corrected: NDArray[Any]
-    spreads: list[NDArray[Any]]  # x's and y's sums of squared deviations, over the pair's rows
+    products: NDArray[Any]  # the sums of products of deviations from the rounded means
+    corrected: NDArray[Any]  # the same, corrected for the distance from those means to the pair's true ones
+    squared_deviations: list[NDArray[Any]]  # x's and y's sums of squared deviations, over the pair's rows
     weight: NDArray[Any]
     squared_weight: NDArray[Any]
 
 
 def _sums(data: list[NDArray[Any]], w: NDArray[Any], pairwise: bool, is_weighted: bool, least_share: float) -> _Sums:
+    """Return the sums for `data`, which holds x and perhaps y, with the column of weights `w`.
+
+    A sum of squared deviations is marked as doubtful if its correction leaves less than `least_share` of it.
+    """
+
     def dot(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
         return fused_sums(left.T[:, None], right.T)
 
@@ -118,22 +123,24 @@ def _sums(data: list[NDArray[Any]], w: NDArray[Any], pairwise: bool, is_weighted
         centred = [side - mean for side, mean in zip(data, means, strict=True)]
         sums, squares = [dot(w, side).T for side in centred], [dot(w, side * side).T for side in centred]
 
-    spreads = []
+    squared_deviations = []
     for side, mean, q, total, n in zip(data, means, squares, sums, (weight, weight.T), strict=False):
         columns = zip(side.T, mean[0], strict=True)
         variation = np.array([_variation(*column, w[:, 0], pairwise) for column in columns])[:, None]
-        spread = q - total * total / n
+        about_mean = q - total * total / n
         rules = [  # The first that applies decides.
             (np.isnan(variation) | (n == 0), np.nan),
-            (~np.isfinite(spread) | (n < 2.0**-480) | (n > 2.0**480), _DOUBTFUL),
-            (((n == 1) & (not is_weighted)) | ((variation == 0) & (spread <= 2.0**-38 * q)), _NO_SPREAD),
-            ((q < 2.0**-990 * np.maximum(n, 1 / n)) | (spread < least_share * q), _DOUBTFUL),
+            (~np.isfinite(about_mean) | (n < 2.0**-480) | (n > 2.0**480), _DOUBTFUL),
+            (((n == 1) & (not is_weighted)) | ((variation == 0) & (about_mean <= 2.0**-38 * q)), _CONSTANT),
+            ((q < 2.0**-990 * np.maximum(n, 1 / n)) | (about_mean < least_share * q), _DOUBTFUL),
         ]
-        spreads.append(np.select([applies for applies, _ in rules], [value for _, value in rules], spread))
+        squared_deviations.append(
+            np.select([applies for applies, _ in rules], [value for _, value in rules], about_mean)
+        )
 
     products = between(w * centred[0], centred[-1])
     corrected = products - sums[0] * sums[-1].T / weight
-    return _Sums(products, corrected, [spreads[0], spreads[-1].T], weight, squared_weight)
+    return _Sums(products, corrected, [squared_deviations[0], squared_deviations[-1].T], weight, squared_weight)
 
 
 def _variation(column: NDArray[Any], mean: float, w: NDArray[Any], pairwise: bool) -> float:
@@ -152,8 +159,10 @@ def _as_matrix(x: ArrayLike) -> NDArray[Any]:
 
 
 def _without_vector_axes(matrix: NDArray[Any], x: ArrayLike, y: ArrayLike | None) -> NDArray[Any]:
+    """Return the result without the axis of each input that was a vector."""
     return matrix.reshape(np.shape(x)[1:] + np.shape(x if y is None else y)[1:])
 
 
 def _mirrored(square: NDArray[Any]) -> NDArray[Any]:
+    """Return a square matrix with its upper triangle copied onto its lower one."""
     return np.where(np.tri(len(square), dtype=bool), square.T, square)

@@ -28,11 +28,15 @@ class Address(NamedTuple):
 
 
 class Event(Protocol):
+    """A point in a stream's work, which the host can wait for."""
+
     def wait(self) -> None: ...
 
 
 class Stream(ABC):
-    """Work on one device, done in the order given. Only `Event.wait` blocks. One thread uses a Stream at a time.
+    """A queue of work on one device, which is done in the order given.
+
+    Only `Event.wait` blocks, and only one thread may use a Stream at a time.
 
     Failures are raised as MemoryError or DeviceError.
     """
@@ -41,36 +45,38 @@ class Stream(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> Address:
-        """Memory that lives until it is dropped and the work already enqueued here is done."""
+        """Return new device memory, which lives until it is dropped and the work already enqueued here is done."""
 
     def borrow(self, size: int) -> Address:
-        """Working memory for one call, which may be what an earlier call gave back."""
+        """Return working memory for one call, which may be what an earlier call gave back."""
         return self.allocate(size)
 
     def give_back(self, buffer: Any) -> None:  # noqa: B027
-        """Says that all work on borrowed memory has been enqueued."""
+        """Offer borrowed memory to later calls. All the work on it must have been enqueued."""
 
     def allocate_pinned(self, size: int) -> HostBytes:
-        """Host memory that the device copies to and from at full speed."""
+        """Return host memory that the device copies to and from at full speed."""
         return np.empty(size, np.uint8)
 
     def wrap(self, address: int, size: int, writable: bool) -> Address:
-        """Host memory, for a device that shares it."""
+        """Return the Address by which kernels reach host memory, on a device that shares it."""
         return Address(None, address)
 
     @abstractmethod
     def upload(self, target: Address, source: HostBytes) -> None:
-        """The source must stay alive and unchanged until the copy is done."""
+        """Enqueue a copy from the host. The source must stay alive and unchanged until the copy is done."""
 
     @abstractmethod
-    def download(self, target: HostBytes, source: Address) -> None: ...
+    def download(self, target: HostBytes, source: Address) -> None:
+        """Enqueue a copy to the host."""
 
     @abstractmethod
-    def copy(self, target: Address, source: Address, size: int) -> None: ...
+    def copy(self, target: Address, source: Address, size: int) -> None:
+        """Enqueue a copy of `size` bytes within the device."""
 
     @abstractmethod
     def mark(self) -> Event:
-        """An event that completes when everything enqueued so far has."""
+        """Return an event that completes when everything enqueued so far has."""
 
 
 class Bound(Protocol):
@@ -84,12 +90,13 @@ class Bound(Protocol):
 
 
 class Runtime(Protocol):
-    """What each of the packages beside this file offers."""
+    """The functions that each of the packages native, cuda and opencl offers."""
 
     def find_devices(self) -> tuple[list[Device], list[str]]:
-        """The usable devices, and why there are not more."""
+        """Return the usable devices, and the reason why each other device or driver is not usable."""
 
     def open_stream(self, device: Device, /) -> Stream:
-        """A new stream of the library's own."""
+        """Return a new stream that belongs to this library, and not to a caller."""
 
-    def bind(self, device: Device, launches: Sequence[Launch], slots: int, /) -> Bound: ...
+    def bind(self, device: Device, launches: Sequence[Launch], slots: int, /) -> Bound:
+        """Lay the launches out for the driver, for calls that have so many slots."""

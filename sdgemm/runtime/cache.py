@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. A cache that is damaged or cannot be written only costs time."""
+"""Keeps compiled kernels on disk. A cache that is damaged or cannot be written only costs time."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-_FORMAT = b"sdgemm kernel 1\n"  # then the SHA-256 of the binary, then the binary
+_FORMAT = b"sdgemm kernel 1\n"  # A file holds this line, the SHA-256 of the binary, and then the binary.
 
 
 def cache_folder() -> Path:
@@ -17,7 +17,7 @@ def cache_folder() -> Path:
 
 
 def is_writable(folder: Path) -> bool:
-    """Makes the folder, if it can."""
+    """Return whether a file can be made in the folder, making the folder first if need be."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -27,6 +27,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that any reader finds either its old content or all of its new content."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".part")
     try:
@@ -38,7 +39,10 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def cached_binary(key: str, build: Callable[[], bytes]) -> bytes:
-    """`key` holds all that the binary depends on: compiler, device and source."""
+    """Return the binary that is stored for `key`, or else build it and store it.
+
+    `key` must hold all that the binary depends on: compiler, device and source.
+    """
     path = cache_folder() / "kernels" / hashlib.sha256(key.encode()).hexdigest()
     with suppress(OSError):
         stored = path.read_bytes()
@@ -52,4 +56,5 @@ def cached_binary(key: str, build: Callable[[], bytes]) -> bytes:
 
 
 def _sealed(binary: bytes) -> bytes:
+    """Return the content of a cache file: the binary, after a header by which damage is noticed."""
     return _FORMAT + hashlib.sha256(binary).digest() + binary

@@ -17,20 +17,23 @@ from .base import Runtime, Stream
 # Each is a package beside this file, and the first part of its devices' ids. Of equally fast devices, the first wins.
 RUNTIMES = ("native", "cuda", "opencl")
 
-_failed_starts: dict[str, str] = {}  # For the id of each device that would not start, the reason.
+_failed_starts: dict[str, str] = {}  # the reason why a device would not start, by the device's id
 
 
 @cache
 def runtime(name: str) -> Runtime:
+    """Import and return one of the RUNTIMES."""
     return cast(Runtime, import_module(f"{__package__}.{name}"))
 
 
 @cache
 def has_cuda_extra() -> bool:
+    """Return whether the packages of the `cuda` extra are installed."""
     return bool(find_spec("cuda") and find_spec("cuda.bindings") and find_spec("cuda.core"))
 
 
 def _find(name: str) -> tuple[list[Device], list[str]]:
+    """Return one runtime's usable devices, and the reason why each other one is not usable."""
     if name == "cuda" and not has_cuda_extra():
         return [], []
     if name == "native":
@@ -48,7 +51,7 @@ def _best_first(found: list[Device]) -> list[Device]:
 
 
 def devices() -> list[Device]:
-    """The usable devices: GPUs, the fastest first, and then CPUs. Pass one, or its `id`, as `device=`.
+    """Return the usable devices: GPUs, the fastest first, and then CPUs. Pass one, or its `id`, as `device=`.
 
     Raises DeviceError, saying what to install, if there is none.
     """
@@ -58,11 +61,12 @@ def devices() -> list[Device]:
 
 
 def unusable() -> list[str]:
-    """Why each device or driver that was found is not listed, and what to do about it."""
+    """Return a message for each device or driver that was found but cannot be used, with what to do about it."""
     return [*(reason for name in RUNTIMES for reason in _find(name)[1]), *_failed_starts.values()]
 
 
 def best_cpu() -> Device | None:
+    """Return the native engine's device, or without that the CPU through OpenCL, or None."""
     return next(iter(_find("native")[0]), None) or opencl_cpu()
 
 
@@ -71,8 +75,11 @@ def opencl_cpu() -> Device | None:
 
 
 def best_gpus() -> list[Device]:
-    """OpenCL's loader starts every driver that is installed, PoCL too. So it is the last resort, and not even that
-    where PoCL is all that it would find."""
+    """Return the GPUs that have not failed to start, the fastest first.
+
+    OpenCL's loader starts every driver that is installed, PoCL too. So OpenCL is asked only if CUDA finds no GPU or
+    refuses one, and not even then if PoCL is all that it would find.
+    """
     found, refused = _find("cuda")
     if (refused or not found) and installed.may_have_opencl_gpu():
         found = found + _find("opencl")[0]
@@ -80,6 +87,10 @@ def best_gpus() -> list[Device]:
 
 
 def find_device(wanted: object, name: str = "device") -> Device:
+    """Return the Device for "cpu", "gpu", an id, a Device, or a pyopencl device or queue.
+
+    `name` is what an error message calls the value.
+    """
     if isinstance(wanted, Device):
         return wanted
     if isinstance(wanted, str):
@@ -97,21 +108,23 @@ def find_device(wanted: object, name: str = "device") -> Device:
 
 
 def wanted_or_set(wanted: object) -> object:
+    """Return the value of `device=`, or if that is None the value of SDGEMM_DEVICE, or None."""
     return (os.environ.get("SDGEMM_DEVICE") or None) if wanted is None else wanted
 
 
 def chosen_device(wanted: object) -> Device | None:
-    """The device that the caller or SDGEMM_DEVICE asks for, if either does."""
+    """Return the device that the caller or SDGEMM_DEVICE asks for, or None if neither does."""
     name, wanted = "SDGEMM_DEVICE" if wanted is None else "device", wanted_or_set(wanted)
     return None if wanted is None else find_device(wanted, name)
 
 
 def best_device(wanted: object = None) -> Device:
-    """For work that is large enough for any device."""
+    """Return the device that is asked for, or else the fastest one for large work."""
     return chosen_device(wanted) or next(iter(best_gpus()), None) or best_cpu() or devices()[0]
 
 
 def _find_by_name(wanted: str, name: str) -> Device:
+    """Return the device for "cpu", "gpu" or an id, or raise an error that lists the devices that there are."""
     prefix = wanted.partition(":")[0]
     listed = _find(prefix)[0] if prefix in RUNTIMES else best_gpus() if wanted == "gpu" else [best_cpu()]
     if found := next((device for device in listed if device and wanted in (device.kind, device.id)), None):
@@ -127,7 +140,7 @@ def _find_by_name(wanted: str, name: str) -> Device:
 
 
 def cuda_device(ordinal: int) -> Device:
-    """The device of arrays in CUDA memory."""
+    """Return the Device for arrays on the CUDA device of this ordinal, or raise a DeviceError that says why not."""
     if not has_cuda_extra():
         raise DeviceError("Arrays in CUDA memory need the cuda extra: pip install 'sdgemm[cuda]'.")
     found, reasons = _find("cuda")
@@ -138,7 +151,7 @@ def cuda_device(ordinal: int) -> Device:
 
 
 def open_stream(device: Device) -> Stream:
-    """Returns a new stream. A GPU that will not start is left out of `best_gpus` until it does start."""
+    """Return a new stream. A GPU that will not start is left out of `best_gpus` until it does start."""
     try:
         stream = runtime(device.runtime).open_stream(device)
     except (DeviceError, MemoryError) as error:

@@ -32,21 +32,27 @@ _inherited_driver = False
 
 
 def inherited_driver() -> bool:
+    """Return whether this process was forked from one that had started a driver."""
     return _inherited_driver
 
 
 def check_not_forked() -> None:
+    """Raise a DeviceError if this process was forked from one that had started a driver."""
     if _inherited_driver:
         raise DeviceError(REFUSAL)
 
 
 def in_forked_child(action: Callable[[], object]) -> None:
+    """Have `action` run in the child after every fork, on systems that can fork."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=action)
 
 
 def abandon_in_forked_child(held: dict[Any, Any] | deque[Any]) -> None:
-    """The child finds it empty, and never frees what it held, not even at exit: that would wait for the driver."""
+    """Have a forked child empty this container without freeing its contents, even at exit.
+
+    Freeing a driver's objects would wait for the driver's threads, which the child does not have.
+    """
 
     def abandon() -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(held.copy()))
@@ -56,6 +62,7 @@ def abandon_in_forked_child(held: dict[Any, Any] | deque[Any]) -> None:
 
 
 def _note_inheritance() -> None:
+    """Record, in a new child, whether its parent had started a driver."""
     global _inherited_driver
     _inherited_driver = bool(started_drivers)
     if not started_drivers and "pyopencl" in sys.modules:  # The program may have started the driver itself.
@@ -64,7 +71,7 @@ def _note_inheritance() -> None:
 
 
 def _is_importing_for_us(frame: FrameType | None) -> bool:
-    """Whether a thread's stack has an import that this package began, itself or through another library."""
+    """Return whether a thread's stack has an import that this package began, itself or through another library."""
     in_import = False
     while frame:
         if in_import and frame.f_globals.get("__name__", "").partition(".")[0] == "sdgemm":
@@ -75,7 +82,7 @@ def _is_importing_for_us(frame: FrameType | None) -> bool:
 
 
 def _await_imports() -> None:
-    """Waits for other threads' imports, but not for ever: one may itself be waiting for the thread that forks."""
+    """Wait for other threads' imports, but not for ever: one may itself be waiting for the thread that forks."""
     deadline = time.monotonic() + _LONGEST_IMPORT
     while time.monotonic() < deadline and any(
         thread != threading.get_ident() and _is_importing_for_us(frame)

@@ -1,7 +1,8 @@
-"""The two ways in which one call waits for another, arranged so that a call made inside a call cannot deadlock.
+"""The two ways in which one call waits for another: `turn` and `set_up`. Neither can deadlock a nested call.
 
-A signal handler or a `__del__` may call the library while its thread is anywhere within it. So what changes on every
-call is taken from a list and put back, with no lock, and a thread that others may wait for never waits for a turn.
+A signal handler or a `__del__` may call the library while its thread is anywhere within it. So state that changes on
+every call has no lock: it is taken from a list, and put back afterwards. And a thread that others may be waiting for
+never waits for a lock in `turn`.
 """
 
 import sys
@@ -16,12 +17,12 @@ from .fork import in_forked_child
 
 T = TypeVar("T")
 
-_COMPILERS_STACK = 16 << 20
+_COMPILERS_STACK = 16 << 20  # bytes of stack for a thread that runs a compiler
 
 
 class _ThisThread(threading.local):
     is_awaited = False  # Another thread may be waiting for this one.
-    is_setting_up = False
+    is_setting_up = False  # This thread is running a job of `set_up`.
 
 
 _this_thread = _ThisThread()
@@ -29,6 +30,7 @@ _set_up_lock, _stack_size_lock = threading.Lock(), threading.RLock()
 
 
 def _renew_locks() -> None:
+    """Replace the locks in a forked child, where a thread that held one does not exist to release it."""
     global _set_up_lock, _stack_size_lock
     _set_up_lock, _stack_size_lock = threading.Lock(), threading.RLock()
 
@@ -38,7 +40,11 @@ in_forked_child(_renew_locks)
 
 @contextmanager
 def turn(lock: LockType) -> Iterator[None]:
-    """Holds the lock, unless waiting for it could deadlock. So it may save memory, but cannot protect any state."""
+    """Hold the lock for the length of a `with` block, unless waiting for it could deadlock.
+
+    Since the block may run without the lock, this can save memory by making calls take turns, but cannot protect any
+    state.
+    """
     if _this_thread.is_awaited:
         yield
         return
@@ -51,7 +57,7 @@ def turn(lock: LockType) -> Iterator[None]:
 
 
 def start_thread(work: Callable[[], object], name: str, daemon: bool) -> bool:
-    """Starts a thread that calls will wait for. Returns False if the system refuses one, or Python is ending."""
+    """Start a thread that calls will wait for. Return False if the system refuses one, or Python is ending."""
 
     def run() -> None:
         _this_thread.is_awaited = True
@@ -67,7 +73,7 @@ def start_thread(work: Callable[[], object], name: str, daemon: bool) -> bool:
 
 
 def set_up(work: Callable[[], T]) -> T:
-    """Returns the result of work that starts a driver or compiles. Such jobs run one at a time.
+    """Run a job that starts a driver or compiles, and return its result. Such jobs run one at a time.
 
     Each has a thread of its own, since a compiler needs more stack than the caller's thread may have, and so that no
     signal handler runs in the middle of it.
@@ -88,11 +94,11 @@ def set_up(work: Callable[[], T]) -> T:
             _this_thread.is_setting_up, _this_thread.is_awaited = False, was_awaited
 
     with _stack_size_lock:
-        programs_size = threading.stack_size(_COMPILERS_STACK)  # Python has only this one setting, for all new threads.
+        previous_size = threading.stack_size(_COMPILERS_STACK)  # Python has only this one setting, for all new threads.
         try:
             started = start_thread(run, "sdgemm-set-up", daemon=False)
         finally:
-            threading.stack_size(programs_size)
+            threading.stack_size(previous_size)
     if not started:
         run()
     if isinstance(result := outcome.get(), BaseException):

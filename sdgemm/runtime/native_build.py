@@ -1,4 +1,7 @@
-"""What the native engine's build and its loader must agree on. The build imports this with no dependency installed."""
+"""The names, sources and digests on which the native engine's build and its loader must agree.
+
+The build imports this module with no dependency installed, so it must not import numpy.
+"""
 
 import platform
 import sys
@@ -14,9 +17,12 @@ from .sources import kernel_source, source_of
 
 
 class InstructionSet(NamedTuple):
+    """A level of a processor architecture, for which every kernel is compiled."""
+
     name: str
-    vector_width: int
-    features: tuple[str, ...]  # beyond the architecture's baseline. kernels/native/processor.h tests for the same.
+    vector_width: int  # doubles in a vector register
+    # These are the compiler's features beyond the baseline. kernels/native/processor.h tests for the same ones.
+    features: tuple[str, ...]
 
 
 _AVX2 = ("avx2", "fma", "f16c")
@@ -32,14 +38,14 @@ _SUFFIXES = {"linux": "so", "macos": "dylib", "windows": "dll"}
 
 
 def this_platform() -> tuple[str, str]:
-    """The system and the architecture, as zig names them."""
+    """Return this machine's operating system and architecture, as zig names them."""
     machine = platform.machine().lower() if sys.maxsize > 2**32 else "32-bit"
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     return system, {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
 
 
 def library_path(system: str, architecture: str) -> Path | None:
-    """None where the engine cannot be built."""
+    """Return where a platform's shared library belongs, or None if the engine cannot be built for it."""
     if system not in _SUFFIXES or architecture not in INSTRUCTION_SETS:
         return None
     return Path(__file__).with_name("native") / f"libsdgemm_{architecture}.{_SUFFIXES[system]}"
@@ -48,7 +54,11 @@ def library_path(system: str, architecture: str) -> Path | None:
 def describe(
     instructions: InstructionSet, name: str = "CPU", threads: int = 1, memory: int = 0, units: int = 2
 ) -> Device:
-    """`units` has a bit for each integer unit that the processor has."""
+    """Return the Device for the native engine with this instruction set.
+
+    `units` has a bit set for the number of each integer unit that the processor has (core/int8_units.py). The default
+    is the first unit alone, which every processor can run.
+    """
     return Device(
         id="native:0",
         name=name,

@@ -15,16 +15,19 @@ from ..core.structs import SHARED_HEADER, header_of
 
 _INCLUDE = re.compile(r'#include "(.+)"')
 _PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the kernels inside the package, and a checkout has them beside it.
 IN_CHECKOUT = not (_PACKAGE / "kernels").is_dir()
 KERNEL_FOLDER = (_PACKAGE.parent if IN_CHECKOUT else _PACKAGE) / "kernels"
 
 
 @cache
 def read_kernel_file(name: str) -> str:
+    """Return the text of a file under kernels/, or of the generated "shared.h"."""
     return SHARED_HEADER if name == "shared.h" else (KERNEL_FOLDER / name).read_text(encoding="utf-8")
 
 
 def kernel_source(kernel: Kernel, device: Device, entry: str | None = None) -> str:
+    """Return a kernel's whole source for a device. `entry` replaces the name of its entry point."""
     defines: dict[str, int | str] = {"ENTRY": entry or kernel.name, "THREADS": kernel.threads}
     defines |= {"LOCAL_BYTES": kernel.local_bytes, "REGISTERS": kernel.registers, "PTX_ARCH": device.ptx_arch}
     defines |= {"NATIVE": device.is_native, "HOST_CPU": device.shares_host_memory, "VECTOR_WIDTH": device.vector_width}
@@ -32,6 +35,7 @@ def kernel_source(kernel: Kernel, device: Device, entry: str | None = None) -> s
 
 
 def source_of(name: str, defines: dict[str, int | str], arguments_header: str = "") -> str:
+    """Return a file's text, after definitions of these macros, and with its includes expanded."""
     return header_of(defines) + "\n".join((*_expanded(name, arguments_header, set()), ""))
 
 

@@ -1,4 +1,4 @@
-"""The CUDA runtime, which the `cuda` extra brings."""
+"""The CUDA runtime, for NVIDIA's GPUs. It needs the `cuda` extra."""
 
 from .devices import find_devices
 from .sequence import BoundLaunches as bind

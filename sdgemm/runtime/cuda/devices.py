@@ -13,7 +13,7 @@ from .nvrtc import obstacle
 
 
 def checked(reply: tuple[Any, ...]) -> Any:
-    """The value of a driver call, which returns its status first."""
+    """Return the value of a driver call, whose reply starts with its status, or raise if the call failed."""
     if reply[0]:
         if reply[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
             raise MemoryError("The GPU is out of memory. Free some, or pass a smaller memory_limit.")
@@ -23,6 +23,7 @@ def checked(reply: tuple[Any, ...]) -> Any:
 
 @cache
 def find_devices() -> tuple[list[Device], list[str]]:
+    """Start the driver, and return the usable devices and the reason why each other one is not usable."""
     started_drivers.add("cuda")
     return set_up(_find_devices)
 

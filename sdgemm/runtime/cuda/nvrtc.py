@@ -1,4 +1,4 @@
-"""Compiles kernels as CUDA. This needs no GPU."""
+"""Compiles kernels with NVRTC, CUDA's run-time compiler. This needs no GPU."""
 
 from typing import Any
 
@@ -10,12 +10,13 @@ from ...core.launch import Kernel
 from ..cache import cached_binary
 from ..sources import kernel_source
 
+# The compiler must neither fuse a multiplication with an addition nor flush subnormals, since either changes bits.
 _OPTIONS = (b"--fmad=false", b"--ftz=false", b"-w")
 _CUDA_12 = "pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12"
 
 
 def _checked(reply: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Returns the values of an NVRTC call, which gives its status first."""
+    """Return the values of an NVRTC call, whose reply starts with its status, or raise if the call failed."""
     if reply[0]:
         raise DeviceError(
             f"NVRTC, the CUDA compiler, failed with {reply[0].name}. Another device may work: see sdgemm.devices()."
@@ -24,7 +25,7 @@ def _checked(reply: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def obstacle(ptx_arch: int, driver_version: int) -> str | None:
-    """Why NVRTC cannot serve such a GPU under such a driver, and the cure."""
+    """Return why NVRTC cannot serve such a GPU under such a driver, and what to do, or None if it can."""
     try:
         major, _ = _checked(nvrtc.nvrtcVersion())
     except Exception:  # What a missing library raises differs between releases.
@@ -43,6 +44,7 @@ def obstacle(ptx_arch: int, driver_version: int) -> str | None:
 
 
 def compile_cubin(kernel: Kernel, device: Device) -> bytes:
+    """Return a kernel's machine code for a device, from the cache on disk if it is there."""
     version = _checked(nvrtc.nvrtcVersion())
     source = kernel_source(kernel, device)
     target = device.target or f"sm_{device.ptx_arch}"

@@ -1,4 +1,4 @@
-"""Launches whose parameters are laid out once, so that enqueueing them costs little more than the driver does."""
+"""Lays out the kernel arguments of CUDA launches once, so that enqueueing them adds little to the driver's cost."""
 
 import ctypes
 import struct
@@ -14,7 +14,11 @@ from .stream import CudaStream, context_of
 
 
 class BoundLaunches:
-    """Calls that overlap each take parameters of their own. cuLaunchKernel copies them, so they are soon free again."""
+    """A sequence of launches that can be enqueued any number of times.
+
+    Calls that overlap in time each take their own set of kernel arguments. cuLaunchKernel copies the arguments, so a
+    set is free again as soon as its launches are enqueued.
+    """
 
     def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
         self._lay_out = partial(_Parameters, device, launches, slots)
@@ -30,12 +34,15 @@ class BoundLaunches:
 
 
 class _Parameters:
+    """One set of kernel arguments for a sequence of launches, in the form that cuLaunchKernel takes."""
+
     def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
         self._context = context_of(device)
         self._addresses = (ctypes.c_uint64 * slots)()  # Every launch's list of parameters points in here.
         self._pack_addresses = struct.Struct(f"{slots}Q").pack_into
         self._calls: list[tuple[tuple[Any, ...], int]] = []
-        self._scaled, self._kept = [], []
+        self._scaled = []  # the structs that take each call's scalars
+        self._kept = []  # the ctypes objects whose addresses are in use
         for launch in launches:
             arguments = ctypes.create_string_buffer(launch.argument_bytes())
             buffers = [ctypes.addressof(self._addresses) + 8 * (slot % slots) for slot, _ in launch.bindings]
@@ -47,12 +54,14 @@ class _Parameters:
                 self._scaled.append((struct.Struct(f"{count}d").pack_into, arguments, count))
 
     def launch(self, stream: CudaStream, offsets: Sequence[int], scalars: Scalars) -> None:
+        """Write this call's addresses and scalars into the arguments, and enqueue every launch."""
         self._pack_addresses(self._addresses, 0, *offsets)
         for pack_into, arguments, count in self._scaled:
             pack_into(arguments, 0, *scalars[:count])
         self._context.call(self._launch_all, stream.handle)
 
     def _launch_all(self, handle: Any) -> tuple[Any, ...]:
+        """Enqueue the launches until one fails, and return the driver's last reply."""
         reply: tuple[Any, ...] = (0,)
         for arguments, parameters in self._calls:
             reply = driver.cuLaunchKernel(*arguments, handle, parameters, 0)

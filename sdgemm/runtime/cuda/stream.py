@@ -1,4 +1,4 @@
-"""Work on a CUDA stream. It is done in each device's primary context, which torch, CuPy and JAX use too."""
+"""Allocates, copies and loads kernels through CUDA, in each device's primary context, as torch, CuPy and JAX do."""
 
 import weakref
 from collections.abc import Callable
@@ -19,10 +19,12 @@ from .nvrtc import compile_cubin
 
 
 class _Context:
+    """A device's primary context, and the kernels that have been loaded into it."""
+
     def __init__(self, device: Device) -> None:
         self.device = device
         ordinal = int(device.id.removeprefix("cuda:"))
-        # A vGPU has none, nor has a GPU in Windows' TCC mode.
+        # A vGPU has no memory pools, nor has a GPU in Windows' TCC mode.
         pools = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
         self.has_memory_pools = bool(checked(driver.cuDeviceGetAttribute(pools, ordinal)))
         self.handle = set_up(lambda: checked(driver.cuDevicePrimaryCtxRetain(ordinal)))
@@ -30,7 +32,7 @@ class _Context:
         self._functions: dict[Kernel, Any] = {}
 
     def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
-        """Calls the driver in this context, and leaves the thread in the one that it had."""
+        """Call a driver function in this context and return its value, leaving the thread in the context it had."""
         if int(checked(driver.cuCtxGetCurrent()) or 0) == self._address:
             return checked(function(*arguments))
         checked(driver.cuCtxPushCurrent(self.handle))
@@ -40,6 +42,7 @@ class _Context:
             checked(driver.cuCtxPopCurrent())
 
     def function(self, kernel: Kernel) -> Any:
+        """Return the driver's handle for a kernel, which is compiled and loaded on first use."""
         return self._functions.get(kernel) or set_up(lambda: self._functions.get(kernel) or self._compile(kernel))
 
     def _compile(self, kernel: Kernel) -> Any:
@@ -55,10 +58,12 @@ context_of = cache(_Context)
 
 
 class _Owner:
-    """Device memory is freed when this is dropped."""
+    """A token for some device memory, which is freed when the token is dropped."""
 
 
 class CudaEvent:
+    """An event that completes when the work already enqueued on a stream has."""
+
     def __init__(self, context: _Context, stream: Any) -> None:
         self._context = context
         self.handle = context.call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
@@ -115,16 +120,18 @@ class CudaStream(Stream):
         return CudaEvent(self._context, self.handle)
 
     def precede(self, other: int) -> None:
-        """Makes another stream's future work wait for what has been enqueued here."""
+        """Make another stream's future work wait for what has been enqueued here."""
         event = CudaEvent(self._context, self.handle)
         self._context.call(driver.cuStreamWaitEvent, other, event.handle, 0)
 
 
 def _on_release(owner: object, *call: Any) -> None:
+    """Have `call`, a function and its arguments, run when `owner` is garbage-collected."""
     weakref.finalize(owner, _release, *call).atexit = False  # At exit the driver frees everything, and may be gone.
 
 
 def _release(function: Callable[..., object], *arguments: object) -> None:
+    """Call a function that frees a driver's object, except in a forked child, which cannot use the driver."""
     if not inherited_driver():
         function(*arguments)
 

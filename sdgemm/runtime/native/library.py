@@ -21,6 +21,7 @@ def is_current(loaded: Any, name: str, expected: int) -> bool:
 
 
 def _load() -> tuple[Any, str]:
+    """Return the library and an empty string, or None and the reason why it cannot be used."""
     path = library_path(*this_platform())
     if path is None:
         return None, f"The native engine does not exist for {' on '.join(this_platform())}."
@@ -38,7 +39,7 @@ def _load() -> tuple[Any, str]:
 
 library, why_absent = _load()
 
-# The value of SDGEMM_DEVICE. This call keeps the GIL, so that no Python thread changes the environment meanwhile.
+# This returns the value of SDGEMM_DEVICE. It keeps the GIL, so that no Python thread changes the environment meanwhile.
 wanted_device: Callable[[], bytes | None] = (
     ctypes.PYFUNCTYPE(ctypes.c_char_p)(("sdgemm_wanted_device", library))
     if library
@@ -48,13 +49,13 @@ wanted_device: Callable[[], bytes | None] = (
 
 @contextmanager
 def standard_arithmetic() -> Iterator[None]:
-    """Within it this thread rounds to nearest and keeps subnormals, whatever its program has chosen.
+    """Make this thread round to nearest and keep subnormals within a block, whatever its program has chosen.
 
-    Kernels see to that themselves. This is for the little arithmetic that Python and numpy do on a result's way.
+    Kernels see to that themselves. This is for the little arithmetic that Python and numpy do on inputs and results.
     """
-    callers = library and library.sdgemm_swap_controls(library.sdgemm_standard_controls())
+    callers_controls = library and library.sdgemm_swap_controls(library.sdgemm_standard_controls())
     try:
         yield
     finally:
         if library:
-            library.sdgemm_swap_controls(callers)
+            library.sdgemm_swap_controls(callers_controls)

@@ -1,4 +1,7 @@
-"""Launches on the native engine. Each has ended when it returns, so there is nothing to wait for."""
+"""Runs launches on the native engine, and keeps its working memory.
+
+A launch has ended when the call that enqueues it returns, so there is never anything to wait for.
+"""
 
 import ctypes
 import struct
@@ -21,11 +24,12 @@ from .threads import thread_count
 
 _MOST_SPARES = 8
 
-# Working memory that calls have given back. A list's pop and append are atomic, so threads share it with no lock.
+# Calls give their working memory back to this list. Its pop and append are atomic, so threads share it with no lock.
 spares: list[Address] = []
 
 
 def bind(device: Device, launches: Sequence[Launch], slots: int) -> Bound:
+    """Lay the launches out once, and return a function that runs them all in one call to the engine."""
     thread_count()  # The engine's limit on threads is 0 until this has been called.
     laid_out = lay_out(launches, slots, lambda kernel: entry_point(kernel, device))
     run, pack = library.sdgemm_run, struct.Struct(f"4d{slots}q").pack
@@ -55,12 +59,13 @@ def lay_out(launches: Sequence[Launch], slots: int, address_of: Callable[[Kernel
 
 
 def entry_point(kernel: Kernel, device: Device) -> int | None:
+    """Return the address of a kernel's code for the device's instruction set."""
     return _address_in_library(kernel._replace(constants=()), device.target)
 
 
 @cache
 def _address_in_library(kernel: Kernel, target: str) -> int | None:
-    """Return a kernel's address. In a checkout, first make sure that it was compiled from today's source."""
+    """Return a kernel's address. In a checkout, first make sure that it was compiled from the current source."""
     name = symbol(kernel, target)
     if IN_CHECKOUT and not is_current(library, f"{name}_digest", kernel_digest(kernel, target)):
         raise DeviceError(STALE)
@@ -68,28 +73,33 @@ def _address_in_library(kernel: Kernel, target: str) -> int | None:
 
 
 def allocate(size: int) -> Address:
+    """Return new host memory that starts at a multiple of ALIGNMENT."""
     memory = np.empty(size + ALIGNMENT, np.uint8)  # numpy asks for huge pages, which packed panels profit from.
     aligned = memory[-memory.ctypes.data % ALIGNMENT :][:size]
     return Address(aligned, aligned.ctypes.data)
 
 
 def borrow(size: int) -> Address:
+    """Return working memory: the piece that was last given back, if it is large enough, or else a new one."""
     try:
         spare = spares.pop()
     except IndexError:
         return allocate(size)
     if len(spare[0]) >= size:
         return spare
-    del spare  # before its successor takes memory
+    del spare  # Free the small piece before the larger one is allocated.
     return allocate(size)
 
 
 def give_back(memory: Address | None) -> None:
+    """Keep working memory for a later call, unless enough is kept already."""
     if memory and len(spares) < _MOST_SPARES:
         spares.append(memory)
 
 
 class NativeStream(Stream):
+    """A stream whose work is done at once. It serves as its own event, which is always complete."""
+
     def __init__(self, device: Device) -> None:
         self.device = device
 

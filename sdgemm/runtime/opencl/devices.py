@@ -34,19 +34,20 @@ kernel void width_0() {}
 #endif
 """
 
-_numbers = count()
-_described: dict[int, Device | str] = {}  # by the handle's address: the device, or why it cannot be used
-_handles: dict[str, Any] = {}
+_numbers = count()  # the numbers for devices' ids
+_described: dict[int, Device | str] = {}  # each device, or why it cannot be used, by the address of its handle
+_handles: dict[str, Any] = {}  # pyopencl's devices, by our ids
 
 
 @cache
 def find_devices() -> tuple[list[Device], list[str]]:
+    """Start the drivers, and return the usable devices and the reason why each other one is not usable."""
     started_drivers.add("opencl")
     return set_up(_find_devices)
 
 
 def describe(handle: Any) -> Device:
-    """The Device for a caller's pyopencl device, which need not be one that is listed."""
+    """Return the Device for a caller's pyopencl device, which need not be one that is listed."""
     if (found := _described.get(handle.int_ptr)) is None:
         check_not_forked()
         find_devices()
@@ -57,17 +58,19 @@ def describe(handle: Any) -> Device:
 
 
 def handle_of(device: Device) -> Any:
+    """Return the pyopencl device for a Device."""
     return _handles[device.id]
 
 
 @cache
 def _find_devices() -> tuple[list[Device], list[str]]:
     pocl.prepare_cache()
-    # A driver that is registered twice is listed twice. Intel's lists each model of GPU under a platform of its own,
-    # and those after the first are numbered last, so that installing a release never renumbers a device.
+    # A driver that is registered twice is listed twice, so platforms that also have the same devices count once.
+    # Intel's driver lists each model of GPU under a platform of its own, with the same name and version. Those after
+    # the first are numbered last, which keeps the ids of all other devices stable.
     platforms: dict[tuple[str, str], dict[tuple[str, ...], list[Any]]] = {}
-    for platform in _or_none(cl.get_platforms):
-        handles = _or_none(platform.get_devices)
+    for platform in _listed(cl.get_platforms):
+        handles = _listed(platform.get_devices)
         platforms.setdefault((platform.name, platform.version), {}).setdefault(tuple(x.name for x in handles), handles)
     ranked = [(rank > 0, x) for alike in platforms.values() for rank, x in enumerate(alike.values())]
     found = [_register(handle) for _, handles in sorted(ranked, key=lambda entry: entry[0]) for handle in handles]
@@ -75,7 +78,8 @@ def _find_devices() -> tuple[list[Device], list[str]]:
     return [x for x in found if isinstance(x, Device)], reasons if found else [_NO_DRIVER]
 
 
-def _or_none(query: Any) -> list[Any]:
+def _listed(query: Any) -> list[Any]:
+    """Return what an OpenCL query lists, or an empty list if it fails."""
     try:
         return list(query())
     except cl.Error:
@@ -83,6 +87,7 @@ def _or_none(query: Any) -> list[Any]:
 
 
 def _register(handle: Any) -> Device | str:
+    """Return the Device for a pyopencl device, or why it cannot be used. A new device gets the next id."""
     if handle.int_ptr not in _described:
         try:
             _check_arithmetic(handle)
@@ -97,6 +102,7 @@ def _register(handle: Any) -> Device | str:
 
 
 def _check_arithmetic(handle: Any) -> None:
+    """Raise a DeviceError if a device lacks float64 or subnormal floats, or if its driver cannot link kernels."""
     name = handle.name.strip()
     if "cl_khr_fp64" not in handle.extensions:
         raise DeviceError(f"{name} has no float64. Use another device.")
@@ -107,7 +113,10 @@ def _check_arithmetic(handle: Any) -> None:
 
 
 def _compiled_width(handle: Any, device: Device) -> int:
-    """A driver may report the processor's vectors, and yet compile for an older processor, or not at all."""
+    """Return how many doubles a vector holds in the code that a CPU's driver really compiles.
+
+    A driver may report the processor's vectors, and yet compile for an older processor, or fail to compile at all.
+    """
     try:
         program = build_program(cl.Context([handle]), handle, _WIDTH_PROBE, "-w")
     except (DeviceError, cl.Error) as error:
@@ -117,7 +126,8 @@ def _compiled_width(handle: Any, device: Device) -> int:
             f"the CPU, install a newer driver: {_CPU_DRIVERS}."
         ) from error
     width = int(program.get_info(cl.program_info.KERNEL_NAMES).removeprefix("width_"))
-    return width or int(handle.native_vector_width_double)  # Some compile in two stages, the first for no processor.
+    # Some drivers compile in two stages, the first for no particular processor, so the probe finds no width.
+    return width or int(handle.native_vector_width_double)
 
 
 def _describe(handle: Any, id: str) -> Device:
@@ -137,7 +147,7 @@ def _describe(handle: Any, id: str) -> Device:
         max_allocation=handle.max_mem_alloc_size,
         max_threads=handle.max_work_group_size,
         # NVIDIA's OpenCL reports 48 KB, yet takes larger static arrays. Only sm_90's limit has been tried.
-        # Of the 48 KB it keeps one byte, which costs a line (see LOCAL_ARRAY in kernels/common/dialect.cl).
+        # It keeps one byte of the 48 KB, which costs 128 once aligned (see LOCAL_ARRAY in kernels/common/dialect.cl).
         local_memory=200 << 10 if ptx_arch == 90 else handle.local_mem_size - 128 * bool(ptx_arch),
         ptx_arch=ptx_arch,
         shares_host_memory=is_cpu and platform.name == pocl.PLATFORM,

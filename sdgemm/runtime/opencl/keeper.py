@@ -1,6 +1,7 @@
-"""Holds objects until the device has done with them.
+"""Keeps Python objects alive until the device has done with them.
 
-pyopencl's `Event.set_callback` would start a thread for each call. Here one thread looks in, while anything is held.
+pyopencl's `Event.set_callback` would start a thread for each call. Here one thread polls the events, and runs only
+while something is held.
 """
 
 import threading
@@ -13,21 +14,27 @@ import pyopencl as cl
 from ..fork import abandon_in_forked_child
 
 _PAUSE = 0.02  # seconds
-_held: deque[tuple[Any, object]] = deque()
-_watching = threading.Lock()
+_held: deque[tuple[Any, object]] = deque()  # each event, with what must outlive it
+_watching = threading.Lock()  # It is locked while the polling thread runs.
 abandon_in_forked_child(_held)
 
 
 def is_done(event: Any) -> bool:
+    """Return whether an event's command has ended, with success or with an error."""
     return bool(event.command_execution_status <= cl.command_execution_status.COMPLETE)
 
 
 def needs_holding(buffer: Any) -> bool:
-    """OpenCL itself keeps a buffer that is in use. It cannot keep the host memory under one, or keep it from a pool."""
+    """Return whether a buffer must be kept alive until the work on it is done.
+
+    OpenCL itself keeps a plain buffer that is in use. It cannot keep the host memory under a buffer, or stop a memory
+    pool from handing the buffer out again.
+    """
     return buffer is not None and (type(buffer) is not cl.Buffer or bool(buffer.flags & cl.mem_flags.USE_HOST_PTR))
 
 
 def hold(event: Any, things: object) -> None:
+    """Keep `things` alive until the event is done."""
     _release_oldest()  # A loop of calls then gets its pool's memory back without waiting for the thread.
     _held.append((event, things))
     if not _watching.locked() and _watching.acquire(blocking=False):
@@ -35,6 +42,7 @@ def hold(event: Any, things: object) -> None:
 
 
 def _release_oldest() -> None:
+    """Drop the first entry if its event is done, and otherwise move it to the back."""
     try:
         oldest = _held.popleft()
     except IndexError:
@@ -44,10 +52,11 @@ def _release_oldest() -> None:
 
 
 def _watch() -> None:
+    """Poll the events until nothing is held."""
     while True:
         time.sleep(_PAUSE)
         for _ in range(len(_held)):
             _release_oldest()
-        _watching.release()  # before the last look, so that nothing is added unseen
+        _watching.release()  # Release before the last check, so that no entry is added with no thread to watch it.
         if not _held or not _watching.acquire(blocking=False):
             return

@@ -1,4 +1,4 @@
-"""Guards against two ways in which PoCL, the OpenCL driver for CPUs, aborts the process."""
+"""Guards against two things that make PoCL, the OpenCL driver for CPUs, abort: no linker, and no writable cache."""
 
 import atexit
 import os
@@ -31,7 +31,11 @@ cl.enqueue_nd_range_kernel(cl.CommandQueue(context), kernel, (1,), (1,)).wait()
 
 @cache
 def can_link() -> bool:
-    """Links as PoCL 3 does. Other builds link differently, so a failure is confirmed in a process of its own."""
+    """Return whether PoCL can link a kernel on this machine.
+
+    This first tries the command that PoCL 3 uses. Other builds link differently, so a failure is confirmed by running a
+    kernel in a process of its own.
+    """
     folders = [*glob("/usr/lib*/gcc/*/*"), *glob("/usr/lib/*-linux-gnu"), "/usr/lib64", "/usr/lib"]
     with tempfile.TemporaryDirectory() as scratch:
         link = ["ld", "-shared", "-o", f"{scratch}/trial.so", *(f"-L{x}" for x in folders), "-lgcc", "-lgcc_s", "-lc"]
@@ -44,7 +48,7 @@ def can_link() -> bool:
 
 
 def prepare_cache() -> None:
-    """Runs before the driver starts, which needs a folder that it can write."""
+    """Give PoCL a temporary cache folder if its usual one cannot be written. Call this before the driver starts."""
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     if os.name == "posix" and not is_writable(Path(os.environ.get("POCL_CACHE_DIR") or f"{base}/pocl/kcache")):
         os.environ["POCL_CACHE_DIR"] = stand_in = tempfile.mkdtemp(prefix="sdgemm-")

@@ -1,4 +1,4 @@
-"""Work on an OpenCL queue."""
+"""Allocates, copies and launches on an OpenCL queue."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -25,11 +25,13 @@ T = TypeVar("T")
 _READ_WRITE = cl.mem_flags.READ_WRITE
 _WRAP_FLAGS = (cl.mem_flags.USE_HOST_PTR | cl.mem_flags.READ_ONLY, cl.mem_flags.USE_HOST_PTR | _READ_WRITE)
 _OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-_MOST_SPARES = 4  # for each context
+_MOST_SPARES = 4  # workspaces kept for each context
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 
 
 def _translated(method: Callable[P, T]) -> Callable[P, T]:
+    """Wrap a function so that it raises pyopencl's errors as MemoryError or DeviceError."""
+
     @wraps(method)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
@@ -53,6 +55,7 @@ class OpenCLStream(Stream):
         self.last_event: Any = None
 
     def wait_for(self, event: Any) -> None:
+        """Make the next command wait for an event too."""
         self._after.append(event)
 
     def _enqueued(self, event: Any) -> None:
@@ -62,6 +65,7 @@ class OpenCLStream(Stream):
     def enqueue(
         self, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars, launches: Sequence[Launch]
     ) -> None:
+        """Enqueue the launches, with this call's buffers, offsets and scalars."""
         programs = self._programs
         for kernel, groups, bindings, fixed_fields, own_scalars in launches:
             starts = [offsets[slot] + offset for slot, offset in bindings]
@@ -131,7 +135,7 @@ class OpenCLStream(Stream):
         self.keep_alive(None)  # Dropping pyopencl's event for a host copy would wait for the copy.
 
     def keep_alive(self, things: object) -> None:
-        """Holds them until the work enqueued so far is done."""
+        """Keep `things`, and the last event, alive until the work enqueued so far is done."""
         if self.last_event is not None:
             hold(self.last_event, things)
 
@@ -144,11 +148,16 @@ class OpenCLStream(Stream):
 
 
 def bind(device: Device, launches: Sequence[Launch], slots: int) -> Bound:
-    """Kernels belong to a context, and offsets change from call to call, so little can be laid out beforehand."""
+    """Return a function that enqueues the launches on an OpenCLStream.
+
+    Kernels belong to a context, and offsets change from call to call, so little can be laid out beforehand.
+    """
     return lambda stream, *arguments: stream.enqueue(*arguments, launches)
 
 
 class _Event:
+    """A pyopencl event whose errors are raised as MemoryError or DeviceError."""
+
     def __init__(self, event: Any) -> None:
         self._event = event
 
@@ -157,12 +166,12 @@ class _Event:
         self._event.wait()
 
 
-_own_contexts: dict[str, Any] = {}  # by the device's id
+_own_contexts: dict[str, Any] = {}  # the library's own context for each device, by the device's id
 
 
 @_translated
 def open_stream(device: Device) -> OpenCLStream:
-    """A stream on a queue of its own."""
+    """Return a stream on a new queue, in the library's own context for the device."""
     check_not_forked()
     if device.id not in _own_contexts:
         _own_contexts.setdefault(device.id, set_up(lambda: cl.Context([handle_of(device)])))

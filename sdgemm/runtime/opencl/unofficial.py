@@ -1,4 +1,4 @@
-"""The two jobs for which pyopencl has no public interface. tests/device/test_pyopencl_arrays.py watches over both."""
+"""Does the two jobs for which pyopencl has no public interface. Tests notice if pyopencl changes either."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ from ..cache import is_writable
 
 
 def build_program(context: Any, handle: Any, content: str | bytes, options: str) -> Any:
-    """From source, or from a binary. `cl.Program` would add PYOPENCL_BUILD_OPTIONS, which can change results."""
+    """Return a program built from source or from a binary, with only these options.
+
+    `cl.Program` would add PYOPENCL_BUILD_OPTIONS, which can change results.
+    """
     program = cl._cl._Program(context, *((content,) if isinstance(content, str) else ([handle], [content])))
     try:
         program._build(options.encode(), [handle])
@@ -20,7 +23,11 @@ def build_program(context: Any, handle: Any, content: str | bytes, options: str)
 
 
 def entry_point(program: Any, name: str, argument_types: list[Any]) -> Any:
-    """pyopencl keeps Python glue for each kernel in a database, and fails if that is read-only or damaged."""
+    """Return a kernel object for one of a program's kernels, with the types of its arguments set.
+
+    pyopencl caches Python glue for each kernel in a database, and fails if that is read-only or damaged. The cache is
+    then turned off.
+    """
 
     def made() -> Any:
         kernel = cl.Kernel(program, name)
