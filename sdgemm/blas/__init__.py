@@ -3,9 +3,10 @@
 Operands are float32 or complex64. In double-product, and in the solves, they may also be float64 or complex128.
 Lists and integers are read as `sdgemm` reads them.
 
-`side` is "left" or "right"; `uplo` "upper" or "lower"; a transpose "n", "t" or "c", which also conjugates; and
-`diag` "non-unit" or "unit". The other triangle of a symmetric or triangular matrix, and a unit diagonal, take
-no part, whatever they hold. Inputs are never overwritten.
+`side` is "left" or "right", and says on which side of the product A stands. `uplo` is "upper" or "lower", and `diag`
+is "non-unit" or "unit". `trans` is "n", "t" or "c", for which op(A) is A, its transpose or its conjugate transpose.
+The other triangle of a symmetric or triangular matrix, and a unit diagonal, take no part, whatever they hold. Inputs
+are never overwritten.
 
 All take `sdgemm`'s keywords `c`, `outputs`, `device`, `memory_limit` and `progress`. All but the solves also take
 `mode`, which here defaults to "double-product", and `path`.
@@ -38,6 +39,7 @@ class _Keywords(_SolveKeywords, total=False):
 
 
 def _call(routine: Product, given: dict[str, Any], alpha: Any, beta: Any, cd: Any, keywords: Any) -> Result:
+    """Check the names of a routine's keywords, and run it."""
     allowed = (_SolveKeywords if isinstance(routine, Trsm) else _Keywords).__annotations__
     if unknown := keywords.keys() - allowed.keys():
         raise TypeError(f"This routine has no keyword {min(unknown)!r}. It takes {', '.join(allowed)}.")
@@ -52,7 +54,7 @@ def gemm(
     a: Any, b: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, trans_a: Trans = "n", trans_b: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """alpha * op(A) @ op(B) + beta * CD. Leading dimensions broadcast, as in `sdgemm`."""
+    """Compute alpha * op(A) @ op(B) + beta * CD. Leading dimensions broadcast, as in `sdgemm`."""
     return _call(Gemm(trans_a, trans_b), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
@@ -60,7 +62,10 @@ def symm(
     a: Any, b: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, side: Side = "left", uplo: Uplo = "upper", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """alpha * A @ B + beta * CD, or B @ A, where A is symmetric and `uplo` is its triangle that counts."""
+    """Compute alpha * A @ B + beta * CD, where A is symmetric and is given by its triangle `uplo`.
+
+    With side="right", the product is B @ A.
+    """
     return _call(Symm(side, uplo), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
@@ -68,7 +73,10 @@ def syrk(
     a: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, uplo: Uplo = "upper", trans: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """One triangle of alpha * A @ Aᵀ + beta * CD, or with `trans`, of op(A) @ A. The rest of a new array is 0."""
+    """Compute the triangle `uplo` of alpha * A @ Aᵀ + beta * CD.
+
+    With `trans`, the product is op(A) @ A. The other triangle of a new array is 0.
+    """
     return _call(Syrk(uplo, trans), {"a": a}, alpha, beta, cd, keywords)
 
 
@@ -76,7 +84,11 @@ def syr2k(
     a: Any, b: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, uplo: Uplo = "upper", trans: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """As `syrk`, for A @ Bᵀ + B @ Aᵀ, or with `trans`, op(A) @ B + op(B) @ A. The two are one sum."""
+    """Compute the triangle `uplo` of alpha * (A @ Bᵀ + B @ Aᵀ) + beta * CD.
+
+    With `trans`, the products are op(A) @ B + op(B) @ A. The terms of both products go into one sum. The other triangle
+    of a new array is 0.
+    """
     return _call(Syr2k(uplo, trans), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
@@ -85,7 +97,7 @@ def trmm(
     *, side: Side = "left", uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit",
     **keywords: Unpack[_Keywords],
 ) -> Result:
-    """alpha * op(A) @ B, or B @ op(A), where A is triangular."""
+    """Compute alpha * op(A) @ B, or with side="right", alpha * B @ op(A), where A is triangular."""
     return _call(Trmm(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
 
 
@@ -94,7 +106,10 @@ def trsm(
     *, side: Side = "left", uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit",
     **keywords: Unpack[_SolveKeywords],
 ) -> Result:
-    """The X for which op(A) @ X, or X @ op(A), is alpha * B. A is triangular, and is not tested for singularity."""
+    """Solve op(A) @ X = alpha * B for X, or with side="right", X @ op(A) = alpha * B.
+
+    A is triangular, and is not tested for singularity.
+    """
     return _call(Trsm(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
 
 
@@ -102,7 +117,7 @@ def gemv(
     a: Any, x: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, trans: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """alpha * op(A) @ x + beta * CD, for vectors x and CD."""
+    """Compute alpha * op(A) @ x + beta * CD, for vectors x and CD."""
     return _call(Gemv(trans), {"a": a, "x": x}, alpha, beta, cd, keywords)
 
 
@@ -110,14 +125,14 @@ def symv(
     a: Any, x: Any, alpha: complex = 1.0, beta: complex = 0.0, cd: Any = None,
     *, uplo: Uplo = "upper", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """As `symm`, for vectors x and CD."""
+    """Compute alpha * A @ x + beta * CD, for vectors x and CD. A is symmetric, and is given by its triangle `uplo`."""
     return _call(Symv("left", uplo), {"a": a, "x": x}, alpha, beta, cd, keywords)
 
 
 def trmv(
     a: Any, x: Any, *, uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit", **keywords: Unpack[_Keywords],
 ) -> Result:
-    """As `trmm`, for a vector x."""
+    """Compute op(A) @ x, for a triangular A and a vector x."""
     return _call(Trmv("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
 
 
@@ -125,6 +140,6 @@ def trsv(
     a: Any, x: Any,
     *, uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit", **keywords: Unpack[_SolveKeywords],
 ) -> Result:
-    """As `trsm`, for a vector x."""
+    """Solve op(A) @ y = x for the vector y. A is triangular, and is not tested for singularity."""
     return _call(Trsv("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
 # fmt: on

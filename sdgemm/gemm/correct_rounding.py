@@ -21,7 +21,7 @@ from .fields import RESIDUE_TILE, ExactAreas, Line, Outliers
 from .job import Binding, Job
 from .problem import K, M, N
 
-_WHOLE_K = 1 << 30  # as the length of a slice
+_WHOLE_K = 1 << 30  # a slice length that takes in all of k
 _BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that the native engine rounds together
 
 

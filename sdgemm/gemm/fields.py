@@ -21,7 +21,7 @@ TYPE_PARTS = {"element_of": (0, 15), "second_of": (4, 15), "form_of": (8, 15)}
 TYPE_PARTS |= {"is_b": (12, 1), "is_complex": (13, 1), "is_shaped": (14, 1)}
 
 BEFORE, UNIT, CONJUGATE = 1, 2, 4  # the flags of a Form
-MOST_OUTLIERS = 16  # that one line can list (kernels/gemm/exact/moduli.cl)
+MOST_OUTLIERS = 16  # the outliers that one line can list (kernels/gemm/exact/moduli.cl)
 MOST_MODULI = 16
 RESIDUE_TILE = 64  # the side of a tile of results that keep or give up their residues together
 SLAB_DEPTH = 128  # indices of k in one slab of a GPU's int8 plane (kernels/gemm/int8/planes.cl)
@@ -29,7 +29,7 @@ PACK_EDGE = 32  # the side of the squares that kernels/gemm/gpu/pack_gpu.cl tran
 
 _Scalars = define_struct("Scalars", alpha=c_double, beta=c_double, alpha_imaginary=c_double, beta_imaginary=c_double)
 _Offsets = define_struct("Offsets", **dict.fromkeys(BUFFERS, c_int64))  # in bytes, into each buffer
-# In bytes. A result's `k` leads from the sums of one slice to those of the next.
+# Strides are in bytes. A result's `k` leads from the sums of one slice to those of the next.
 _Strides = define_struct("Strides", **dict.fromkeys(("outer", "inner", "row", "column", "k"), c_int64))
 # How an operand is read (kernels/gemm/forms.cl). All zeros mean plain float32.
 Form = define_struct("Form", diagonal=c_int64, flags=c_int32, type=c_int32)
@@ -47,9 +47,9 @@ Planes = define_struct(  # kernels/gemm/int8/planes.cl
     **dict.fromkeys(("counts", "marks", "start", "end", "slab_bytes", "plane_bytes", "task_bytes"), c_int64),
     **dict.fromkeys(("rows", "columns", "slabs"), c_int32),
 )
-ExactAreas = define_struct(
+ExactAreas = define_struct(  # kernels/gemm/exact/lines.cl
     "ExactAreas", lines=c_int64, task_bytes=c_int64, pairs=c_int64
-)  # kernels/gemm/exact/lines.cl
+)
 
 JobFields = define_struct(
     "Job",

@@ -16,7 +16,8 @@ from .routine import INT8_GEMM, MATMUL_NARROW, MATMUL_WIDE, SDGEMM, Product
 
 _REAL, _COMPLEX = ("float64", "float32"), ("complex128", "complex64")
 _NARROW = ("float32", "complex64")
-_new = tuple.__new__  # A NamedTuple's own constructor would add a tenth to the time of a small product.
+# This makes a NamedTuple without its own constructor, which would add a tenth to the time of a small product.
+_new = tuple.__new__
 
 
 class Result(NamedTuple):
@@ -26,10 +27,11 @@ class Result(NamedTuple):
     c: Any
 
 
-Result.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+Result.__module__ = "sdgemm"  # Pickles then refer to the public name, which holds even if this module moves.
 
 
 def _given(a: Any, b: Any, cd: Any, c: Any) -> dict[str, Any]:
+    """Return the arrays that the caller gave, by name."""
     given = {"a": a, "b": b}
     if cd is not None:
         given["cd"] = cd
@@ -39,7 +41,9 @@ def _given(a: Any, b: Any, cd: Any, c: Any) -> dict[str, Any]:
 
 
 def _multiply(routine: Product, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any]) -> Any:
-    if len(given) == 2 and type(given["a"]) is type(given["b"]) is np.ndarray:  # The commonest kind needs no search.
+    """Run a product on whatever kind of arrays it is given, and return cd and c."""
+    # Two numpy arrays are the commonest case, so they skip the search for the arrays' kind.
+    if len(given) == 2 and type(given["a"]) is type(given["b"]) is np.ndarray:
         return call_on(HostArrays(given, device, options.mode), routine, given, options, device, scalars)
     if any_is_dask(*given.values()):
         from .cluster.product import multiply
@@ -63,7 +67,7 @@ def sdgemm(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Result:
-    """Computes ``cd = alpha * a @ b + beta * cd`` with float64 sums, and ``c = float32(cd)``.
+    """Compute ``cd = alpha * a @ b + beta * cd`` with float64 sums, and ``c = float32(cd)``.
 
     The result has the same bits on every device. Choose the mode by what you need::
 
@@ -118,13 +122,13 @@ def matmul(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """``a @ b`` with float64 sums, by all of numpy.matmul's shape rules, vectors included.
+    """Return ``a @ b`` with float64 sums, by all of numpy.matmul's shape rules, vectors included.
 
     `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
     """
     if dtype is None:
-        wide = out is None or _name(getattr(out, "dtype", None), out) not in _NARROW
-    elif (name := _name(dtype, a)) in _REAL or (name in _COMPLEX and _any_complex(a, b)):
+        wide = out is None or _type_name(getattr(out, "dtype", None), out) not in _NARROW
+    elif (name := _type_name(dtype, a)) in _REAL or (name in _COMPLEX and _any_complex(a, b)):
         wide = name not in _NARROW
     else:
         raise TypeError(f"dtype is {name}. Pass float64 or float32, or for complex operands their complex types.")
@@ -135,11 +139,14 @@ def matmul(
 
 
 def _any_complex(*operands: Any) -> bool:
-    return any("complex" in _name(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype, x) for x in operands)
+    return any("complex" in _type_name(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype, x) for x in operands)
 
 
-def _name(dtype: Any, array: Any) -> str:
-    """The array API's types have no names. They can only be compared with those of the array's namespace."""
+def _type_name(dtype: Any, array: Any) -> str:
+    """Return the name of a type from numpy, torch or the array API.
+
+    The array API's types have no names, so such a type is compared with those in the namespace of `array`.
+    """
     if type(dtype).__module__ == "torch":
         return str(dtype).removeprefix("torch.")
     try:
@@ -160,7 +167,7 @@ def int8_gemm(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """``a @ b`` for int8 arrays, as int32, by numpy.matmul's shape rules. With `c`, it is added into that.
+    """Return ``a @ b`` for int8 arrays, as int32, by numpy.matmul's shape rules. If `c` is given, add it into `c`.
 
     The result is exact modulo 2³²: it wraps past 2³¹, which a product with k up to 131,071 cannot reach.
     A JAX `c` is only read, and a new array returned. The keywords are `sdgemm`'s.
@@ -172,6 +179,7 @@ def int8_gemm(
 
 
 def _as_int8(name: str, operand: Any) -> Any:
+    """Return nested lists as an int8 array, and any other operand as it is."""
     if not isinstance(operand, list | tuple):
         return operand
     values = numbers_from_lists(name, operand, ("a", "b"))
@@ -194,9 +202,9 @@ def explain(
     path: str | None = None,
     memory_limit: int | None = None,
 ) -> ProductPlan:
-    """The plan that `sdgemm` would follow in this mode: device, path, tiles and workspace. Nothing is run.
+    """Return the plan that `sdgemm` would follow in this mode: device, path, tiles and workspace. Nothing is run.
 
-    Print it. Its fields may change between releases.
+    The plan is meant to be printed. Its fields may change between releases.
     """
     (plan,) = plans_of(SDGEMM, _given(a, b, cd, c), Options(outputs, mode, path, memory_limit), device, (alpha, beta))
     assert isinstance(plan, ProductPlan)

@@ -25,15 +25,17 @@ class Binding(NamedTuple):
 
 
 class Job(NamedTuple):
+    """A product, or a part of one, in the terms that a kernel takes: a shape, and a place for each buffer."""
+
     mode: str
     shape: tuple[int, ...] = (1, 1, 1, 1, 1)  # (outer, inner, m, n, k); for complex numbers, n and k count parts
     a_form: Any = Form()
     b_form: Any = Form()
     slice_length: int = SEGMENT  # k is split into slices of this length, each of which gives sums of its own
-    parts: int = 1
+    parts: int = 1  # 2 if the product is complex
     triangle: Triangle = EVERYTHING
-    lopsided: bool = False  # A triangle, of an operand or of the results, leaves some tiles with less to do.
-    residues: bool = False  # It belongs to a correctly-rounded product that goes through int8 products.
+    lopsided: bool = False  # whether a triangle, of an operand or of the results, leaves some tiles less to do
+    residues: bool = False  # whether it belongs to a correctly-rounded product that goes through int8 products
     exact: Any = fields.ExactAreas()
     planes: Any = fields.Planes()
     depth: int = 0  # for a launch that rounds a product's sums, the length of that product's slices
@@ -47,9 +49,9 @@ class Job(NamedTuple):
     c: Binding = Binding()
     scratch: Binding = Binding()
     table: Binding = Binding()
-    final: bool = False  # It writes the product's own results, with alpha and beta, and not partial sums.
-    no_terms: bool = False
-    transposed: bool = False
+    final: bool = False  # whether it writes the product's own results, with alpha and beta, and not partial sums
+    no_terms: bool = False  # whether the whole product has k = 0
+    transposed: bool = False  # whether the planner has swapped the caller's A and B
 
     @property
     def slices(self) -> int:
@@ -57,7 +59,7 @@ class Job(NamedTuple):
 
     @property
     def tasks(self) -> int:
-        """A task is one member of the batch, over one slice."""
+        """The number of tasks. A task is one member of the batch, over one slice of k."""
         return prod(self.shape[:2]) * self.slices
 
     @property

@@ -1,4 +1,4 @@
-"""nearest over Dask arrays: each chunk of the base gives its own neighbours, and those are merged."""
+"""Builds the Dask graph of `nearest`. Each chunk of the base is searched alone, and the neighbours found are merged."""
 
 from functools import partial
 from itertools import accumulate
@@ -29,7 +29,7 @@ def lazy_nearest(routine: Nearest, given: dict[str, Any], options: Options, devi
 
 
 def _as_dask(name: str, array: Any) -> Any:
-    """Return a list or a numpy array as a Dask array of the type that the rule gives it, and any other as it is."""
+    """Return a list or a numpy array as a Dask array of the type that arrays/rule.py gives it, or else `array`."""
     if isinstance(array, list | tuple):
         return da.from_array(readable(name, array, "nearest"))
     if type(array) in (np.ndarray, np.memmap):
@@ -38,36 +38,42 @@ def _as_dask(name: str, array: Any) -> Any:
 
 
 def _search_graph(queries: Any, base: Any, wanted: int, metric: str, setting: Setting) -> list[Any]:
+    """Return the lazy distances and indices of the `wanted` nearest rows of the base, for a matrix of queries."""
     queries, base = (recut(x, (x.chunks[0], x.shape[1:])) for x in (queries, base))
     label = f"sdgemm-nearest-{tokenize(queries.name, base.name, wanted, metric, setting)}"
     results = [outline(f"{label}-{dtype}", (queries.chunks[0], (wanted,)), dtype) for dtype in ("float64", "int64")]
     starts = list(accumulate(base.chunks[0], initial=0))
     tasks: dict[Key, Task] = {}
 
-    def add(some: int, chunks: list[int]) -> Key:
-        key = f"{label}-part", some, chunks[0], chunks[-1]
+    def add(query_chunk: int, chunks: list[int]) -> Key:
+        """Add the tasks that search these chunks of the base for a chunk of queries, and return the last one's key."""
+        key = f"{label}-part", query_chunk, chunks[0], chunks[-1]
         if len(chunks) == 1:
             search = partial(_search, starts[chunks[0]], wanted, metric, setting)
-            tasks[key] = search, (block_name(queries), some, 0), (block_name(base), chunks[0], 0)
+            tasks[key] = search, (block_name(queries), query_chunk, 0), (block_name(base), chunks[0], 0)
         else:
             halves = chunks[: len(chunks) // 2], chunks[len(chunks) // 2 :]
-            tasks[key] = partial(_merge, wanted, metric), *(add(some, half) for half in halves)
+            tasks[key] = partial(_merge, wanted, metric), *(add(query_chunk, half) for half in halves)
         return key
 
-    for some in range(queries.numblocks[0]):
-        found = add(some, [chunk for chunk, rows in enumerate(base.chunks[0]) if rows])
+    for query_chunk in range(queries.numblocks[0]):
+        found = add(query_chunk, [chunk for chunk, rows in enumerate(base.chunks[0]) if rows])
         for part, result in enumerate(results):
-            tasks[block_name(result), some, 0] = itemgetter(part), found
+            tasks[block_name(result), query_chunk, 0] = itemgetter(part), found
     return [with_tasks(result, tasks, [queries, base]) for result in results]
 
 
 def _search(start: int, wanted: int, metric: str, setting: Setting, queries: Any, rows: Any) -> tuple[Any, Any]:
+    """Return the distances and indices of the neighbours within one chunk of the base, whose first row is `start`."""
     values, indices = call(Nearest(min(wanted, len(rows)), metric), {"queries": queries, "base": rows}, *setting)
     return values, indices + start
 
 
 def _merge(wanted: int, metric: str, *found: tuple[Any, Any]) -> tuple[Any, Any]:
-    """The lists come in the order of their rows, which a stable sort keeps among equal values. It puts NaN last."""
+    """Return the best `wanted` of several lists of neighbours.
+
+    The lists come in the order of the base's rows, so a stable sort gives a tie to the lower index. It puts NaN last.
+    """
     values, indices = (np.hstack(column) for column in zip(*found, strict=True))
     best = np.argsort(-values if metric == "inner-product" else values, axis=1, kind="stable")[:, :wanted]
     return np.take_along_axis(values, best, 1), np.take_along_axis(indices, best, 1)

@@ -23,7 +23,7 @@ def gram(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """XᵀWY in float64. Rows are observations, and `weights` has one for each.
+    """Return XᵀWY in float64. Rows are observations, and `weights` has one for each.
 
     A vector is one column, whose axis is dropped from the result.
 
@@ -50,11 +50,11 @@ def cov(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """The covariance of each column of `x` with each of `y` (by default, of `x`), in float64. Rows are observations.
+    """Return the covariance of each column of `x` with each of `y` (by default, of `x`), in float64.
 
-    The data is float32 or float64. A vector is one column, whose axis is dropped from the result. Sums are divided by
-    the number of rows less `ddof`. With ``missing="pairwise"``, NaN is a missing value, and each pair uses the rows
-    that have both.
+    The data is float32 or float64, and its rows are observations. A vector is one column, whose axis is dropped from
+    the result. Sums are divided by the number of rows less `ddof`. With ``missing="pairwise"``, NaN is a missing value,
+    and each pair uses the rows that have both.
 
     `weights` are numpy's `aweights`, and a row of weight 0 does not count, whatever it holds. A negative weight raises
     a ValueError; with device arrays, for which the call does not wait, it makes every result NaN.
@@ -72,7 +72,7 @@ def corr(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """Pearson's r, within [-1, 1], and NaN for a constant column. The arguments are `cov`'s."""
+    """Return Pearson's r, which is within [-1, 1], and is NaN for a constant column. The arguments are `cov`'s."""
     return _covariance(_given(x, y, weights), None, missing, device, memory_limit, progress)
 
 
@@ -83,6 +83,7 @@ def _given(x: Any, y: Any, weights: Any) -> dict[str, Any]:
 def _covariance(
     given: dict[str, Any], ddof: int | None, missing: str, device: Any, memory_limit: int | None, progress: bool
 ) -> Any:
+    """Return the covariance, or with no `ddof` the correlation."""
     check_choice("missing", missing, get_args(Missing))
     options, pairwise = Options("cd", memory_limit=memory_limit, progress=progress), missing == "pairwise"
     if any_is_dask(*given.values()):

@@ -59,6 +59,7 @@ def _inspection_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
 
 
 def _inspection(of_weights: bool, arrays: str, **parameters: Any) -> KernelSpec:
+    """Describe a kernel of inspect.cl, which looks for invalid weights or else for columns that vary."""
     return KernelSpec(
         file="statistics/inspect",
         grid=_inspection_grid,

@@ -1,4 +1,7 @@
-"""Labels for the statistics of pandas and xarray data. The library is at hand, since the caller's data came from it."""
+"""Gives the statistics of pandas and xarray data the labels of that data's columns.
+
+Neither library is imported here. If the caller's data came from one, it is already in `sys.modules`.
+"""
 
 import sys
 from typing import Any, NamedTuple
@@ -12,14 +15,15 @@ _LABELLED = ("pandas", "xarray")  # the kinds whose results get labels
 
 
 class ColumnLabels(NamedTuple):
-    """What an argument calls its columns. It keeps none of the data alive."""
+    """The labels of an argument's columns. They hold no reference to its data, so an accumulator may keep them."""
 
-    kind: str | None = None
+    kind: str | None = None  # the kind of array that the argument is, such as "pandas"
     labels: Any = None  # a pandas index or a list
     dimension: Any = None  # xarray's name for the axis
 
 
 def columns_of(array: Any) -> ColumnLabels:
+    """Return the labels of an array's columns. If it is a ColumnLabels already, return that."""
     if type(array) is ColumnLabels:
         return array
     kind = kind_of_type(type(array))
@@ -30,7 +34,10 @@ def columns_of(array: Any) -> ColumnLabels:
 
 
 def same_columns(earlier: ColumnLabels, array: Any, name: str) -> ColumnLabels:
-    """The columns of `array` and of data that it joins. Their labels and dimension names must agree."""
+    """Check that `array` labels its columns as the earlier rows did, and return whichever labels say more.
+
+    Labels or dimension names that disagree raise a ValueError, which calls the array `name`.
+    """
     columns = columns_of(array)
     difference = name_difference(earlier.dimension, columns.dimension)
     if earlier.labels is not None and columns.labels is not None and not same_labels(earlier.labels, columns.labels):
@@ -43,10 +50,11 @@ def same_columns(earlier: ColumnLabels, array: Any, name: str) -> ColumnLabels:
 
 
 def labelled(result: Any, x: Any, y: Any = None) -> Any:
-    """`result` has a row for each of x's columns, and if it is a matrix, a column for each of y's, or else of x's.
+    """Return the result with the labels of its arguments, as a pandas or xarray object if x is one, or else if y is.
 
-    It becomes pandas' or xarray's if x is, or else if y is. `x` and `y` are arguments, or their `ColumnLabels`.
-    An argument that is a vector has no axis in the result, and a numpy result with no axes becomes a number.
+    `result` has a row for each of x's columns, and if it is a matrix, a column for each of y's, or else of x's.
+    `x` and `y` are arguments, or their `ColumnLabels`. An argument that is a vector has no axis in the result, and a
+    numpy result with no axes becomes a number.
     """
     if type(result) is np.ndarray and not result.ndim:
         return result[()]
@@ -68,6 +76,7 @@ def labelled(result: Any, x: Any, y: Any = None) -> Any:
         dimension = f"dim_{number}" if axis.dimension is None else axis.dimension
         dimensions.append(f"{dimension}_2" if dimension in dimensions else dimension)
         if axis.labels is not None:
-            # The levels of a MultiIndex would be coordinates too, with the same names on both axes.
+            # The labels go in as a plain array. A MultiIndex would make coordinates of its levels too, whose names
+            # would clash between the two axes.
             coordinates[dimensions[-1]] = np.asarray(axis.labels)
     return library.DataArray(result, coordinates, dimensions)

@@ -1,4 +1,4 @@
-"""Moments: statistics from exact sums, in one pass."""
+"""The accumulator Moments, which finds statistics from exact sums, in one pass over the rows."""
 
 from math import prod
 from typing import Any, NamedTuple, Self
@@ -16,11 +16,11 @@ from .labels import ColumnLabels, labelled, same_columns
 from .shared_state import SharedState
 from .stored_state import Contents, packed, unpacked
 
-_MOST_ROWS = 2**53
+_MOST_ROWS = 2**53  # The kernels get the count as a float64.
 
 
 class _State(NamedTuple):
-    """It is replaced whole and never written into, so an update that fails leaves no trace."""
+    """All that a Moments has summed. It is replaced whole and never changed, so a failed update leaves no trace."""
 
     rows: int = 0
     sums: Any = None  # as statistics/exact_moments.py lays them out; None while there are no rows
@@ -40,7 +40,7 @@ class Moments:
         self._columns = count("n_columns", n_columns)
         self._options = checked_options(Options("cd", memory_limit=memory_limit))
         self._device, self._state = device, SharedState(_State())
-        needed = 3 * 4 * prod(sums_shape(self._columns))  # the old sums, the new rows', and their total
+        needed = 3 * 4 * prod(sums_shape(self._columns))  # An update holds the old sums, the new, and the total.
         if needed > NO_DOUBT and needed > (free := free_host_memory()):
             raise MemoryError(
                 f"n_columns is {self._columns}, so an update of the exact sums takes {format_bytes(needed)}, and only "
@@ -54,8 +54,8 @@ class Moments:
         return self._state.get().rows
 
     def update(self, rows: Any) -> Self:
-        """Adds rows, of shape (any, n_columns), and returns this object. A Dask array is computed at once."""
-        same_columns(self._state.get().labels, rows, "rows")  # A refusal should not wait for the sums.
+        """Add rows, of shape (any, n_columns), and return this object. A Dask array is computed at once."""
+        same_columns(self._state.get().labels, rows, "rows")  # Wrong labels are refused before the slow summing.
         if any_is_dask(rows):
             from .cluster.moments import moment_sums
 
@@ -66,7 +66,7 @@ class Moments:
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
-        """A new object with the rows of both. It has the keywords of the left one."""
+        """Return a new Moments with the rows of both. It has the keywords of the left one."""
         if not isinstance(other, Moments):
             return NotImplemented
         if other._columns != self._columns:
@@ -81,19 +81,19 @@ class Moments:
         return total
 
     def mean(self) -> Any:
-        """Each column's true mean, rounded once."""
+        """Return each column's true mean, rounded once."""
         return self._statistic("mean", 0)
 
     def gram(self) -> Any:
-        """The true XᵀX, rounded once."""
+        """Return the true XᵀX, rounded once."""
         return self._statistic("gram", 0) if self.count else np.zeros((self._columns, self._columns))
 
     def cov(self, ddof: int = 1) -> Any:
-        """The true covariance, rounded once. Its divisor is the number of rows less `ddof`."""
+        """Return the true covariance, rounded once. Its divisor is the number of rows less `ddof`."""
         return self._statistic("cov", count("ddof", ddof))
 
     def corr(self) -> Any:
-        """Pearson's r, within 2 ulps. It is NaN for a constant column."""
+        """Return Pearson's r, within 2 ulps. It is NaN for a constant column."""
         return self._statistic("corr", 0)
 
     def _statistic(self, name: StatisticName, ddof: int) -> Any:
@@ -101,13 +101,12 @@ class Moments:
         if rows <= ddof:
             cause = f"has {rows} rows and ddof is {ddof}" if ddof else "has no rows"
             raise ValueError(f"This Moments {cause}, which leaves nothing to divide by. Pass more rows to update.")
-        result = call(ExactStatistic(name), {"sums": sums}, self._options, self._device_for(sums), (rows, rows - ddof))[
-            0
-        ]
+        device = self._device_for(sums)
+        result = call(ExactStatistic(name), {"sums": sums}, self._options, device, (rows, rows - ddof))[0]
         return labelled(result, labels)
 
     def _merged(self, first: _State, second: _State, labels: ColumnLabels) -> _State:
-        """The total lies where the first does."""
+        """Return the state with the rows of both. Its sums lie where the first's do, if that has any."""
         if (rows := first.rows + second.rows) > _MOST_ROWS:
             raise OverflowError(f"That makes {rows} rows, and Moments counts up to 2**53. Keep the parts separate.")
         if not (first.rows and second.rows):
@@ -119,7 +118,7 @@ class Moments:
         return _State(rows, sums, labels)
 
     def _device_for(self, sums: Any) -> Any:
-        """Sums that came from another object may lie on a device, and are then used there."""
+        """Return the `device` for a call on these sums. It is None if they lie on a device, so they are used there."""
         return self._device if isinstance(sums, np.ndarray) else None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -138,19 +137,24 @@ class Moments:
             self._state = SharedState(_State(values["count"], sums))
 
 
-Moments.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+Moments.__module__ = "sdgemm"  # Pickles then refer to the public name, which holds even if this module moves.
 
 
 def _from_format_1(stored: dict[str, Any]) -> Contents:
+    """Return the contents of a pickle in format 1, which is a plain dict."""
     return stored, [stored["sums"]]
 
 
 def _in_use(columns: int) -> tuple[NDArray[Any], ...]:
+    """Return the indices of the elements that hold sums, which are all that a pickle keeps."""
     return np.triu_indices(columns + 1, IN_USE.least, columns)
 
 
 def _place(sums: Any) -> tuple[Any, ...]:
-    """Arrays with equal places can meet in one call. pyopencl's have a context, where others have a device."""
+    """Return a value that is equal for two arrays only if one call can take them both.
+
+    pyopencl's arrays have a context, where other libraries' have a device.
+    """
     arrays = open_arrays({"sums": sums}, None)
     arrays.finish(None)
     device = arrays.stream and arrays.stream.device

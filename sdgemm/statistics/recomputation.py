@@ -1,7 +1,8 @@
 """Records the launches that compute the doubtful results of cov and corr again (kernels/statistics/recompute.cl).
 
-Only the device knows which results are doubtful, so the launches cover them all, and pass over the others. Long columns
-are cut into pieces, each of which is one group of the order. A piece leaves a summary for each pair of columns.
+Only the device knows which results are doubtful, so the launches cover every result, and skip those that are sound.
+Long columns are cut into pieces, each of which gives one partial sum of the summation order. For each pair of columns,
+a piece leaves a summary, which is all that the statistic needs to know of its rows. Later launches join the summaries.
 """
 
 from itertools import product
@@ -15,20 +16,20 @@ from ..core.layout import ITEM_SIZES
 from ..core.triangle import EVERYTHING, Triangle
 from .kernels import RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SUMMARY
 
-_MOST_SUMMARY_BYTES = 16 << 20  # held at once
+_MOST_SUMMARY_BYTES = 16 << 20  # the most memory that summaries may take at once
 _TALLEST_PIECE = SEGMENT * GROUP**4  # A launch counts rows in 32 bits.
-_TALLEST_STAGED_PIECE = SEGMENT * GROUP
+_TALLEST_STAGED_PIECE = SEGMENT * GROUP  # A piece of host arrays may have to be copied to the device whole.
 _STAGED_ROW_BYTES = 128  # a row of x, y and the weights, with every copy that staging may make
 
 
 class Pairs(NamedTuple):
-    """Each column of x with each column of y."""
+    """The data and the results for each column of x paired with each column of y."""
 
     x: View
     y: View
     weights: View | None
-    results: View  # so far, with the doubtful ones marked
-    triangle: Triangle = EVERYTHING
+    results: View  # the results so far, with the doubtful ones marked as +Inf
+    triangle: Triangle = EVERYTHING  # the results that are wanted
 
     def of_rows(self, start: int, stop: int) -> "Pairs":
         rows = slice(start, stop)
@@ -40,14 +41,19 @@ class Pairs(NamedTuple):
 def recompute(
     recorder: Recorder, pairs: Pairs, ddof: int | None, pairwise: bool, is_staged: bool, into: View | None = None
 ) -> None:
-    """Replace the doubtful results, or write their summaries `into` a matrix. `is_staged` allows for host arrays."""
+    """Record the launches that replace the doubtful results, or that write their summaries `into` a matrix.
+
+    With no `ddof` the results are correlations. `is_staged` says that the data is in host memory and may have to be
+    copied to the device, so that pieces must be short.
+    """
     rows, (m, n), limit = pairs.x.shape[0], pairs.results.shape, recorder.memory_limit
     room = (_MOST_SUMMARY_BYTES if limit is None else min(_MOST_SUMMARY_BYTES, limit // 8)) // ITEM_SIZES[SUMMARY]
     tallest = _TALLEST_PIECE
     if is_staged:
         is_tight = limit is not None and limit < 2 * _STAGED_ROW_BYTES * _TALLEST_STAGED_PIECE
         tallest = SEGMENT if is_tight else _TALLEST_STAGED_PIECE
-    height = SEGMENT  # Short pieces give a few pairs the whole device, if there is room for their summaries.
+    # Take the shortest pieces whose summaries fit, since many pieces let even a few pairs fill the device.
+    height = SEGMENT
     while height < min(rows, tallest) and m * n * ceil_div(rows, height) > room:
         height *= GROUP
     launcher = _Launcher(recorder, ddof, pairwise)
@@ -55,12 +61,13 @@ def recompute(
         launcher.of_rows(pairs, into or pairs.results)
         return
 
-    # Each level holds the summaries of pieces of one height. One level is enough if it fits.
+    # Each level holds the summaries of pieces of one height. One level is enough if all of a pair's summaries fit.
     heights, count = [height], ceil_div(rows, height)
     if count > room:
         count = GROUP
         while heights[-1] * GROUP < rows:
             heights.append(heights[-1] * GROUP)
+    # The results are taken in tiles, each of as many pairs as there is room for.
     tile_size = max(1, room // (count * len(heights)))
     width = min(n, max(isqrt(tile_size), tile_size // m))
     depth = min(m, tile_size // width)
@@ -74,31 +81,42 @@ def recompute(
 
 
 def join(recorder: Recorder, summaries: View, results: View, target: View, ddof: int | None) -> None:
-    """Join summaries of shape (pieces, m, n) into the target: one summary of each doubtful result, or the results."""
+    """Record the joining of summaries of shape (pieces, m, n), for each doubtful element of `results`.
+
+    The target gets one summary for each, or the finished results, according to its type.
+    """
     _Launcher(recorder, ddof, False).of_summaries(summaries, results, target, EVERYTHING)
 
 
 class _Launcher:
-    """A target's type says whether it gets results or summaries. The latter may have a first axis for the pieces."""
+    """Records the launches of the recomputation for one statistic.
+
+    Each method writes to a target, whose type says whether it gets results or summaries. A target for summaries may
+    have a first axis for the pieces.
+    """
 
     def __init__(self, recorder: Recorder, ddof: int | None, pairwise: bool) -> None:
         self._recorder = recorder
         self._parameters = {"ddof": ddof or 0, "is_correlation": ddof is None, "skips_nan": pairwise}
 
     def in_pieces(self, pairs: Pairs, levels: list[tuple[int, View]], target: View) -> None:
-        """`levels` has each level's height of a piece and its room for summaries, from the lowest up."""
+        """Record the launches that summarise each piece of the rows, and then join the summaries into the target.
+
+        `levels` has each level's height of a piece and its room for summaries, from the lowest up.
+        """
         *lower, (height, room) = levels
         rows, (m, n) = pairs.x.shape[0], pairs.results.shape
         summaries = part(room, slice(ceil_div(rows, height)), slice(m), slice(n))
-        whole = 0 if lower else rows // height
+        whole = 0 if lower else rows // height  # At the lowest level, one launch takes all the whole pieces.
         if whole:
             self.of_rows(pairs, part(summaries, slice(whole)), height)
         for piece in range(whole, ceil_div(rows, height)):
-            some, one = pairs.of_rows(piece * height, (piece + 1) * height), part(summaries, slice(piece, piece + 1))
+            of_piece = pairs.of_rows(piece * height, (piece + 1) * height)
+            summary = part(summaries, slice(piece, piece + 1))
             if lower:
-                self.in_pieces(some, lower, one)
+                self.in_pieces(of_piece, lower, summary)
             else:
-                self.of_rows(some, one)
+                self.of_rows(of_piece, summary)
         self.of_summaries(summaries, pairs.results, target, pairs.triangle)
 
     def of_rows(self, pairs: Pairs, target: View, height: int | None = None) -> None:

@@ -12,10 +12,11 @@ from .covariance import Columns
 from .kernels import FORMULAS, INSPECT_VARIATION, INSPECT_WEIGHTS
 from .recomputation import Pairs, recompute
 
-_MOST_WEIGHTED_BYTES = 128 << 20  # of weighted deviations, held at once
+_MOST_WEIGHTED_BYTES = 128 << 20  # the most memory that weighted deviations may take at once
 
-# What becomes of doubtful results. Arrays in host memory may have to be copied or fetched for each pass, so their call
-# only reports doubts, and a second call recomputes them. A device's call cannot wait to hear, and always recomputes.
+# This says what becomes of doubtful results. Arrays in host memory may have to be copied or fetched for each pass, so
+# their call only reports doubts, and a second call recomputes them. A call on device arrays does not wait for its
+# kernels, so it cannot learn whether there are doubts, and always recomputes.
 Doubts = Literal["report", "recompute on host", "recompute"]
 
 

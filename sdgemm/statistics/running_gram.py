@@ -1,4 +1,8 @@
-"""Gram: the bits of `gram`, from rows that come in pieces."""
+"""The accumulator Gram, which gives the same bits as `gram` from rows that come in pieces.
+
+It keeps to the summation order of docs/arithmetic.md. Rows wait until they fill a segment, and each level of the order
+keeps the running total of its unfinished group.
+"""
 
 from math import prod
 from typing import Any, NamedTuple, Self
@@ -21,21 +25,25 @@ from .stored_state import Contents, packed, unpacked
 
 
 class _State(NamedTuple):
-    """It is replaced whole, so an update that fails leaves no trace."""
+    """All that a Gram has taken in. It is replaced whole and never changed, so a failed update leaves no trace."""
 
-    segments: int  # the whole ones that have been summed
+    segments: int  # the number of whole segments that have been summed
     totals: dict[int, NDArray[np.float64]]  # for each level of the order, the sum of its unfinished group
     rows: tuple[NDArray[Any], ...]  # the pieces of the unfinished segment
-    weights: tuple[NDArray[Any] | None, ...]
+    weights: tuple[NDArray[Any] | None, ...]  # the weights of each of those pieces, if it has any
     like: Any = np.empty(0, np.float32)  # an empty array of the last rows' kind
     labels: ColumnLabels = ColumnLabels()
 
     @property
     def waiting(self) -> int:
+        """The number of rows in the unfinished segment."""
         return sum(map(len, self.rows))
 
     def plus(self, level: int, sums: NDArray[np.float64]) -> "_State":
-        """With one more sum of a level, which stands for GROUP**level segments."""
+        """Return the state with one more sum at a level, which stands for GROUP**level segments, and no waiting rows.
+
+        If that sum completes its group, the group's total moves up to the next level, and so on.
+        """
         segments, totals = self.segments + GROUP**level, dict(self.totals)
         while True:
             sums = _added(totals.pop(level, None), sums)
@@ -67,14 +75,15 @@ class Gram:
         self._columns = count("n_columns", n_columns)
         self._options = checked_options(Options("cd", mode, None, memory_limit))
         self._device = device
-        self._state = SharedState(_State(0, {}, (), ()))
+        self._state = SharedState(_State(segments=0, totals={}, rows=(), weights=()))
 
     def update(self, rows: Any, weights: Any = None) -> Self:
-        """Adds rows, of shape (any, n_columns), and returns this object. Rows without weights have weight 1."""
+        """Add rows, of shape (any, n_columns), and return this object. Rows without weights have weight 1."""
         self._state.change(lambda state: self._with_rows(state, rows, weights))
         return self
 
     def _with_rows(self, state: _State, rows: Any, weights: Any) -> _State:
+        """Check the rows and their weights, and return the state that has them added."""
         given = {"rows": rows} if weights is None else {"rows": rows, "weights": weights}
 
         def run(routine: Routine) -> list[Any]:
@@ -84,7 +93,7 @@ class Gram:
         if prod(shape[1:]) != self._columns:
             raise ValueError(f"rows has shape {shape}. Pass rows of {self._columns} columns.")
         total, done, labels = shape[0], 0, same_columns(state.labels, rows, "rows")
-        # A list, a table or an array of integers is looked over only once more.
+        # A list, a table or an array of integers is examined here, so that the calls below need not each do that.
         given = {name: readable(name, array, self._options.mode) for name, array in given.items()}
         while done < total:
             if state.rows or total - done < SEGMENT:
@@ -94,7 +103,7 @@ class Gram:
                 if state.waiting == SEGMENT:
                     state = state.plus(0, self._waiting_sums(state))
             else:
-                # The longest run of segments that is one sum of the order is multiplied where it lies.
+                # Multiply, with no copy, the longest run of segments that makes one partial sum of the order.
                 level = 0
                 while state.segments % GROUP ** (level + 1) == 0 and SEGMENT * GROUP ** (level + 1) <= total - done:
                     level += 1
@@ -104,15 +113,19 @@ class Gram:
         return state._replace(like=like, labels=labels)
 
     def result(self) -> Any:
-        """XᵀWX of the rows so far: a new float64 array, of the kind of the last rows. More may be added after."""
+        """Return XᵀWX of the rows so far, as a new float64 array of the same kind as the last rows.
+
+        More rows may be added afterwards.
+        """
         state = self._state.get()
         sums = self._waiting_sums(state) if state.rows else np.zeros((self._columns, self._columns))
         for level in sorted(state.totals):
             sums = _added(state.totals[level], sums)
         return labelled(from_numpy(sums, state.like, self._device), state.labels)
 
-    @standard_arithmetic()  # Joining float32 pieces to float64 ones converts them.
+    @standard_arithmetic()  # Joining float32 pieces to float64 ones converts them, which must keep subnormals.
     def _waiting_sums(self, state: _State) -> NDArray[np.float64]:
+        """Return XᵀWX of the rows in the unfinished segment."""
         given = {"x": np.concatenate(state.rows)}
         if any(piece is not None for piece in state.weights):
             pieces = zip(state.rows, state.weights, strict=True)
@@ -135,7 +148,7 @@ class Gram:
         self._state = SharedState(_State(values["segments"], totals, rows, weights))
 
 
-Gram.__module__ = "sdgemm"  # Pickles name the public place, which will not move.
+Gram.__module__ = "sdgemm"  # Pickles then refer to the public name, which holds even if this module moves.
 
 
 def _contents(arguments: dict[str, Any], state: _State) -> Contents:
@@ -146,4 +159,5 @@ def _contents(arguments: dict[str, Any], state: _State) -> Contents:
 
 
 def _from_format_1(stored: dict[str, Any]) -> Contents:
+    """Return the contents of a pickle in format 1, which is a plain dict."""
     return _contents(stored, _State(*(stored[name] for name in ("segments", "totals", "rows", "weights"))))

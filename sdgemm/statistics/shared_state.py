@@ -1,6 +1,7 @@
-"""The state of an accumulator that several threads update, kept with no lock.
+"""Holds the state of an accumulator that several threads may update, with no lock.
 
-A lock could be held by a thread that fork leaves behind, or by the very call that a signal handler interrupts.
+A lock could deadlock. Its holder might be a thread that does not exist in a forked child, or the very call that a
+signal handler has interrupted.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,8 @@ State = TypeVar("State")
 
 
 class _Version(Generic[State]):
+    """One value of the state, in a linked list that leads to the latest."""
+
     def __init__(self, state: State) -> None:
         self.state: State | None = state  # It is dropped once there is a later version.
         self.later: dict[str, _Version[State]] = {}  # `setdefault` on this is an atomic compare-and-swap.
@@ -34,6 +37,7 @@ class SharedState(Generic[State]):
                 return
 
     def _latest(self) -> tuple[_Version[State], State]:
+        """Return the latest version and its state, which is read here since another thread may drop it at any time."""
         version = self._recent
         while (state := version.state) is None or version.later:
             version = version.later["next"]

@@ -1,4 +1,4 @@
-"""What the pickle of a Moments or a Gram holds.
+"""Writes and reads the state that the pickle of a Moments or a Gram holds.
 
 Format 2 has one string of bytes and its CRC-32. The bytes are a line of JSON, and then arrays in numpy's .npy format.
 So no bit of the state is interpreted, by numpy or by us, before it has been checked.
@@ -19,7 +19,7 @@ Contents = tuple[dict[str, Any], list[NDArray[Any]]]  # plain values by name, an
 
 
 def packed(values: dict[str, Any], arrays: Iterable[NDArray[Any]]) -> dict[str, Any]:
-    """Return the state to pickle."""
+    """Return the state to pickle, in the current format."""
     file = io.BytesIO()
     file.write(json.dumps(values).encode() + b"\n")
     for array in arrays:
@@ -29,7 +29,10 @@ def packed(values: dict[str, Any], arrays: Iterable[NDArray[Any]]) -> dict[str, 
 
 
 def unpacked(name: str, stored: Any, from_format_1: Callable[[dict[str, Any]], Contents]) -> Contents:
-    """Return what `packed` was given, once the checksum has vouched for it. `name` is the class's, for messages."""
+    """Return the values and arrays that `packed` was given, or raise a ValueError if they fail their checksum.
+
+    `name` is the class's, for messages. Format 1 has no checksum, and `from_format_1` reads it.
+    """
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if version == 1 and "checksum" not in stored:
         return from_format_1(stored)

@@ -1,4 +1,7 @@
-"""Checks a call on Dask arrays at once, by putting stand-ins of their shapes through one machine's checks."""
+"""Checks the arguments of a call on Dask arrays at once, so that a mistake does not wait for the computation.
+
+The routine's ordinary checks do most of that, on numpy stand-ins that have the arrays' shapes and types.
+"""
 
 from collections.abc import Sequence
 from math import isnan
@@ -19,9 +22,9 @@ from .tasks import Setting
 def check(
     routine: Routine, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any] = (1.0, 0.0)
 ) -> tuple[dict[str, Any], Setting, Sequence[Any]]:
-    """Return the arrays for the tasks to read, what else the tasks need to know, and the routine's results as views.
+    """Check a call, and return the arrays for its tasks to read, their Setting, and the routine's results as views.
 
-    Those arrays have the types that arrays/rule.py gives them, and check each block as it arrives.
+    The returned arrays have the types that arrays/rule.py gives them, and check each block as it is computed.
     """
     _check_chunks(given)
     given = {name: with_checked_blocks(name, x, given, routine.consumer or options.mode) for name, x in given.items()}

@@ -1,4 +1,7 @@
-"""Between Dask arrays and tasks, by Dask's collection protocol alone, which `array.query-planning` keeps to as well."""
+"""Makes Dask arrays from tasks, and finds the keys of an array's blocks.
+
+It relies only on Dask's collection protocol, so it also works with the arrays of Dask's `array.query-planning` option.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,18 +17,18 @@ Key = tuple[Any, ...]  # a name, and the indices of a block
 
 
 def block_name(array: Any) -> str:
-    """The name in the keys of an array's blocks. With query planning it is not `array.name`."""
+    """Return the name in the keys of an array's blocks. With query planning, that is not `array.name`."""
     return str(next(flatten(array.__dask_keys__()))[0])
 
 
 def outline(label: str, chunks: Sequence[Chunks], dtype: Any) -> Any:
-    """An array whose blocks have keys of their own, and whose tasks `with_tasks` is to replace."""
+    """Return a placeholder array whose blocks have keys of their own. `with_tasks` then gives it its real tasks."""
     empty = da.empty(tuple(map(sum, chunks)), chunks=tuple(chunks), dtype=dtype)
     return da.map_blocks(_never_run, empty, label, name=label, meta=np.empty((0,) * len(chunks), dtype))
 
 
 def with_tasks(outline: Any, tasks: Mapping[Any, Any], inputs: Sequence[Any]) -> Any:
-    """`tasks` has one for each block of the outline. They may read the blocks of the inputs."""
+    """Return the array that `tasks` compute. There is one for each block of the outline, and they may read `inputs`."""
     rebuild, arguments = outline.__dask_postpersist__()
     return rebuild(HighLevelGraph.from_collections(block_name(outline), tasks, inputs), *arguments)
 

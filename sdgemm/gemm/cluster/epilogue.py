@@ -1,4 +1,7 @@
-"""The epilogue on one tile of finished sums. Each operation is a numpy call of its own, so none is fused."""
+"""Applies alpha and beta to one tile of finished sums, and rounds it to float32, with the same bits as the kernels.
+
+Each multiplication and addition is a numpy call of its own, so that none is fused.
+"""
 
 from typing import Any
 
@@ -13,7 +16,7 @@ from .tasks import from_parts
 def scale(values: Any, factor: complex) -> Any:
     if values.dtype.kind != "c":
         return factor * values
-    # numpy's complex multiply may fuse.
+    # The parts are multiplied one by one, since numpy's complex multiplication may use fused multiply-adds.
     return from_parts(
         factor.real * values.real - factor.imag * values.imag, factor.real * values.imag + factor.imag * values.real
     )

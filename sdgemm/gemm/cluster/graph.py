@@ -1,4 +1,4 @@
-"""Builds Dask graphs whose partial sums are joined in the arithmetic's order."""
+"""Builds Dask graphs that join partial sums in the same order as one machine does (docs/arithmetic.md)."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -23,39 +23,41 @@ Task = tuple[Any, ...]  # a function, and the keys of its arguments
 
 
 def task_budget() -> int:
-    """The bytes that a task may hold, in inputs and sums."""
+    """Return the bytes of inputs and sums that one task may hold, which is Dask's `array.chunk-size`."""
     return int(parse_bytes(dask.config.get("array.chunk-size")))
 
 
 def sum_bytes(setting: Setting) -> int:
-    """Of one real partial sum."""
+    """Return the size of one real partial sum: a superaccumulator in correctly-rounded, and otherwise a float64."""
     return ITEM_SIZES[SUPERACCUMULATOR if setting.mode == CORRECTLY_ROUNDED else "float64"]
 
 
 def element_bytes(operand: Any) -> int:
-    """Of one real element, as a task holds it. Types narrower than float32 count as that."""
+    """Return the size of one real element of an operand in a task. A type narrower than float32 counts as float32."""
     return 8 if operand.dtype.name in WIDE_TYPES else 4
 
 
 def sums_stay_exact(setting: Setting, pieces: int) -> bool:
-    """Whether the pieces must give their sums with no rounding."""
+    """Return whether the pieces must give superaccumulators, which are rounded only after they have been joined."""
     return setting.mode == CORRECTLY_ROUNDED and pieces > 1
 
 
 def recut(array: Any, chunks: Sequence[Chunks]) -> Any:
-    """Makes each new chunk straight from the old ones that it overlaps.
+    """Return the array with these chunks, each made straight from the old chunks that it overlaps.
 
-    Left to itself, Dask may shuffle or go by stages, and either holds the whole array before it gives a chunk.
+    Left to itself, Dask may shuffle or rechunk in stages, and either holds the whole array before it gives a chunk.
     """
     return array.rechunk(tuple(chunks), method="tasks", threshold=sys.maxsize)
 
 
 def map_tiles(function: Callable[..., Any], arrays: Sequence[Any], dtype: str, **keywords: Any) -> Any:
+    """Return the lazy array whose blocks are `function` of the corresponding blocks of the arrays."""
     return da.map_blocks(function, *arrays, meta=np.empty((0,) * arrays[0].ndim, dtype), **keywords)
 
 
 def add_in_order(first: Any, *others: Any) -> Any:
-    total = first.copy()  # Dask may hand a task's inputs to a retry, or to another task.
+    """Return the sum of the arrays, taken from left to right."""
+    total = first.copy()  # A task must not change its inputs, which a retry or another task may read.
     with np.errstate(all="ignore"), standard_arithmetic():
         for other in others:
             total += other
@@ -78,13 +80,18 @@ class SumGraph:
         self._tasks: dict[Key, Task] = {}
 
     def key(self, tile: Sequence[int]) -> Key:
+        """Return the key of the finished tile with these indices."""
         return (self._name, *tile)
 
     def set_tile(self, tile: Sequence[int], task: Task) -> None:
+        """Make `task` the one that gives the finished tile with these indices."""
         self._tasks[self.key(tile)] = task
 
     def sum_tile(self, tile: Sequence[int], pieces: Sequence[Task], exact: bool = False) -> None:
-        """Joins the pieces' results 16 at a time, level by level. `exact` ones are rounded after that."""
+        """Add the tasks that compute one tile: those of the pieces, and those that join their sums.
+
+        The sums are joined 16 at a time, level by level. If `exact`, they are superaccumulators, and are rounded last.
+        """
         sums = [self._add("piece", piece) for piece in pieces]
         while len(sums) > 1:
             sums = [self._join(sums[start : start + GROUP]) for start in range(0, len(sums), GROUP)]
@@ -93,13 +100,17 @@ class SumGraph:
         )
 
     def array(self) -> Any:
+        """Return the lazy array, once every tile has its tasks."""
         return with_tasks(self._outline, self._tasks, self._inputs)
 
     def _join(self, sums: Sequence[Key]) -> Key:
-        """Large tiles go through a chain of tasks with a running total, so that no worker needs 16 at once."""
-        total, step = sums[0], self._sums_per_task - 1
-        for start in range(1, len(sums), step):
-            total = self._add("join", (add_in_order, total, *sums[start : start + step]))
+        """Add the tasks that join these sums from left to right, and return the key of their total.
+
+        Large tiles go through a chain of tasks with a running total, so that no worker needs 16 of them at once.
+        """
+        total, stride = sums[0], self._sums_per_task - 1
+        for start in range(1, len(sums), stride):
+            total = self._add("join", (add_in_order, total, *sums[start : start + stride]))
         return total
 
     def _add(self, stage: str, task: Task) -> Key:

@@ -1,4 +1,4 @@
-"""sdgemm and matmul of Dask arrays."""
+"""Builds the Dask graph of sdgemm and matmul."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,10 +21,11 @@ from .graph import SumGraph, element_bytes, map_tiles, recut, sum_bytes, sums_st
 from .tasks import Setting
 
 
-@standard_arithmetic()  # Or a subnormal alpha or beta could pass for 0.
+@standard_arithmetic()  # On a thread that flushes subnormals, a tiny alpha or beta would compare equal to 0.
 def multiply(
     routine: Routine, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any]
 ) -> tuple[Any, Any]:
+    """Check a product's arguments, and return cd and c as lazy arrays. One that is not wanted is None."""
     given, setting, views = check(routine, given, options, device, scalars)
     a, b, cd, shape = given["a"], given["b"], given.get("cd"), (views[0] or views[1]).layout.shape
     alpha, beta = scalar("alpha", scalars[0])[0], scalar("beta", scalars[1])[0]
@@ -46,6 +47,7 @@ def multiply(
 
 
 def _sums(a: Any, b: Any, dtype: str, setting: Setting) -> Any:
+    """Return a @ b as a lazy array, before alpha and beta are applied."""
     if b.ndim == 1:
         return _sums(a, b[:, None], dtype, setting)[..., 0]
     if a.ndim == 1:
@@ -69,8 +71,8 @@ def _sums(a: Any, b: Any, dtype: str, setting: Setting) -> Any:
 
 
 def _cuts(a: Any, b: Any, is_complex: bool, setting: Setting) -> tuple[list[Chunks], Chunks]:
-    """The tiles along each axis of the result, and the pieces of k."""
-    parts = 2 if is_complex else 1  # A complex index is two terms, and takes twice the room.
+    """Return the lengths of the tiles along each axis of the result, and those of the pieces of k."""
+    parts = 2 if is_complex else 1  # Each index of k gives a complex sum two terms, and takes twice the room.
 
     def task_bytes(tile: Sequence[int], length: int) -> int:
         *batch, m, n = tile
@@ -85,4 +87,5 @@ def _cuts(a: Any, b: Any, is_complex: bool, setting: Setting) -> tuple[list[Chun
 
 
 def _own_batch(operand: Any, batch: Sequence[Chunks]) -> list[Chunks]:
+    """Return an operand's chunks along the batch axes: those of the result, except where the operand is broadcast."""
     return [(1,) if length == 1 else tiles for length, tiles in zip(operand.shape[:-2], batch, strict=True)]

@@ -15,22 +15,27 @@ from ..problem import Problem
 class Family(ABC):
     """A way to multiply. Each subclass is one family of kernels, and its fields are the family's parameters."""
 
-    path: ClassVar[str]  # its name, for `path=` and `explain`
-    in_native_engine: ClassVar[bool] = False
+    path: ClassVar[str]  # the name that `path=` takes and `explain` shows
+    in_native_engine: ClassVar[bool] = False  # whether the native engine is built with its kernels
 
     @classmethod
     @abstractmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        """Parameters worth timing on this device. Some may be illegal."""
+        """Yield the parameters that the tuner should time on this device. Some may break the constraints."""
 
     @abstractmethod
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
-        """Each rule that the parameters must obey, and whether they do. A rule may assume those before it."""
+        """Yield, for each rule that the parameters must obey, whether it holds and its wording.
+
+        The caller stops at the first rule that is broken, so a rule may assume those before it.
+        """
 
     @abstractmethod
-    def launches(self, job: Job, device: Device) -> list[Launch]: ...
+    def launches(self, job: Job, device: Device) -> list[Launch]:
+        """Return the launches that compute the job, in order."""
 
     def violation(self, device: Device, mode: str) -> str | None:
+        """Return the wording of the first rule that the parameters break, or None if they are legal."""
         if not all(isinstance(value, int) and value > 0 for value in asdict(self).values()):
             return "every parameter is a positive integer"
         if device.is_native and not self.in_native_engine:
@@ -40,35 +45,41 @@ class Family(ABC):
         return next((rule for holds, rule in self.constraints(device, mode) if not holds), None)
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
-        """The scratch that suffices for a Job of this shape, and for every smaller one."""
+        """Return the bytes of scratch memory that suffice for a Job of this shape, and for every smaller one."""
         return 0
 
     def leaner(self) -> Self:
-        """The same kernel with less scratch, or itself if it has none to spare."""
+        """Return parameters for the same kernel that need less scratch memory, or these if there are none."""
         return self
 
     @property
     def instruction(self) -> str | None:
-        """The matrix instruction that it uses, which is checked on each device before it is trusted."""
+        """The matrix instruction, if any, which must pass a check on each device before it is trusted."""
         return None
 
     def is_emulated(self, device: Device) -> bool:
-        """Whether the device lacks that instruction, so that its portable emulation would run, which is for tests."""
+        """Return whether the device lacks the family's instruction, so that a portable emulation of it would run.
+
+        Emulations are slow and serve the tests. The planner takes one only if `path` asks for it.
+        """
         return False
 
     def takes(self, problem: Problem) -> bool:
-        """Whether its kernels can read the problem's operands."""
+        """Return whether the family's kernels can read the problem's operands."""
         return True
 
     def repays(self, problem: Problem) -> bool:
-        """Whether a problem of its shape class is large enough for it."""
+        """Return whether the problem is large enough, within its shape class, to be worth giving to this family."""
         return True
 
     def slowness(self, device: Device) -> int:
-        """Roughly how many times slower than the device's best this is. It keeps each launch short."""
+        """Return roughly how many times slower this family is than the device's best.
+
+        The planner gives a slower family smaller steps, so that no launch runs for long.
+        """
         return 1
 
     @property
     def wants_few_rows(self) -> bool:
-        """Whether the tile is so wide that the result's shorter side should be its rows."""
+        """Whether the tile is so wide that the product should be turned to make the result's shorter side its rows."""
         return False

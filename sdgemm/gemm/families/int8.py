@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import ClassVar, Self
 
@@ -14,26 +15,32 @@ from ..job import Job
 from ..problem import M, Problem
 from . import layouts, moduli
 from .family import Family
-from .on_int8 import OnInt8
+from .on_int8 import OnInt8, Padding
 from .tiled import Direct
 
-_PACKING_THREADS = 256
+_PACKING_THREADS = 256  # the threads in a work-group of the kernel that fills the planes
 
 
 @dataclass(frozen=True)
 class Int8Tiles(OnInt8):
+    """A family in which each work-group computes one tile of an int8 product, from a ring of slabs in local memory.
+
+    A team is the threads that run one instruction together: a warp, a wavefront or a warpgroup.
+    """
+
     from_local: ClassVar[bool] = False  # whether the instruction reads its operands from local memory
 
-    tile_rows: int
-    tile_columns: int
-    stages: int
-    team_rows: int  # what the lanes of one instruction own
-    team_columns: int
-    cluster: int = 1  # work-groups that share their copies of B
+    tile_rows: int  # the rows of a work-group's tile
+    tile_columns: int  # the columns of a work-group's tile
+    stages: int  # the slabs that the ring holds
+    team_rows: int  # the rows of the tile whose sums one team holds
+    team_columns: int  # the columns of the tile whose sums one team holds
+    cluster: int = 1  # the work-groups, one above another, that share their copies of B
 
     @property
     @abstractmethod
-    def layout(self) -> layouts.Instruction: ...
+    def layout(self) -> layouts.Instruction:
+        """The matrix instruction, with the layouts of its registers."""
 
     @property
     def instruction(self) -> str:
@@ -51,10 +58,12 @@ class Int8Tiles(OnInt8):
         return 64 if self.is_emulated(device) else 1
 
     def ring_bytes(self, device: Device) -> int:
+        """Return the size of the ring, and of the area through which an emulation passes operands between lanes."""
         exchange = self.teams * sum(self.layout.c.shape) * self.layout.k * self.is_emulated(device)
         return self.stages * SLAB_DEPTH * (self.tile_rows + self.tile_columns) + exchange
 
     def local_bytes(self, device: Device) -> int:
+        """Return the bytes of local memory that a work-group needs: for the ring, and later for the finished tile."""
         return max(self.ring_bytes(device), 4 * self.tile_rows * (self.tile_columns + 8))
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
@@ -70,18 +79,27 @@ class Int8Tiles(OnInt8):
         yield from self.own_constraints(device)
 
     def own_constraints(self, device: Device) -> Iterator[tuple[bool, str]]:
+        """Yield the constraints that depend on the instruction."""
         yield self.cluster == 1, "cluster is 1"
 
     def repays(self, problem: Problem) -> bool:
-        """A cluster is not worth many rows of padding."""
+        """Return whether padding the rows to whole clusters, and not just to whole tiles, adds at most 15% to them."""
         rows = problem.shape[M]
         return round_up(rows, self.cluster * self.tile_rows) <= 1.15 * round_up(rows, self.tile_rows)
 
-    def padding(self) -> tuple[int, int, int, int]:
-        return self.cluster * self.tile_rows, self.tile_columns, SLAB_DEPTH, SLAB_DEPTH
+    def padding(self) -> Padding:
+        rows = self.cluster * self.tile_rows
+        return Padding(rows=rows, columns=self.tile_columns, slab_depth=SLAB_DEPTH, line_bytes=SLAB_DEPTH)
 
     def compensated(self, device: Device) -> Family:
-        return Direct(RESIDUE_TILE, RESIDUE_TILE, 16, 2, 4, 4)
+        return Direct(
+            tile_rows=RESIDUE_TILE,
+            tile_columns=RESIDUE_TILE,
+            tile_k=16,
+            stages=2,
+            rows_per_thread=4,
+            columns_per_thread=4,
+        )
 
     def products(self, job: Job, device: Device) -> list[Launch]:
         planes, tables = job.planes, moduli.tables() if job.residues else {}
@@ -89,6 +107,7 @@ class Int8Tiles(OnInt8):
         pack = job._replace(mode=INTEGER).kernel(file, _PACKING_THREADS, tables)._replace(registers=85)
         packers = job.tasks * planes.slabs * sum(ceil_div(lines, lines_per_group) for lines in job.shape[2:4])
 
+        # With STRAIGHT, each lane stores its residues from its registers, and not through local memory.
         straight = job.residues and self.from_local and self.tile_columns >= RESIDUE_TILE
         defines = {"TILE_ROWS": self.tile_rows, "TILE_COLUMNS": self.tile_columns, "STAGES": self.stages}
         defines |= {"TEAM_ROWS": self.team_rows, "TEAM_COLUMNS": self.team_columns, "CLUSTER": self.cluster}
@@ -99,13 +118,15 @@ class Int8Tiles(OnInt8):
         kernel = kernel._replace(registers=min(255, 65536 // self.threads // 8 * 8))
         groups = job.tasks * (planes.rows // self.tile_rows) * (planes.columns // self.tile_columns)
         groups *= MOST_MODULI if job.residues else 1
-        if straight and not self.is_emulated(device):
+        if straight and not self.is_emulated(device):  # Each work-group then takes one tile after another.
             groups = min(groups, max(1, device.compute_units // self.cluster) * self.cluster)
         return [job.launch(pack, packers), job.launch(kernel, groups)]
 
 
 @dataclass(frozen=True)
 class Mma(Int8Tiles):
+    """Runs on NVIDIA's mma.sync, from sm_80 on. A team is a warp."""
+
     path = "mma"
 
     @property
@@ -117,12 +138,21 @@ class Mma(Int8Tiles):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        tiles = [(128, 256, 64, 64), (256, 128, 64, 64), (128, 128, 64, 64), (128, 128, 64, 32), (128, 64, 64, 32)]
-        return (cls(rows, columns, stages, *team) for (rows, columns, *team), stages in product(tiles, (2, 3, 4)))
+        tilings = [
+            partial(cls, tile_rows=128, tile_columns=256, team_rows=64, team_columns=64),
+            partial(cls, tile_rows=256, tile_columns=128, team_rows=64, team_columns=64),
+            partial(cls, tile_rows=128, tile_columns=128, team_rows=64, team_columns=64),
+            partial(cls, tile_rows=128, tile_columns=128, team_rows=64, team_columns=32),
+            partial(cls, tile_rows=128, tile_columns=64, team_rows=64, team_columns=32),
+        ]
+        for with_tiling, stages in product(tilings, (2, 3, 4)):
+            yield with_tiling(stages=stages)
 
 
 @dataclass(frozen=True)
 class Mfma(Int8Tiles):
+    """Runs on AMD's v_mfma, on gfx908 and gfx90a. A team is a wavefront."""
+
     path = "mfma"
 
     @property
@@ -134,11 +164,14 @@ class Mfma(Int8Tiles):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        return (cls(rows, 64, stages, rows // 2, 32) for rows, stages in product((64, 128), (2, 3)))
+        for rows, stages in product((64, 128), (2, 3)):
+            yield cls(tile_rows=rows, tile_columns=64, stages=stages, team_rows=rows // 2, team_columns=32)
 
 
 @dataclass(frozen=True)
 class Wgmma(Int8Tiles):
+    """Runs on NVIDIA's wgmma, on sm_90a. A team is a warpgroup of four warps."""
+
     path = "wgmma"
     from_local = True
 
@@ -148,13 +181,14 @@ class Wgmma(Int8Tiles):
 
     @property
     def threads(self) -> int:
-        return super().threads + 32  # the warp that fills the ring
+        return super().threads + 32  # One more warp fills the ring.
 
     def is_emulated(self, device: Device) -> bool:
         return device.target != "sm_90a"
 
     def local_bytes(self, device: Device) -> int:
-        return super().local_bytes(device) + 1024 + 16 * self.stages  # alignment, and the barriers
+        # The ring must be aligned to 1024 bytes, and each stage has two barriers.
+        return super().local_bytes(device) + 1024 + 16 * self.stages
 
     def own_constraints(self, device: Device) -> Iterator[tuple[bool, str]]:
         yield (self.team_rows, self.team_columns) == (64, self.tile_columns), "a team is 64 whole rows of the tile"
@@ -163,4 +197,5 @@ class Wgmma(Int8Tiles):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        return (cls(128, 256, stages, 64, 256, cluster) for stages, cluster in product((3, 4), (1, 2)))
+        for stages, cluster in product((3, 4), (1, 2)):
+            yield cls(tile_rows=128, tile_columns=256, stages=stages, team_rows=64, team_columns=256, cluster=cluster)

@@ -1,4 +1,4 @@
-"""The int8 family of the native engine (kernels/gemm/cpu/int8_cpu.cl)."""
+"""The int8 family: products on a CPU's integer unit, in the native engine (kernels/gemm/cpu/int8_cpu.cl)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,26 +17,28 @@ from ..job import Job
 from ..problem import M, Problem
 from . import moduli
 from .family import Family
-from .on_int8 import OnInt8
+from .on_int8 import OnInt8, Padding
 from .packed_cpu import PackedCpu, register_tile, with_packer
 
-_TILE = 32
+_TILE = 32  # the side of the square of results that the innermost loop computes
 
 
 @dataclass(frozen=True)
 class Int8Cpu(OnInt8):
+    """Packs both operands into int8 planes, and then lets each worker multiply blocks that fit in its caches."""
+
     path = "int8"
     in_native_engine = True
 
-    unit: int  # see int8_units.py
-    block_rows: int
-    block_columns: int
-    block_depth: int
+    unit: int  # the number of the integer unit (core/int8_units.py)
+    block_rows: int  # the most rows in a block of results, which one worker takes
+    block_columns: int  # the most columns in such a block
+    block_depth: int  # the indices of k that a block takes at a time, so that its part of A stays in L2
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
         for unit, rows, depth in product(device.int8_units[-1:], (128, 256, 512), (512, 1024, 2048, 4096)):
-            yield cls(unit, rows, 1024, depth)
+            yield cls(unit=unit, block_rows=rows, block_columns=1024, block_depth=depth)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield from super().constraints(device, mode)
@@ -57,11 +59,12 @@ class Int8Cpu(OnInt8):
             return min(m, n) >= 24 and k >= 64
         return problem.parts == 1 and min(m, n, k) >= 256
 
-    def padding(self) -> tuple[int, int, int, int]:
-        return _TILE, _TILE, 16 * UNITS[self.unit - 1].per_word, 64
+    def padding(self) -> Padding:
+        return Padding(rows=_TILE, columns=_TILE, slab_depth=16 * UNITS[self.unit - 1].per_word, line_bytes=64)
 
     def compensated(self, device: Device) -> Family:
-        return PackedCpu.with_blocks(register_tile(device, CORRECTLY_ROUNDED), 96, 192, 192, 256)
+        tile = register_tile(device, CORRECTLY_ROUNDED)
+        return PackedCpu.with_blocks(tile, strip_rows=96, rows=192, columns=192, depth=256)
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
         for_workers = _workers(shape, device) * self._worker_bytes(self.block_rows, self.block_columns, shape)
@@ -70,6 +73,7 @@ class Int8Cpu(OnInt8):
         return super().scratch_bytes(shape, device, mode) + for_workers
 
     def _worker_bytes(self, rows: int, columns: int, shape: tuple[int, ...]) -> int:
+        """Return the size of a worker's int32 sums: a whole block if k takes several stretches, and else one tile."""
         *_, m, n, k = shape
         return 4 * (
             min(rows, round_up(m, _TILE)) * min(columns, round_up(n, _TILE)) if k > self.block_depth else _TILE**2
@@ -91,7 +95,7 @@ class Int8Cpu(OnInt8):
         return [job.launch(pack, workers), job.launch(multiply, workers, blocks=self._blocks(job, workers))]
 
     def _blocks(self, job: Job, workers: int) -> Any:
-        """Halved until each worker has a few."""
+        """Return the job's CacheBlocks, whose longer side is halved until each worker has a few blocks."""
         _, _, m, n, _ = job.shape
         rows, columns = min(self.block_rows, round_up(m, _TILE)), min(self.block_columns, round_up(n, _TILE))
         wanted = 4 * workers * (workers > 1) // (job.tasks * (8 if job.residues else 1))
@@ -104,4 +108,5 @@ class Int8Cpu(OnInt8):
 
 
 def _workers(shape: tuple[int, ...], device: Device) -> int:
+    """Return how many cores to use. An int8 multiply-add counts as a quarter of a float64 one."""
     return workers_for(prod(shape) // 4, device)

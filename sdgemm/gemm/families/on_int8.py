@@ -1,10 +1,15 @@
-"""What the families on int8 instructions share. They serve int8_gemm, and correctly-rounded, through residues."""
+"""The base class of the families that run on int8 instructions, and the layout of their scratch memory.
+
+They serve int8_gemm. They also serve correctly-rounded, by multiplying the operands' residues modulo several small
+numbers. A plane holds both operands as int8, and with residues there is one for each modulus. It is cut along k into
+slabs. kernels/gemm/int8/planes.cl draws a GPU's planes, and kernels/gemm/cpu/int8_planes.cl a CPU's.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.arithmetic import CORRECTLY_ROUNDED, INTEGER, LONG_SLICE, ceil_div, round_up
 from ...core.device import Device
@@ -13,32 +18,47 @@ from ..fields import MOST_MODULI, RESIDUE_TILE, Planes
 from ..job import Job
 from .family import Family
 
-_ALIGNMENT = 256  # It is also the room for a Scheme.
+_ALIGNMENT = 256  # also the bytes that are kept for the Scheme, at the start of the scratch
+
+
+class Padding(NamedTuple):
+    """The sizes to which a family pads its planes."""
+
+    rows: int  # the multiple to which the rows of A are padded
+    columns: int  # the multiple to which the columns of B are padded
+    slab_depth: int  # the indices of k in one slab
+    line_bytes: int  # the bytes that one row of A, or one column of B, takes in a slab
 
 
 @dataclass(frozen=True)
 class OnInt8(Family):
+    """A family that packs its operands into planes of int8, and multiplies those."""
+
     @abstractmethod
-    def padding(self) -> tuple[int, int, int, int]:
-        """The multiples to which rows and columns are padded, the indices of k in a slab, and a line's bytes in one."""
+    def padding(self) -> Padding:
+        """Return the sizes to which the planes are padded."""
 
     @abstractmethod
     def products(self, job: Job, device: Device) -> list[Launch]:
-        """The launches that fill the planes and multiply them."""
+        """Return the launches that fill the planes and multiply them."""
 
     @abstractmethod
     def compensated(self, device: Device) -> Family:
-        """For the results that residues cannot settle."""
+        """Return the family that computes compensated sums for the residue tiles that the residues leave in doubt."""
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield mode in (INTEGER, CORRECTLY_ROUNDED), f"mode is {CORRECTLY_ROUNDED!r}, or the call is int8_gemm"
 
     def slice_length(self, shape: tuple[int, ...], device: Device) -> int:
-        """For residues. In a small product, short slices give a GPU more to share out."""
+        """Return the length of the slices into which a correctly-rounded product splits k.
+
+        In a small product, shorter slices give a GPU more work to share out.
+        """
         is_small = prod(shape[:4]) <= 1 << 19 and shape[4] <= 4 * LONG_SLICE
         return LONG_SLICE // 4 if device.kind == "gpu" and is_small else LONG_SLICE
 
     def lay_out(self, shape: tuple[int, ...], slice_length: int, residues: bool) -> Any:
+        """Return the Planes struct, which says where everything lies in the scratch of a Job of this shape."""
         *_, m, n, k = shape
         row_multiple, column_multiple, slab_depth, line_bytes = self.padding()
         rows, columns = (
@@ -48,6 +68,7 @@ class OnInt8(Family):
         slabs, slab_bytes = ceil_div(min(k, slice_length), slab_depth), (rows + columns) * line_bytes
         plane_bytes, results = slabs * slab_bytes, shape[0] * shape[1] * rows * columns * residues
         task_bytes = MOST_MODULI * (plane_bytes + rows * columns) if residues else plane_bytes
+        # Each residue tile has a count of four bytes, and one byte has the marks of four results.
         marks = _ALIGNMENT + round_up(4 * results // RESIDUE_TILE**2, _ALIGNMENT)
         start = marks + results // 4
         return Planes(

@@ -1,10 +1,10 @@
-"""The CPU form of the packed family (kernels/gemm/cpu/packed_cpu.cl)."""
+"""The CPU's packed family, which blocks a product for the caches as BLIS does (kernels/gemm/cpu/packed_cpu.cl)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ...core.arithmetic import (
     BLOCK,
@@ -27,26 +27,38 @@ from ..fields import CacheBlocks
 from ..job import Job
 from .family import Family
 
-_LEANEST = 64  # the side and the depth down to which cache blocks give way to a memory limit
-_BLOCKS_TO_EVEN_OUT = 8  # for each worker, where a triangle makes blocks unequal
-_PACKING_COST = 12  # of one element, in multiply-adds
-_SPILL = 16  # factors of room after each panel (see kernels/gemm/cpu/pack.cl)
+_LEANEST = 64  # the side and the depth down to which a memory limit may shrink the cache blocks
+_BLOCKS_TO_EVEN_OUT = 8  # the blocks wanted for each worker, where a triangle makes their work unequal
+_PACKING_COST = 12  # the time to pack one element, in multiply-adds
+_SPILL = 16  # the factors after each panel that the packer may overwrite (kernels/gemm/cpu/pack.cl)
 
 
-def register_tile(device: Device, mode: str) -> tuple[int, int, int]:
-    """The vector width, rows and columns that fill the registers. The native engine has this tile and no other."""
+class RegisterTile(NamedTuple):
+    """The rectangle of sums that the innermost loop holds in registers."""
+
+    vector_width: int  # the sums in one vector
+    rows: int
+    columns: int
+
+
+def register_tile(device: Device, mode: str) -> RegisterTile:
+    """Return the tile that fills the device's registers in this mode. The native engine is built with no other."""
     width = max(2, device.vector_width)
-    rows, vectors = (8, 3) if width == 8 else (6, 3) if device.target == "neon" else (6, 2) if width == 4 else (4, 2)
+    has_32_registers = width == 8 or device.target == "neon"
+    rows = 8 if width == 8 else 6 if width == 4 or has_32_registers else 4
+    vectors = 3 if has_32_registers else 2  # in each row
     if mode == CORRECTLY_ROUNDED:  # Each sum takes two registers.
-        rows, vectors = (6, 2) if vectors == 3 else (5, 1)
+        rows = 6 if has_32_registers else 5
+        vectors -= 1
     elif mode == FLOAT_BLOCK:
         rows, vectors = min(rows, 6), 2
-    width *= 2 if mode in (FLOAT_BLOCK, FLOAT_SUM, INTEGER) else 1
-    return width, rows, width * vectors
+    if mode in (FLOAT_BLOCK, FLOAT_SUM, INTEGER):  # These sum in float, so a vector has twice the lanes.
+        width *= 2
+    return RegisterTile(vector_width=width, rows=rows, columns=width * vectors)
 
 
 def run_length(device: Device) -> int:
-    """How many lines kernels/common/runs.cl transposes at once."""
+    """Return how many lines the packer transposes at once on this device (kernels/common/runs.cl)."""
     return 8 if device.vector_width >= 4 else 4
 
 
@@ -60,34 +72,56 @@ def with_packer(kernel: Kernel, device: Device, mode: str) -> Kernel:
 
 @dataclass(frozen=True)
 class PackedCpu(Family):
+    """Lets each worker take blocks of the results in turn, and pack what a block needs into its own scratch."""
+
     path = "packed"
     in_native_engine = True
 
-    vector_width: int  # doubleM's M
-    tile_rows: int  # the tile of sums in registers
-    tile_columns: int
-    strip_rows: int  # the rest are the largest cache blocks
-    block_rows: int
-    block_columns: int
-    block_depth: int
+    vector_width: int  # the sums in one vector (doubleM's M)
+    tile_rows: int  # the rows of the tile of sums in registers
+    tile_columns: int  # the columns of that tile
+    strip_rows: int  # the most rows of A that are packed at a time, to stay in L2
+    block_rows: int  # the most rows in a block of results, which one worker takes
+    block_columns: int  # the most columns in such a block, whose part of B is packed to stay in L3
+    block_depth: int  # the most indices of k that are packed at a time
 
     @classmethod
-    def with_blocks(cls, tile: tuple[int, int, int], strip_rows: int, rows: int, columns: int, depth: int) -> Self:
-        """Rounds the blocks up to whole tiles."""
-        strip_rows = round_up(strip_rows, tile[1])
-        return cls(*tile, strip_rows, round_up(rows, strip_rows), round_up(columns, tile[2]), depth)
+    def with_blocks(cls, tile: RegisterTile, strip_rows: int, rows: int, columns: int, depth: int) -> Self:
+        """Return the family with this tile and these cache blocks, which are rounded up to whole tiles and strips."""
+        strip_rows = round_up(strip_rows, tile.rows)
+        return cls(
+            vector_width=tile.vector_width,
+            tile_rows=tile.rows,
+            tile_columns=tile.columns,
+            strip_rows=strip_rows,
+            block_rows=round_up(rows, strip_rows),
+            block_columns=round_up(columns, tile.columns),
+            block_depth=depth,
+        )
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
         if device.kind != "cpu":
             return
         width = max(2, device.vector_width)
-        tiles = dict.fromkeys(register_tile(device, mode) for mode in MODES)
-        tiles |= dict.fromkeys([(width, 6, 2 * width), (width, 4, 3 * width), (2 * width, 6, 2 * width)])
-        for tile, strip, depth in product(tiles, (48, 96, 192), (128, 256, 384, 512)):
-            yield cls.with_blocks(tile, strip, 1056, 1056, depth)
-        for tile, (columns, depth) in product(tiles, [(1, 256), (1, 1024), (512, 16), (1024, 16), (2048, 16)]):
-            yield cls.with_blocks(tile, 1, 1, columns, depth)
+        candidates = [
+            *(register_tile(device, mode) for mode in MODES),
+            RegisterTile(vector_width=width, rows=6, columns=2 * width),
+            RegisterTile(vector_width=width, rows=4, columns=3 * width),
+            RegisterTile(vector_width=2 * width, rows=6, columns=2 * width),
+        ]
+        tiles = list(dict.fromkeys(candidates))
+        for tile, strip_rows, depth in product(tiles, (48, 96, 192), (128, 256, 384, 512)):
+            yield cls.with_blocks(tile, strip_rows=strip_rows, rows=1056, columns=1056, depth=depth)
+        for tile in tiles:  # Blocks that are one tile high suit a vector times a matrix.
+            for depth in (256, 1024):
+                yield cls.with_blocks(tile, strip_rows=1, rows=1, columns=1, depth=depth)
+            for columns in (512, 1024, 2048):
+                yield cls.with_blocks(tile, strip_rows=1, rows=1, columns=columns, depth=16)
+
+    @property
+    def _tile(self) -> RegisterTile:
+        return RegisterTile(vector_width=self.vector_width, rows=self.tile_rows, columns=self.tile_columns)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield device.kind == "cpu", "the device is a CPU"
@@ -100,9 +134,9 @@ class PackedCpu(Family):
         whole_blocks = self.block_depth % BLOCK == 0 and self.block_depth <= SEGMENT
         yield whole_blocks, f"block_depth is a multiple of {BLOCK}, up to {SEGMENT}"
         yield mode != INTEGER or self.block_depth <= 1024, "block_depth is at most 1024, so that float sums are exact"
-        tile, compiled = (self.vector_width, self.tile_rows, self.tile_columns), register_tile(device, mode)
+        compiled = register_tile(device, mode)
         yield (
-            not device.is_native or tile == compiled,
+            not device.is_native or self._tile == compiled,
             f"the tile is {compiled}, which the native engine was built with",
         )
 
@@ -111,15 +145,14 @@ class PackedCpu(Family):
         return self.block_rows <= 2 * self.tile_rows
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
-        blocks = self._lay_out(*self._largest_block(shape), shape[4], mode, bound=True)
+        blocks = self._lay_out(*self._largest_block(shape), shape[4], mode, is_upper_bound=True)
         return self._workers(shape, device) * int(blocks.worker_bytes)
 
     def leaner(self) -> Self:
         if max(self.block_rows, self.block_columns) <= 2 * _LEANEST:
             return replace(self, block_depth=min(self.block_depth, max(_LEANEST, self.block_depth // 32 * BLOCK)))
         rows, columns = (x // 2 if x > 2 * _LEANEST else x for x in (self.block_rows, self.block_columns))
-        tile = self.vector_width, self.tile_rows, self.tile_columns
-        return self.with_blocks(tile, min(self.strip_rows, rows), rows, columns, self.block_depth)
+        return self.with_blocks(self._tile, min(self.strip_rows, rows), rows, columns, self.block_depth)
 
     def launches(self, job: Job, device: Device) -> list[Launch]:
         defines: dict[str, int | str] = {"M": self.vector_width, "TILE_ROWS": self.tile_rows}
@@ -132,10 +165,13 @@ class PackedCpu(Family):
         blocks = self._lay_out(rows, columns, job.shape[4], job.mode)
         return [job.launch(kernel, min(workers, count), blocks=blocks)]
 
-    def _lay_out(self, rows: int, columns: int, k: int, mode: str, bound: bool = False) -> Any:
-        """A `bound` is one for every smaller block too."""
+    def _lay_out(self, rows: int, columns: int, k: int, mode: str, is_upper_bound: bool = False) -> Any:
+        """Return the CacheBlocks struct, which divides a worker's scratch for blocks of this size.
+
+        With `is_upper_bound`, its size suffices for every smaller block too.
+        """
         depth, strip, size = min(self.block_depth, round_up(k, BLOCK)), min(rows, self.strip_rows), _factor_bytes(mode)
-        if k <= 32 and not bound:  # B's panels then fit in the nearest cache, and so should a strip's sums.
+        if k <= 32 and not is_upper_bound:  # B's panels then fit in the nearest cache, and so should a strip's sums.
             strip = min(strip, round_up(ceil_div(2048, columns), self.tile_rows))
         a_pitch, b_pitch = depth * self.tile_rows + _SPILL, depth * self.tile_columns + _SPILL
         a_panels = round_up(columns // self.tile_columns * b_pitch * size, 128)
@@ -156,7 +192,10 @@ class PackedCpu(Family):
         )
 
     def _workers(self, shape: tuple[int, ...], device: Device) -> int:
-        """Never more than there are tiles, so that the smallest piece of work is as small on any number of cores."""
+        """Return how many cores to use for a Job of this shape.
+
+        It is never more than there are tiles, so the smallest step needs no more scratch on many cores than on one.
+        """
         outer, inner, m, n, k = shape
         tiles = outer * inner * ceil_div(m, self.tile_rows) * ceil_div(n, self.tile_columns) * ceil_div(k, SEGMENT)
         work = prod((outer, inner, m + _PACKING_COST, n + _PACKING_COST, k + _PACKING_COST))
@@ -167,23 +206,28 @@ class PackedCpu(Family):
         return min(self.block_rows, rows), min(self.block_columns, columns)
 
     def _share_out(self, job: Job, workers: int) -> tuple[int, int]:
-        """The block that lets the busiest worker finish soonest. Smaller blocks share better, and pack more."""
+        """Return the rows and columns of the block that lets the busiest worker finish soonest.
+
+        Smaller blocks are shared out more evenly, but each element is then packed more often.
+        """
         _, _, m, n, _ = job.shape
         most_rows, most_columns = self._largest_block(job.shape)
         tasks = job.tasks
 
         def sides(length: int, most: int, multiple: int) -> set[int]:
+            """Return the sides that cut a length evenly: into the fewest blocks allowed, or into a few more."""
             fewest = ceil_div(length, most)
             return {round_up(ceil_div(length, fewest + more), multiple) for more in range(min(workers, 16))}
 
         def cost(block: tuple[int, int]) -> int:
             rows, columns = block
-            turns = ceil_div(tasks * ceil_div(m, rows) * ceil_div(n, columns), workers)
-            return turns * (rows * columns + _PACKING_COST * (rows + columns))
+            blocks_per_worker = ceil_div(tasks * ceil_div(m, rows) * ceil_div(n, columns), workers)
+            return blocks_per_worker * (rows * columns + _PACKING_COST * (rows + columns))
 
         blocks = product(sides(m, most_rows, self.tile_rows), sides(n, most_columns, self.tile_columns))
         return min(sorted(blocks), key=cost)
 
 
 def _factor_bytes(mode: str) -> int:
+    """Return the size of one packed factor, which is a double or a float."""
     return 8 if mode in (*DOUBLE_MODES, CORRECTLY_ROUNDED) else 4

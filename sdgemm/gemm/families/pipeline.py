@@ -1,4 +1,4 @@
-"""What the families that are fed by kernels/gemm/gpu/pipeline.cl have in common."""
+"""The base class of the families whose operands pass through local memory (kernels/gemm/gpu/pipeline.cl)."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -16,14 +16,20 @@ from .family import Family
 
 @dataclass(frozen=True)
 class Pipelined(Family):
-    tile_rows: int
-    tile_columns: int
-    tile_k: int
-    stages: int
+    """A family in which each work-group computes one tile of the results.
+
+    The operands reach it through a ring of stages in local memory, so that copying overlaps with multiplying.
+    """
+
+    tile_rows: int  # the rows of a work-group's tile
+    tile_columns: int  # the columns of a work-group's tile
+    tile_k: int  # the indices of k in one stage
+    stages: int  # the stages in the ring
 
     @property
     @abstractmethod
-    def threads(self) -> int: ...
+    def threads(self) -> int:
+        """The number of threads in a work-group."""
 
     @property
     def wants_few_rows(self) -> bool:
@@ -33,7 +39,10 @@ class Pipelined(Family):
         return 16 if device.kind == "cpu" else 1
 
     def local_bytes(self, device: Device, cells: tuple[int, int], along_k: tuple[bool, bool]) -> int:
-        """`cells` has the bytes that a factor of each operand takes there."""
+        """Return the bytes of local memory that a work-group needs, with the padding that avoids bank conflicts.
+
+        For A and for B, `cells` has the bytes that one factor takes there, and `along_k` has `Job.along_k`.
+        """
         return self.stages * sum(
             cell * (lines * (self.tile_k + 4) if along else self.tile_k * (lines + 8))
             for cell, lines, along in zip(cells, (self.tile_rows, self.tile_columns), along_k, strict=True)
@@ -56,7 +65,10 @@ class Pipelined(Family):
     def launch_tiles(
         self, job: Job, device: Device, file: str, defines: Mapping[str, int | str], packed: bool = False
     ) -> Launch:
-        """If `packed`, the job's operands are panels of floats. Its forms then say only where a triangle lies."""
+        """Return a launch of the kernel in `file`, with one work-group for each tile of each of the job's tasks.
+
+        If `packed`, the job's operands are panels of floats. Its forms then say only where a triangle lies.
+        """
         read = job.on_floats(job.mode) if packed else job
         along_k, late = (False, False) if packed else job.along_k, bool(defines.get("LATE_FORMS"))
         cells = _cell_bytes(read.a_form.type, late), _cell_bytes(read.b_form.type, late)
@@ -69,6 +81,10 @@ class Pipelined(Family):
 
 
 def _cell_bytes(type: int, late_forms: bool) -> int:
+    """Return the bytes that one factor of an operand of this type takes in local memory.
+
+    A computed form gives doubles, unless the kernel applies it only after local memory, which `late_forms` says.
+    """
     is_computed = form_of(type) in COMPUTED
     parts = ("element_of",) if is_computed else ("element_of", "second_of")
     is_wide = any(ELEMENTS[type_part(type, part)] in ("float64", "complex128") for part in parts)

@@ -1,7 +1,8 @@
-"""The tensor family: double-product on float64 matrix instructions (kernels/gemm/gpu/tensor.cl)."""
+"""The tensor families: double-product on NVIDIA's float64 matrix instructions (kernels/gemm/gpu/tensor.cl)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Self
 
@@ -14,23 +15,26 @@ from ..job import Job
 from .panels import OnPanels
 from .pipeline import Pipelined
 
-# Each instruction's m and k (n is 8), and the compute capability that brought it.
+# For each instruction's (m, k), the first compute capability that has it. Its n is always 8.
 INSTRUCTIONS = {(8, 4): 80, (16, 4): 90, (16, 8): 90, (16, 16): 90}
 
 
 def emulates_mma(device: Device) -> bool:
+    """Return whether the device has no float64 matrix instruction, so that an emulation would run."""
     return device.ptx_arch < min(INSTRUCTIONS.values())
 
 
 @dataclass(frozen=True)
 class Tensor(Pipelined):
+    """Reads the operands where they lie. Each warp computes its part of the tile by matrix instructions."""
+
     path = "tensor"
 
-    warp_rows: int
-    warp_columns: int
-    mma_m: int
-    mma_k: int
-    registers: int = 255  # for each thread. Fewer let more work-groups run at once.
+    warp_rows: int  # the rows of the tile whose sums one warp holds
+    warp_columns: int  # the columns of the tile whose sums one warp holds
+    mma_m: int  # the rows of one matrix instruction
+    mma_k: int  # the indices of k that one matrix instruction takes
+    registers: int = 255  # the most that a thread may have; fewer let more work-groups run at once
 
     @property
     def threads(self) -> int:
@@ -38,14 +42,21 @@ class Tensor(Pipelined):
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        tiles = [(128, 128, 64, 32), (128, 64, 64, 32), (64, 128, 32, 64), (128, 64, 32, 32), (64, 64, 32, 32)]
-        tiles += [(32, 32, 16, 16), (16, 128, 16, 32), (16, 64, 16, 16), (16, 16, 16, 16)]
-        instructions = [(16, 4), (16, 8)] if device.ptx_arch >= 90 else [(8, 4)]
-        for (rows, columns, warp_rows, warp_columns), tile_k, stages, mma in product(
-            tiles, (16, 32, 64), (2, 3, 4), instructions
-        ):
-            registers = 255 if warp_rows * warp_columns > 1024 else 168
-            yield cls(rows, columns, tile_k, stages, warp_rows, warp_columns, *mma, registers)
+        tilings = [
+            partial(cls, tile_rows=128, tile_columns=128, warp_rows=64, warp_columns=32, registers=255),
+            partial(cls, tile_rows=128, tile_columns=64, warp_rows=64, warp_columns=32, registers=255),
+            partial(cls, tile_rows=64, tile_columns=128, warp_rows=32, warp_columns=64, registers=255),
+            partial(cls, tile_rows=128, tile_columns=64, warp_rows=32, warp_columns=32, registers=168),
+            partial(cls, tile_rows=64, tile_columns=64, warp_rows=32, warp_columns=32, registers=168),
+            partial(cls, tile_rows=32, tile_columns=32, warp_rows=16, warp_columns=16, registers=168),
+            partial(cls, tile_rows=16, tile_columns=128, warp_rows=16, warp_columns=32, registers=168),
+            partial(cls, tile_rows=16, tile_columns=64, warp_rows=16, warp_columns=16, registers=168),
+            partial(cls, tile_rows=16, tile_columns=16, warp_rows=16, warp_columns=16, registers=168),
+        ]
+        mma_m = 16 if device.ptx_arch >= 90 else 8
+        mma_ks = (4, 8) if device.ptx_arch >= 90 else (4,)
+        for with_tiling, tile_k, stages, mma_k in product(tilings, (16, 32, 64), (2, 3, 4), mma_ks):
+            yield with_tiling(tile_k=tile_k, stages=stages, mma_m=mma_m, mma_k=mma_k)
 
     @property
     def instruction(self) -> str:
@@ -58,6 +69,7 @@ class Tensor(Pipelined):
         return 256 if emulates_mma(device) else 1
 
     def local_bytes(self, device: Device, cells: tuple[int, int], along_k: tuple[bool, bool]) -> int:
+        # The emulation passes operands between lanes through local memory. The finished tile reuses all of that memory.
         exchange = 8 * (self.threads // 32) * (self.mma_m + 8) * self.mma_k * emulates_mma(device)
         finished_tile = 8 * self.tile_rows * (self.tile_columns + 2)
         return max(super().local_bytes(device, cells, along_k) + exchange, finished_tile)
@@ -71,7 +83,8 @@ class Tensor(Pipelined):
         divides = self.tile_rows % self.warp_rows == self.tile_columns % self.warp_columns == 0
         yield divides, "a warp's rows and columns divide the tile's"
         yield self.warp_rows * self.warp_columns <= 64 * 32, "a thread holds at most 64 sums"
-        # With one, NVIDIA's assembler does not wait for it at the top of the loop, and terms are lost.
+        # If a warp holds the sums of only one instruction, NVIDIA's assembler does not wait for that instruction at
+        # the top of the loop, and terms are lost.
         yield self.warp_rows * self.warp_columns >= 2 * 8 * self.mma_m, "a warp's tile holds two instructions' or more"
         yield 64 <= self.registers <= 255, "registers is from 64 to 255"
         yield from super().constraints(device, mode)
@@ -82,6 +95,7 @@ class Tensor(Pipelined):
     def _launch(self, job: Job, device: Device, packed: bool) -> Launch:
         defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
         defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "EMULATED": emulates_mma(device)}
+        # This kernel applies means, shifts and weights itself, once the elements are in registers.
         defines["LATE_FORMS"] = any(form_of(x.type) in COMPUTED for x in (job.a_form, job.b_form))
         launch = self.launch_tiles(job, device, "gemm/gpu/tensor", defines, packed)
         return launch._replace(kernel=launch.kernel._replace(registers=self.registers))
@@ -89,7 +103,10 @@ class Tensor(Pipelined):
 
 @dataclass(frozen=True)
 class PackedTensor(Tensor, OnPanels):
-    """For large products whose operands would be slow to read tile by tile, such as symmetric and complex ones."""
+    """Packs both operands into panels first, and then multiplies as Tensor does.
+
+    It suits large products whose operands would be slow to read tile by tile, such as symmetric and complex ones.
+    """
 
     path = "packed-tensor"
 

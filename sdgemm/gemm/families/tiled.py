@@ -1,7 +1,8 @@
-"""The direct family, and the GPU form of the packed one (kernels/gemm/gpu/tiled.cl)."""
+"""The direct family and the GPU's packed family, which need no matrix instruction (kernels/gemm/gpu/tiled.cl)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Self
 
@@ -15,8 +16,10 @@ from .pipeline import Pipelined
 
 @dataclass(frozen=True)
 class _Tiled(Pipelined):
-    rows_per_thread: int
-    columns_per_thread: int
+    """A family in which each thread holds a rectangle of the tile's sums in its registers."""
+
+    rows_per_thread: int  # the rows of that rectangle
+    columns_per_thread: int  # the columns of that rectangle
 
     @property
     def threads(self) -> int:
@@ -26,11 +29,25 @@ class _Tiled(Pipelined):
     def search_space(cls, device: Device) -> Iterator[Self]:
         if device.kind == "cpu":
             return
-        tiles = [(128, 128, 8, 8), (128, 128, 8, 4), (128, 64, 8, 8), (128, 64, 8, 4), (64, 64, 8, 4)]
-        tiles += [(64, 64, 4, 4), (32, 32, 4, 4), (32, 32, 4, 2), (16, 128, 4, 4), (16, 64, 4, 2)]
-        tiles += [(16, 16, 2, 2), (16, 16, 4, 2), (1, 128, 1, 1), (1, 64, 1, 1), (1, 32, 1, 1)]
-        for (rows, columns, *per_thread), tile_k, stages in product(tiles, (16, 32), (2, 3, 4)):
-            yield cls(rows, columns, tile_k, stages, *per_thread)
+        tilings = [
+            partial(cls, tile_rows=128, tile_columns=128, rows_per_thread=8, columns_per_thread=8),
+            partial(cls, tile_rows=128, tile_columns=128, rows_per_thread=8, columns_per_thread=4),
+            partial(cls, tile_rows=128, tile_columns=64, rows_per_thread=8, columns_per_thread=8),
+            partial(cls, tile_rows=128, tile_columns=64, rows_per_thread=8, columns_per_thread=4),
+            partial(cls, tile_rows=64, tile_columns=64, rows_per_thread=8, columns_per_thread=4),
+            partial(cls, tile_rows=64, tile_columns=64, rows_per_thread=4, columns_per_thread=4),
+            partial(cls, tile_rows=32, tile_columns=32, rows_per_thread=4, columns_per_thread=4),
+            partial(cls, tile_rows=32, tile_columns=32, rows_per_thread=4, columns_per_thread=2),
+            partial(cls, tile_rows=16, tile_columns=128, rows_per_thread=4, columns_per_thread=4),
+            partial(cls, tile_rows=16, tile_columns=64, rows_per_thread=4, columns_per_thread=2),
+            partial(cls, tile_rows=16, tile_columns=16, rows_per_thread=2, columns_per_thread=2),
+            partial(cls, tile_rows=16, tile_columns=16, rows_per_thread=4, columns_per_thread=2),
+            partial(cls, tile_rows=1, tile_columns=128, rows_per_thread=1, columns_per_thread=1),
+            partial(cls, tile_rows=1, tile_columns=64, rows_per_thread=1, columns_per_thread=1),
+            partial(cls, tile_rows=1, tile_columns=32, rows_per_thread=1, columns_per_thread=1),
+        ]
+        for with_tiling, tile_k, stages in product(tilings, (16, 32), (2, 3, 4)):
+            yield with_tiling(tile_k=tile_k, stages=stages)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         divides = self.tile_rows % self.rows_per_thread == self.tile_columns % self.columns_per_thread == 0
@@ -44,7 +61,7 @@ class _Tiled(Pipelined):
 
 @dataclass(frozen=True)
 class Direct(_Tiled):
-    """Reads the caller's layout, with bounds checks. It needs no scratch."""
+    """Reads the operands where they lie, with bounds checks. It needs no scratch memory."""
 
     path = "direct"
 
@@ -58,12 +75,13 @@ class PackedGpu(_Tiled, OnPanels):
 
     path = "packed"
 
-    converted: int = (
-        8  # of eight products of float-product, how many the converter widens (kernels/gemm/gpu/widening.cl)
-    )
-    registers: int = 255
+    # In float-product, this many of every eight products are widened to double by the GPU's converter, which is slow.
+    # Integer instructions widen the rest (kernels/gemm/gpu/widening.cl).
+    converted: int = 8
+    registers: int = 255  # the most that a thread may have; fewer let more work-groups run at once
 
     def local_bytes(self, device: Device, cells: tuple[int, int], along_k: tuple[bool, bool]) -> int:
+        # Widening by integer instructions needs a counter for each stage, of the threads that saw a huge factor or NaN.
         return super().local_bytes(device, cells, along_k) + 4 * self.stages * (self.converted < 8)
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:

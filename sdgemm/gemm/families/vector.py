@@ -16,20 +16,22 @@ from ..problem import Problem
 from .family import Family
 from .packed_cpu import run_length, with_packer
 
-_MOST_COLUMNS = 2048
-_ELEMENT_COST = 8  # in multiply-adds of a large product
+_MOST_COLUMNS = 2048  # the most sums that the kernel has room for
+_ELEMENT_COST = 8  # the time that one element of the matrix takes, in multiply-adds of a large product
 
 
 @dataclass(frozen=True)
 class Vector(Family):
+    """Multiplies the matrix straight from memory. Each of its elements is used once, so packing would not pay."""
+
     path = "vector"
     in_native_engine = True
 
-    block_columns: int
+    block_columns: int  # the most columns of the matrix that a worker takes at a time
 
     @classmethod
     def search_space(cls, device: Device) -> Iterator[Self]:
-        return (cls(columns) for columns in (256, 512, 1024, 2048))
+        return (cls(block_columns=columns) for columns in (256, 512, 1024, 2048))
 
     def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
         yield device.is_native, "the device is the native engine"
@@ -37,6 +39,7 @@ class Vector(Family):
         yield fits, f"block_columns is a multiple of {BLOCK}, up to {_MOST_COLUMNS}"
 
     def takes(self, problem: Problem) -> bool:
+        # An operand of ones can be only the row, so it must be A, in a product that will not be transposed.
         is_sum_of_rows = problem.forms[0] == ONES and problem.shape[-3] <= problem.shape[-2]
         return problem.parts == 1 and all(x in (PLAIN, SYMMETRIC, *TRIANGULAR) for x in problem.forms[is_sum_of_rows:])
 
@@ -61,7 +64,7 @@ class Vector(Family):
 
 
 def _row_bytes(shape: tuple[int, ...]) -> int:
-    """The widened row, and room for the packer to write past its end."""
+    """Return the size of a worker's scratch: the row as doubles, and room for the packer to write past its end."""
     return round_up(8 * (min(shape[4], LONG_SLICE) + 16), 128)
 
 

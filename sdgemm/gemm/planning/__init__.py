@@ -1,1 +1,1 @@
-"""From a Problem to a Plan, and from a Plan to launches. Nothing here touches a device."""
+"""Makes a Plan from a Problem, and launches from a Plan. Only first_use.py runs anything on a device."""

@@ -1,4 +1,8 @@
-"""Chooses a kernel family and its parameters."""
+"""Chooses the kernel family, and its parameters, for a product.
+
+The candidates are those that `sdgemm tune` stored for the problem's shape class, then the shipped rows, and then the
+fallbacks. The first that suits the problem and is legal on the device wins.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,11 +17,14 @@ from .shapes import classify
 from .shipped import FALLBACKS, shipped_rows
 from .tuned import load_tuning, tuning_file
 
-Choice = tuple[Family, str]  # and where it came from
+Choice = tuple[Family, str]  # a family, and the words by which `explain` says where its parameters came from
 
 
 def choose(problem: Problem, device: Device, path: str | Family | None, set_aside: frozenset[str]) -> Choice:
-    """A family with legal parameters. `path` may force a family by its name, or its parameters too."""
+    """Return a family whose parameters are legal for the problem on the device, and their origin.
+
+    `path` may force a family by its name, or be a family with its parameters. `set_aside` has the paths to avoid.
+    """
     if (name := path.path if isinstance(path, Family) else path) in set_aside:
         raise DeviceError(f"path is {name!r}, which failed its check on {device.name}. Leave path out.")
     if isinstance(path, Family):
@@ -41,26 +48,30 @@ def _check_operands(family: Family, problem: Problem) -> None:
 
 
 def shipped_family(device: Device, mode: str, shape: str) -> Family:
+    """Return the family that a shape class gets on a device that has not been tuned."""
     return _first_legal(_worthwhile(_shipped(device, mode, shape), device), device, mode)[0]
 
 
 def _shipped(device: Device, mode: str, shape: str) -> Iterator[Choice]:
+    """Yield the shipped candidates for a mode and a shape class, the best first. Some may be illegal."""
     for scope, row in shipped_rows(device):
         if shape in row.shapes and mode in row.modes:
             yield row.family, f"shipped for {scope}, shape class {shape!r}"
     if device.is_native:
-        yield Thin(1, run_length(device)), "shipped for any device"
+        yield Thin(threads=1, sums_per_thread=run_length(device)), "shipped for any device"
     for family in FALLBACKS:
         yield family, "shipped for any device"
 
 
 def _worthwhile(choices: Iterable[Choice], device: Device, set_aside: frozenset[str] = frozenset()) -> Iterator[Choice]:
+    """Yield the choices that are neither set aside nor emulated."""
     for family, origin in choices:
         if family.path not in set_aside and not family.is_emulated(device):
             yield family, origin
 
 
 def _first_legal(choices: Iterable[Choice], device: Device, mode: str) -> Choice:
+    """Return the first choice that meets its constraints, or raise a ValueError that says why the last does not."""
     for family, origin in choices:
         if not (rule := family.violation(device, mode)):
             return family, origin

@@ -15,7 +15,7 @@ from .shapes import WIDE
 from .workspace import lay_out_workspace
 
 _SUMS_PER_UNIT = 100_000  # Segments run side by side until each compute unit has this many sums to work on.
-_EXACT_SLOWNESS = 4  # on a CPU: the operations in each term of a compensated sum
+_EXACT_SLOWNESS = 4  # the operations that each term of a compensated sum takes on a CPU
 _LEAST_EXACT_SIDE = 256  # Down to this or k / 32, correctly-rounded cuts m and n, since cuts of k need exact totals.
 
 

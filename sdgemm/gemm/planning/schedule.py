@@ -61,7 +61,7 @@ class ProductPlan(Plan):
         return (items[B], items[A], items[B2], items[A2], *items[CD_IN:]) if self.transposed else items
 
     def existing_part(self, index: int, step: Step) -> slice:
-        """Each array of a joined operand exists for only one half of k."""
+        """Return the part of the step's k for which an array exists. Each array of a joined operand has only half."""
         array = self.arrays[index]
         if index >= CD_IN or self.problem.forms[index % A2] != JOINED or not (array and array.strides[K]):
             return slice(None)

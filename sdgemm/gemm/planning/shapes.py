@@ -1,4 +1,4 @@
-"""Shape classes: the few kinds of problem for which parameters are kept."""
+"""Sorts products into shape classes. Shipped and tuned parameters are kept for each class, and not for each shape."""
 
 from math import ceil, prod
 
@@ -9,6 +9,7 @@ from ..families.thin import is_batch_of_tiny
 from ..forms import JOINED, PLAIN, SYMMETRIC, TRIANGULAR
 from ..problem import A2, A, B, K, M, N, Problem
 
+# Tuning files store these names. The descriptions are rough, and `classify` has the exact rules.
 SHAPE_CLASSES = {
     "dot": "a result of a few elements; tiny members of a batch, or on a GPU one row or column of very short sums",
     "vector": "one row or column, the matrix lying along k, with long sums",
@@ -17,8 +18,8 @@ SHAPE_CLASSES = {
     "tiny": "up to 16 x 16",
     "small": "up to 32 x 32",
     "medium": "a side of up to 64, short sums, or too few large tiles to fill the device evenly",
-    "large": "the rest",
-    "shallow": "sums so short that storing the results takes the time",
+    "large": "whatever fits no other class",
+    "shallow": "sums so short that storing the results takes most of the time",
     # Only a GPU has these.
     "few-thin": "up to 16 rows or columns, with long sums and too few tiles to fill the device",
     "few": "long sums, and too few medium tiles to fill the device",
@@ -26,11 +27,12 @@ SHAPE_CLASSES = {
     "flat": "short sums and short rows, so that many small work-groups store the results soonest",
     "repacked": "large, with an operand that is slow to read tile by tile: narrow, complex or structured",
 }
-WIDE = 96  # columns, which fill most of the widest tiles
+WIDE = 96  # the columns from which a result fills most of the widest tiles
 _STRUCTURED = (SYMMETRIC, JOINED, *TRIANGULAR)
 
 
 def classify(problem: Problem, device: Device) -> str:
+    """Return the name of the problem's shape class on this device."""
     shape = _on_any_device(problem, device)
     if problem.mode in (CORRECTLY_ROUNDED, INTEGER):
         return shape
@@ -40,12 +42,14 @@ def classify(problem: Problem, device: Device) -> str:
     if is_plain and (has_few_long_sums or is_batch_of_tiny(problem.shape, problem.mode, device)):
         return "dot"
     if device.kind == "cpu":
-        is_short = k <= 16 or k <= min(64, m // 4)  # Its blocks are wide, so B's panels need rows enough to repay them.
+        # The shallow class has wide blocks, so it needs enough rows to repay the packing of B.
+        is_short = k <= 16 or k <= min(64, m // 4)
         return "shallow" if shape == "medium" and is_short and n >= WIDE else shape
     return _on_a_gpu(problem, device, shape)
 
 
 def _on_any_device(problem: Problem, device: Device) -> str:
+    """Return one of the classes that CPUs and GPUs share, which `classify` may then refine."""
     m, n, k = problem.in_parts(problem.shape)[M:]
     short, long = sorted((m, n))
     if m * n <= 4 and (k >= 64 or m * n == 1):
@@ -63,30 +67,36 @@ def _on_any_device(problem: Problem, device: Device) -> str:
         return "small"
     if short <= 16:
         return "thin"
-    if device.kind == "gpu" and problem.mode in (CORRECTLY_ROUNDED, INTEGER):  # whether large int8 tiles repay packing
-        side, work = (128, 27) if has_fast_doubles(device) or problem.mode == INTEGER else (32, 21)
-        return "large" if min(short, k) >= side and prod(problem.shape) >= 1 << work else "medium"
+    if device.kind == "gpu" and problem.mode in (CORRECTLY_ROUNDED, INTEGER):
+        # Here "large" means that int8 tiles repay their packing. They do so sooner where float64 is slow.
+        has_fast_rival = has_fast_doubles(device) or problem.mode == INTEGER
+        least_side = 128 if has_fast_rival else 32
+        least_work = 1 << 27 if has_fast_rival else 1 << 21
+        return "large" if min(short, k) >= least_side and prod(problem.shape) >= least_work else "medium"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
     return "medium" if short <= 64 or k <= 256 or not fills_device else "large"
 
 
 def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
-    """A segment is summed in order by one work-group, so only smaller tiles can give more of them work."""
+    """Refine the class `shape` for a GPU, mostly by how well tiles of each size would fill it.
+
+    One work-group sums a whole segment of k in order, so only smaller tiles can give work to more work-groups.
+    """
     m, n, k = problem.in_parts(problem.shape)[M:]
     (short, long), tasks = sorted((m, n)), prod(problem.shape[:M]) * ceil_div(k, SEGMENT)
 
-    def turns(rows: int, columns: int) -> float:
-        """How many such tiles each compute unit gets."""
+    def waves(rows: int, columns: int) -> float:
+        """Return how many tiles of this size each compute unit would get."""
         return tasks * ceil_div(short, rows) * ceil_div(long, columns) / device.compute_units
 
     if shape == "dot":
         return "few-thin" if k >= 128 and tasks <= 4 * device.compute_units else shape
     if (short == 1 and k <= 8) or m * n * k <= 128:
         return "dot"
-    if k >= 128 and short <= 16 and turns(16, 64) < 2:
+    if k >= 128 and short <= 16 and waves(rows=16, columns=64) < 2:
         return "few-thin"
-    if k >= 128 and short > 16 and turns(64, 64) < 2:
-        return "few" if turns(32, 64) < 1.5 else "slim"
+    if k >= 128 and short > 16 and waves(rows=64, columns=64) < 2:
+        return "few" if waves(rows=32, columns=64) < 1.5 else "slim"
     if problem.parts == 1 and k < 32 and short > 1 and long > 16:
         if m <= 16 and n > 32:
             return "shallow"
@@ -105,6 +115,7 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
         return "repacked"
     if shape == "large" and any(x.item_size < 4 for x in operands):
         return "repacked" if short >= 2048 else "medium"
-    wide_turns = tasks * ceil_div(m, 64) * ceil_div(n, 128) / device.compute_units
-    uneven = 2 * ceil(wide_turns) > 1.08 * ceil(turns(64, 64))
+    # A wide tile is the work of two square ones, and a last wave takes as long as a full one.
+    wide_waves = tasks * ceil_div(m, 64) * ceil_div(n, 128) / device.compute_units
+    uneven = 2 * ceil(wide_waves) > 1.08 * ceil(waves(rows=64, columns=64))
     return "medium" if uneven else shape

@@ -1,4 +1,4 @@
-"""Parameters that `sdgemm tune` found for a device, in a file in the user's cache folder."""
+"""Saves and loads the parameters that `sdgemm tune` found. Each device has a JSON file in the user's cache folder."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from ..families.family import Family
 
 FORMAT_VERSION = 1
 
-Tuning = dict[tuple[str, str], Family]  # by mode and shape class
+Tuning = dict[tuple[str, str], Family]  # the tuned family for each mode and shape class
 
 
 def tuning_file(device: Device) -> Path:
@@ -24,7 +24,10 @@ def tuning_file(device: Device) -> Path:
 
 
 def _key(device: Device) -> dict[str, object]:
-    # Parameters outlive a release: those that a later one cannot take fail their constraints.
+    """Return the entries that a tuning file must match, or else be stale.
+
+    The release is not among them. Parameters that a later release cannot take fail their constraints instead.
+    """
     return {"format_version": FORMAT_VERSION, "device": device.name, "driver": device.driver}
 
 
@@ -39,6 +42,7 @@ def save_tuning(device: Device, tuning: Tuning) -> None:
 
 @cache
 def load_tuning(device: Device) -> Tuning:
+    """Return the device's tuning. It is empty if there is no file, and with a warning if that is stale or damaged."""
     path = tuning_file(device)
     try:
         stored = json.loads(path.read_bytes())
@@ -56,6 +60,7 @@ def load_tuning(device: Device) -> Tuning:
 
 
 def _family(entry: dict[str, Any], device: Device) -> Family:
+    """Return the family that an entry of the file describes, or raise a ValueError if it is illegal on the device."""
     family = {kind.__name__: kind for kind in FAMILIES}[entry["family"]](**entry["parameters"])
     if rule := family.violation(device, entry["mode"]):
         raise ValueError(f"a configuration breaks the rule that {rule}")

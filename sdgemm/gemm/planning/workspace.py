@@ -12,9 +12,9 @@ from ..problem import K, Problem
 
 
 class Workspace(NamedTuple):
-    """Where the partial sums lie, in bytes, for each level of the order. The family's scratch comes first, at 0.
+    """The offsets, in bytes, of the partial sums at each level of the summation order.
 
-    A plane holds one sum for each result of a block.
+    The family's scratch comes first, at 0. A plane holds one sum for each result of a block.
     """
 
     sums_per_level: tuple[int, ...]  # how many sums each result has, at each level that passes through the workspace
@@ -26,6 +26,7 @@ class Workspace(NamedTuple):
 def lay_out_workspace(
     problem: Problem, block: tuple[int, ...], family: Family, device: Device
 ) -> Workspace | ExactWorkspace:
+    """Return the layout of a workspace that suffices for steps of up to this block."""
     if problem.shape[K] == 0:
         return Workspace((), (), (), 0)
     block, k, segment = problem.in_parts(block), problem.shape[K] * problem.parts, problem.segment * problem.parts
@@ -37,7 +38,7 @@ def lay_out_workspace(
         counts = [1]
     plane = ITEM_SIZES[problem.sum_type] * prod(block[:K])
     planes, totals = [], []
-    at_once = ceil_div(block[K], segment)
+    at_once = ceil_div(block[K], segment)  # the sums of this level that one step gives each result
     for level, count in enumerate(counts):
         planes.append(size)
         size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0 or problem.ends_in_fold)

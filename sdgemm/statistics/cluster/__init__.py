@@ -1,4 +1,4 @@
-"""gram, cov and corr of Dask arrays. Here the data is cut into tiles of columns and pieces of rows."""
+"""Builds the Dask graphs of gram, cov and corr. This module cuts the data into tiles of columns and pieces of rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,7 @@ from .row_sums import LazyRowSums
 
 
 def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
+    """Check the arguments of `gram`, and return its result as a lazy array."""
     given, setting, (result,) = check(GramMatrix(), given, options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.shape)
@@ -25,6 +26,7 @@ def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
 
 
 def covariance(given: dict[str, Any], ddof: int | None, pairwise: bool, options: Options, device: Any) -> Any:
+    """Check the arguments, and return the covariance, or with no `ddof` the correlation, as a lazy array."""
     given, setting, (result, *_) = check(Covariance(ddof, pairwise, "report"), given, options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.shape)
@@ -32,6 +34,7 @@ def covariance(given: dict[str, Any], ddof: int | None, pairwise: bool, options:
 
 
 def _without_vector_axes(matrix: Any, given: dict[str, Any]) -> Any:
+    """Return the matrix without the axis of each argument that is a vector."""
     return matrix[tuple(0 if x.ndim == 1 else slice(None) for x in (given["x"], given.get("y", given["x"])))]
 
 
@@ -40,12 +43,14 @@ def _zeros(shape: tuple[int, ...]) -> Any:
 
 
 def _cut(given: dict[str, Any], setting: Setting) -> tuple[LazyRowSums, list[Any]]:
+    """Rechunk the arguments so that each task fits its budget, and return the Backend and the rechunked data."""
     data = [x[:, None] if x.ndim == 1 else x for name, x in given.items() if name != "weights"]
     weights = given.get("weights")
     n_rows, n_columns = data[0].shape
 
     def task_bytes(tile: Sequence[int], length: int) -> int:
         row = sum(element_bytes(x) * width for x, width in zip(data, tile, strict=True))
+        # With no y, a tile off the diagonal reads two blocks of x.
         blocks = 2 if len(data) == 1 and tile[0] < n_columns else 1
         return length * row * blocks + sum_bytes(setting) * tile[0] * tile[-1]
 

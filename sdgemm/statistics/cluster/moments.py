@@ -1,4 +1,7 @@
-"""The exact sums of a Dask array's rows, for Moments. They have no order, so any cut and any tree will do."""
+"""Sums the rows of a Dask array exactly, for Moments.
+
+Exact sums do not depend on their order, so the rows may be cut anywhere, and the pieces' sums merged in any tree.
+"""
 
 from functools import partial
 from typing import Any
@@ -16,7 +19,7 @@ from ..exact_moments import MergedSums, SumsOfRows, sums_shape
 
 
 def moment_sums(rows: Any, columns: int, options: Options, device: Any) -> list[Any]:
-    """Return what SumsOfRows gives on one machine. It is computed at once."""
+    """Compute the number of rows and their exact sums at once, and return them as SumsOfRows does on one machine."""
     given, setting, (count, _) = check(SumsOfRows(columns), {"rows": rows}, options, device)
     rows = given["rows"]
     if not rows.size:
@@ -29,6 +32,7 @@ def moment_sums(rows: Any, columns: int, options: Options, device: Any) -> list[
     tasks: dict[Key, Task] = {}
 
     def add(key: Key, pieces: range) -> Key:
+        """Add the tasks that sum these pieces, merging them by halves, and return `key`, which names their total."""
         if len(pieces) == 1:
             tasks[key] = partial(_sums_of_piece, setting), (block_name(rows), pieces.start, 0)
         else:

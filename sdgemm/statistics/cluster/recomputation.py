@@ -1,4 +1,8 @@
-"""Computes the doubtful results of a lazy cov or corr again, in a pass that reads nothing unless there are any."""
+"""Computes the doubtful results of a lazy cov or corr again, in a pass that reads nothing unless there are any.
+
+A doubtful result is marked as +Inf. Each piece of the rows gives a summary for every doubtful result, and the
+summaries are joined in the same order as on one machine (statistics/recomputation.py).
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -54,7 +58,10 @@ def recomputed(setting: Setting, marked: Any, data: list[Any], weights: Any, ddo
 
 
 def _only_if(condition: Any, arrays: list[Any]) -> dict[Any, Any]:
-    """Return the tasks that the arrays need beyond those of a lazy bool. If that is false, each gives None at once."""
+    """Return the arrays' tasks, changed so that each gives None at once if the lazy bool `condition` is false.
+
+    Tasks that the condition itself needs are left out.
+    """
     shared, gate = condition.__dask_graph__().keys(), (block_name(condition),)
     graph = {key: node for array in arrays for key, node in dict(array.__dask_graph__()).items()}
     tasks = {key: node for key, node in as_nodes(graph).items() if key not in shared}
@@ -70,6 +77,7 @@ def _run_if(node: Task, keys: list[Any], condition: bool, *values: Any) -> Any:
 
 
 def _has_doubts(tile: Any) -> Any:
+    """Return whether the tile has a doubtful result, as a matrix of 1 x 1."""
     return np.isposinf(tile).any(keepdims=True)
 
 
@@ -89,10 +97,12 @@ def _summaries_of_piece(
 
 
 def _joined(setting: Setting, *parts: Any) -> Any:
+    """Join the summaries of consecutive pieces into one for each doubtful result, or return None if there are none."""
     return None if parts[0] is None else _run_join(setting, _Join(None, to_summaries=True), parts)
 
 
 def _finished(setting: Setting, ddof: int | None, tile: Any, *parts: Any) -> Any:
+    """Return the tile, with each doubtful result replaced by the one that the pieces' summaries give."""
     if parts[0] is None:
         return tile
     result = tile.copy()
@@ -101,10 +111,11 @@ def _finished(setting: Setting, ddof: int | None, tile: Any, *parts: Any) -> Any
 
 
 def _run_join(setting: Setting, routine: Routine, parts: tuple[Any, ...]) -> Any:
+    """Run a _Join on the pieces' summaries, as one row of results that are all doubtful."""
     return setting.run(routine, summaries=np.stack(parts)[:, None], results=np.full((1, len(parts[0])), np.inf))[0]
 
 
-# The routines that workers run.
+# Workers run these routines.
 
 
 @dataclass(frozen=True)

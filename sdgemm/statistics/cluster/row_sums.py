@@ -1,4 +1,4 @@
-"""Sums over the rows of Dask arrays, which are what the statistics are made of."""
+"""Builds the Dask graphs of sums over the rows of data, which are what the statistics are made of."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class LazyRowSums:
     def __init__(self, setting: Setting, data: list[Any], weights: Any) -> None:
         self._setting, self._weights, self.is_weighted = setting, weights, weights is not None
         self.rows, self.is_wide = data[0].shape[0], any(x.dtype.name == "float64" for x in data)
-        self._given_weights = weights  # `read_again` replaces the others.
+        self._given_weights = weights  # These stay as they are when `read_again` replaces `_weights`.
         self._pieces = data[0].numblocks[0]
 
     def number(self, value: float) -> Any:
@@ -43,7 +43,7 @@ class LazyRowSums:
         return graph.array()
 
     def invalid_weights(self) -> Any:
-        """Computing it raises a ValueError if a weight is negative."""
+        """Return the lazy number that Backend describes. Computing it raises a ValueError if a weight is negative."""
         if not self.is_weighted:
             return None
         graph = self._graph("invalid_weights", [], ((1,), (1,)))
@@ -64,7 +64,7 @@ class LazyRowSums:
         return graph.array()
 
     def products(self, left: Columns[Any], right: Columns[Any] | None, power: int = 1, is_result: bool = False) -> Any:
-        """With no `right`, it sums the upper tiles and mirrors them."""
+        """Return leftᵀ W right. With no `right`, only the upper tiles are summed, and the lower ones mirror them."""
         other, exact = right or left, sums_stay_exact(self._setting, self._pieces)
         chunks = left.data.chunks[1], other.data.chunks[1]
         graph = self._graph(f"products{power}", [left, right] if right else [left], chunks)
@@ -94,12 +94,16 @@ class LazyRowSums:
         return map_tiles(_with_unit_diagonal, [square, index[:, None], index[None]], "float64")
 
     def read_again(self, data: list[Any], means: list[Any]) -> list[Any]:
-        """If the passes shared their chunks, Dask would keep all the data until the means were known."""
+        """Return copies of the data that are computed only after the means, and take such a copy of the weights.
+
+        If both passes shared their chunks, Dask would keep all the data until the means were known.
+        """
         again = reread_after(data + [self._weights] * self.is_weighted, means)
         self._weights = again.pop() if self.is_weighted else None
         return again
 
     def _graph(self, label: str, sides: list[Columns[Any]], chunks: Sequence[tuple[int, ...]]) -> SumGraph:
+        """Return an empty graph whose tasks may read these columns, their means and the weights."""
         inputs = [x for side in sides for x in (side.data, side.mean) if x is not None]
         label = "_".join((label, *(side.form for side in sides)))
         return SumGraph(label, inputs + [self._weights] * self.is_weighted, chunks, "float64", self._setting)
@@ -110,7 +114,10 @@ class LazyRowSums:
         sides: dict[str, tuple[Columns[Any], int]],
         run: Callable[..., Any] | None = None,
     ) -> list[Task]:
-        """One for each piece of the rows. A side comes with the number of its tile of columns."""
+        """Return a task for each piece of the rows, which runs the routine on that piece.
+
+        `sides` has the routine's arguments by name, each with the number of the tile of its columns to take.
+        """
         blocks = {name: (block_name(side.data), tile) for name, (side, tile) in sides.items()}
         if self.is_weighted:
             blocks["weights"] = (block_name(self._weights),)  # type: ignore[assignment]
@@ -131,6 +138,10 @@ def _run(setting: Setting, routine: Routine, names: Sequence[str], *arrays: Any)
 
 
 def _run_exactly(setting: Setting, routine: Routine, names: Sequence[str], *blocks: Any) -> Any:
+    """Return one piece's products as superaccumulators, in place of the routine's rounded ones.
+
+    Only an unweighted `gram` can be correctly rounded, so the blocks are just those of the data.
+    """
     return exact_sums(setting, blocks[0].T, blocks[-1])
 
 
@@ -140,6 +151,7 @@ def _unless_negative(invalid_weights: Any) -> Any:
 
 
 def _with_unit_diagonal(tile: Any, rows: Any, columns: Any) -> Any:
+    """Return the tile with 1 wherever the indices `rows` and `columns` are equal, unless it has NaN there."""
     return np.where((rows == columns) & ~np.isnan(tile), 1.0, tile)
 
 
@@ -147,10 +159,12 @@ def _with_unit_diagonal(tile: Any, rows: Any, columns: Any) -> Any:
 
 
 def _sums(recorder: Recorder) -> RowSums:
+    """Return the RowSums of a task's piece of the rows."""
     return RowSums(recorder, [next(iter(recorder.views.values()))], recorder.views.get("weights"))
 
 
 def _side(recorder: Recorder, name: str, form: str) -> Columns[View]:
+    """Return the argument with this name, in a form, with its mean if the task has one."""
     return Columns(recorder.views[name], form, recorder.views.get(f"{name}_mean"))
 
 

@@ -1,4 +1,4 @@
-"""What Dask has no public interface for. tests/device/test_cluster_unofficial.py notices when it changes."""
+"""Wraps the private parts of Dask that the statistics need. Tests of these functions fail if Dask changes them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,9 +7,10 @@ from dask._task_spec import convert_legacy_graph
 
 
 def as_nodes(graph: Mapping[Any, Any]) -> dict[Any, Any]:
-    """The graph with its tuples and bare values turned into the nodes of `dask.task_spec`."""
+    """Return the graph with its tuples and bare values turned into the nodes of `dask.task_spec`."""
     return dict(convert_legacy_graph(graph))
 
 
 def is_shuffle_barrier(node: Any) -> bool:
+    """Return whether the node is the task at which a peer-to-peer shuffle waits for all of its inputs."""
     return bool(getattr(node, "block_fusion", False))
