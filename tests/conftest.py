@@ -1,7 +1,8 @@
-"""Tests run on every device that is found, or on SDGEMM_DEVICE alone."""
+"""The hooks and fixtures that all tests share. Tests run on every device that is found, or on SDGEMM_DEVICE alone."""
 
 import ctypes
 import os
+import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,15 +10,16 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-import sdgemm
 from sdgemm.runtime import discovery, sources
 from sdgemm.runtime.discovery import find_device
 from sdgemm.runtime.native import stream
 from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import symbol
 from tests.support.devices import devices_under_test, queue_on
+from tests.support.extent import LONG
 from tests.support.kinds import KINDS
-from tests.support.selection import devices_of, selected
+from tests.support.needs import add_implied_markers, need_cuda, skip_unless_needs_are_met
+from tests.support.selection import device_label, is_impossible, mark_cases_outside_pocls_sample
 
 _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
 settings.register_profile(
@@ -40,6 +42,10 @@ for name in ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"):  # Without a cache,
     os.environ.setdefault(name, str(Path(__file__).parents[1] / ".pytest_cache" / "zig"))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+# `python -m pytest`, run from this folder, would let tests/torch pass for a torch that is not installed.
+sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
+
+# A test that takes one of these arguments runs once for each device that suits it.
 _DEVICE_PARAMETERS = {
     "device": lambda device: True,
     "cpu_device": lambda device: device.kind == "cpu",
@@ -48,20 +54,41 @@ _DEVICE_PARAMETERS = {
 }
 
 
+def pytest_report_header():
+    devices = ", ".join(device.id for device in devices_under_test())
+    cases = "all" if LONG else "a sample, with the rest deselected (SDGEMM_TEST_PROFILE=long runs all)"
+    return f"devices: {devices}; cases: {cases}"
+
+
 def pytest_generate_tests(metafunc):
     for name, suits in _DEVICE_PARAMETERS.items():
         if name in metafunc.fixturenames:
-            found = list(filter(suits, devices_under_test()))
-            metafunc.parametrize(name, found, ids=lambda device: f"{device.kind}-{device.id}")
+            found = [pytest.param(device, id=device_label(device)) for device in devices_under_test() if suits(device)]
+            absent = pytest.mark.skip(reason=f"there is no {name} under test: `sdgemm devices` says what to install")
+            metafunc.parametrize(name, found or [pytest.param(None, id="absent", marks=absent)])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem():
+    """Choose PoCL's sample from all the cases of a test function, whichever of them the command line names."""
+    collected = yield
+    if isinstance(collected, list):
+        mark_cases_outside_pocls_sample(collected)
+    return collected
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """A test that goes through a driver waits for its compiler, and so is slow."""
-    items[:] = selected(items)
+def pytest_collection_modifyitems(config, items):
+    """Deselect the cases that are not to run, and mark the others before `-m` reads their markers."""
+    left_out = {item for item in items if is_impossible(item) or item.get_closest_marker("unsampled")}
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]
     for item in items:
-        if any(not x.is_native for x in devices_of(item)) or {"opencl_cpu", "cuda"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.slow)
+        add_implied_markers(item)
+
+
+def pytest_runtest_setup(item):
+    skip_unless_needs_are_met(item)
 
 
 @pytest.fixture
@@ -80,7 +107,7 @@ def opencl_cpu():
 @pytest.fixture
 def emulating_cpu(opencl_cpu):
     if opencl_cpu.miscompiles_emulations:
-        pytest.skip("this driver is refused the twins")
+        pytest.skip("this driver miscompiles the emulations of matrix instructions: install a PoCL other than 5")
     return opencl_cpu
 
 
@@ -97,15 +124,11 @@ def kind(request, device):
 
 @pytest.fixture
 def cuda():
-    found = [device for device in sdgemm.devices() if device.id == "cuda:0"]
-    if not found:
-        pytest.skip("there is no CUDA device, or the cuda extra is not installed")
-    return found[0]
+    return need_cuda()
 
 
 @pytest.fixture(scope="session")
 def builder():
-    pytest.importorskip("ziglang", reason="the build extra is not installed")
     from builder import engine
 
     return engine
@@ -113,7 +136,7 @@ def builder():
 
 @pytest.fixture
 def rebuilt(builder, cpu, monkeypatch, tmp_path):
-    """Gives a device like `cpu` whose kernels are built as they are needed: with a Fault, or with other defines."""
+    """Return a function that gives a device like `cpu`, whose kernels are built with a Fault or with other defines."""
 
     def device(fault=None, defines=None, **changes):
         special, usual = replace(cpu, name=str(tmp_path), **changes), stream.entry_point

@@ -87,9 +87,11 @@ def test_a_masked_weight_leaves_its_row_out():
     assert "same rows out of weights" in refusal(sdgemm.gram, MASKED, weights=weights)
 
 
+@pytest.mark.needs("dask.array")
 def test_masked_dask_arrays():
-    dask = pytest.importorskip("dask")
-    da = pytest.importorskip("dask.array")
+    import dask
+    import dask.array as da
+
     x, b = da.ma.masked_array(da.from_array(MASKED.data, 2), MASKED.mask), da.ones((2, 2), dtype="f4")
     rows, filled = (
         advised(refusal(sdgemm.gram, x), x=x, dask=dask),
@@ -99,9 +101,11 @@ def test_masked_dask_arrays():
     assert sdgemm.matmul(filled, b).compute()[:, 0].tolist() == [3, 5, 10, 10]
 
 
+@pytest.mark.needs("torch")
 @pytest.mark.filterwarnings("ignore:.*MaskedTensor")
 def test_masked_tensors():
-    torch = pytest.importorskip("torch")
+    import torch
+
     x = torch.masked.masked_tensor(torch.from_numpy(MASKED.data), torch.from_numpy(~MASKED.mask))
     assert_same_bits(sdgemm.cov(advised(refusal(sdgemm.cov, x), x=x)), sdgemm.cov(WHOLE_ROWS))
     ones = torch.ones(2)

@@ -10,6 +10,7 @@ import sdgemm
 from sdgemm import reference
 from sdgemm.runtime import discovery
 from tests.support.bits import assert_same_bits, rough
+from tests.support.needs import need
 
 A, B = rough(2, 30, 41), rough(41, 20)
 pytestmark = pytest.mark.usefixtures("cpu")
@@ -17,12 +18,12 @@ pytestmark = pytest.mark.usefixtures("cpu")
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    return need("torch")
 
 
 @pytest.fixture
 def jax():
-    jax = pytest.importorskip("jax")
+    jax = need("jax")
     with jax.default_device(jax.devices("cpu")[0]):
         yield jax
 

@@ -15,8 +15,8 @@ from sdgemm.arrays.tables import readable
 from tests.support.bits import assert_same_bits, rough
 from tests.support.kinds import OnDevice
 from tests.support.memory import peak_of
+from tests.support.needs import need
 
-need = pytest.importorskip
 WIDE_INTEGERS = ["i4", "u4", "i8", "u8"]
 
 
@@ -350,8 +350,10 @@ def test_a_block_of_another_type_is_taken_if_no_value_changes():
     assert sdgemm.sdgemm(x := misdeclared(np.full((2, 4), 0.5)), x).cd.compute()[3, 3] == 1.5
 
 
+@pytest.mark.needs("xarray")
 def test_paired_dimensions_must_have_the_same_name():
-    xr = need("xarray")
+    import xarray as xr
+
     f, w = xr.DataArray(rough(3, 3), dims=("y", "x")), xr.DataArray(rough(3), dims="y")
     for call in (
         lambda: sdgemm.matmul(f, w),
@@ -402,7 +404,7 @@ def test_a_column_of_vectors_is_a_matrix(library):
         sdgemm.cov(convert(pa.table({"v": vectors, "w": x[:, 0]})))
 
 
-@pytest.mark.on_pocl
+@pytest.mark.on_pocl("on-device")
 def test_one_query_gives_vectors(kind):
     base = rough(50, 6)
     found = sdgemm.nearest(kind.put(base)[:6, 1], kind.put(base), 3, device=kind.options.get("device"))

@@ -14,6 +14,7 @@ from sdgemm.arrays.source import Source, fetch
 from sdgemm.arrays.tables import readable
 from tests.support.bits import assert_same_bits, rough
 from tests.support.memory import peak_of
+from tests.support.needs import need
 
 TALL, SQUARE = rough(9000, 5), rough(150, 150) / 4096 + np.eye(150, dtype="f4")
 
@@ -26,16 +27,16 @@ def store(request, tmp_path):
     def make(values, chunk=5000):
         path, chunks = next(paths), [min(length // 2 + 1, chunk) for length in values.shape]
         if request.param == "hdf5":
-            file = pytest.importorskip("h5py").File(path, "w")
+            file = need("h5py").File(path, "w")
             request.addfinalizer(file.close)
             return file.create_dataset("x", data=values, chunks=tuple(chunks))
         if request.param == "zarr":
-            return pytest.importorskip("zarr").create_array(path, data=values, chunks=tuple(chunks))
-        xr = pytest.importorskip("xarray")
-        pytest.importorskip("zarr")
+            return need("zarr").create_array(path, data=values, chunks=tuple(chunks))
+        xr = need("xarray")
+        need("zarr")
         xr.DataArray(values, name="x").to_zarr(path, consolidated=False, encoding={"x": {"chunks": tuple(chunks)}})
         if request.param == "xarray dask":
-            pytest.importorskip("dask")
+            need("dask")
         return xr.open_zarr(path, consolidated=False, chunks={} if request.param == "xarray dask" else None)["x"]
 
     return make
@@ -131,8 +132,10 @@ def test_integers_are_exact_or_refused(store):
         sdgemm.gram(store(values + 2))
 
 
+@pytest.mark.needs("h5py")
 def test_hdf5_types(tmp_path):
-    h5py = pytest.importorskip("h5py")
+    import h5py
+
     with h5py.File(tmp_path / "x.h5", "w") as file:
         file["swapped"], file["wide"], file["text"] = TALL.astype(">f4"), TALL[:9].astype("f8"), [[b"1"]]
         file["enum"] = np.zeros((2, 2), h5py.enum_dtype({"red": 0}, "i1"))

@@ -13,6 +13,7 @@ from sdgemm import blas
 from sdgemm.arrays.tables import readable
 from tests.support.bits import assert_same_bits, rough
 from tests.support.memory import peak_of
+from tests.support.needs import need
 
 X, NAMES = rough(300, 4), ["a", "b", "c", "d"]
 COLUMNS = dict(zip(NAMES, np.ascontiguousarray(X.T), strict=True))
@@ -20,24 +21,24 @@ COLUMNS = dict(zip(NAMES, np.ascontiguousarray(X.T), strict=True))
 
 @pytest.fixture
 def pd():
-    return pytest.importorskip("pandas")
+    return need("pandas")
 
 
 @pytest.fixture
 def xr():
-    return pytest.importorskip("xarray")
+    return need("xarray")
 
 
 @pytest.fixture(params=["pandas", "pandas nullable", "pandas arrow", "polars", "table", "chunks", "batch"])
 def table(request):
     """Makes a table from columns that Arrow takes."""
-    pa, pd = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
+    pa, pd = need("pyarrow"), need("pandas")
     nullable = {pa.int64(): pd.Int64Dtype(), pa.float32(): pd.Float32Dtype(), pa.bool_(): pd.BooleanDtype()}
     convert = {
         "pandas": lambda x: x.to_pandas(split_blocks=True),
         "pandas nullable": lambda x: x.to_pandas(types_mapper=nullable.get),
         "pandas arrow": lambda x: x.to_pandas(types_mapper=pd.ArrowDtype),
-        "polars": lambda x: pytest.importorskip("polars").from_arrow(x),
+        "polars": lambda x: need("polars").from_arrow(x),
         "table": lambda x: x,
         "chunks": lambda x: pa.concat_tables([x[:1], x[1:]]),
         "batch": lambda x: x.to_batches()[0],
@@ -99,8 +100,10 @@ def test_integers_that_would_be_rounded_are_refused_by_name(table, big):
             sdgemm.cov(table(x=X[:2, 0], id=values))
 
 
+@pytest.mark.needs("pyarrow")
 def test_missing_values_become_nan(table):
-    pa = pytest.importorskip("pyarrow")
+    import pyarrow as pa
+
     columns = {"n": [None, 2, 3], "x": pa.array([1.5, None, 2], "float32"), "none": pa.array([None] * 3, "int64")}
     expected = [[np.nan, 2, 3], [1.5, np.nan, 2], [np.nan] * 3]
     if table.has_nulls:
@@ -118,7 +121,7 @@ def test_a_column_that_is_not_numeric_is_refused_by_name(table, what):
         "time": [datetime.datetime(2020, 1, 1)],
         "span": [datetime.timedelta(1)],
         "decimal": [decimal.Decimal("0.1")],
-        "category": pytest.importorskip("pyarrow").array(["1"]).dictionary_encode(),
+        "category": need("pyarrow").array(["1"]).dictionary_encode(),
         "list": [[1.0]],
     }[what]
     t = table(fine=[1.0], odd=values)
@@ -143,8 +146,11 @@ def test_empty_tables(pd):
     assert_same_bits(sdgemm.sqdist(pd.DataFrame(index=range(3))), np.zeros((3, 3)))
 
 
+@pytest.mark.needs("polars", "pyarrow")
 def test_one_block_is_not_copied(pd, xr):
-    pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    import polars as pl
+    import pyarrow as pa
+
     frame, vector = pd.DataFrame(X, copy=False), COLUMNS["a"]
     assert all(np.shares_memory(readable("x", x), X) for x in (frame, frame[1], frame[5:], frame.T, xr.DataArray(X)))
     for x in (pl.Series(vector), pl.DataFrame({"a": vector}), pa.array(vector), pa.chunked_array([vector])):
@@ -163,7 +169,7 @@ def test_tables_are_not_outputs_and_do_not_mix_with_device_arrays(pd):
     with pytest.raises(TypeError, match=r"out is a pandas.*DataFrame, which sdgemm does not write into"):
         sdgemm.matmul(X.T, X, out=pd.DataFrame(np.zeros((4, 4))))
     with pytest.raises(TypeError, match="a is a pandas array and b is a Dask array"):
-        sdgemm.matmul(pd.DataFrame(X), pytest.importorskip("dask.array").ones((4, 2)))
+        sdgemm.matmul(pd.DataFrame(X), need("dask.array").ones((4, 2)))
 
 
 def test_a_frame_that_shares_the_output_is_read_first(pd):
@@ -181,7 +187,7 @@ def test_statistics_are_labelled(function, pd, xr):
     assert array.dims == ("site", "site_2")
     assert array.sel(site="b", site_2="d") == function(X)[1, 3]
     assert function(xr.DataArray(X)).dims == ("dim_1", "dim_1_2")
-    assert type(function(pytest.importorskip("polars").DataFrame(COLUMNS))) is np.ndarray
+    assert type(function(need("polars").DataFrame(COLUMNS))) is np.ndarray
 
 
 def test_labels_of_two_arguments(pd, xr):
@@ -255,8 +261,10 @@ def test_none_of_the_libraries_is_imported():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
+@pytest.mark.needs("pandas")
 def test_corr_and_moments_are_labelled_and_unlike_columns_are_not_merged():
-    pandas = pytest.importorskip("pandas")
+    import pandas
+
     frame = pandas.DataFrame(np.float32([[1, 2], [3, 5], [4, 4]]), columns=["p", "q"])
     moments = sdgemm.Moments(2).update(frame[:1]) + sdgemm.Moments(2).update(frame[1:])
     for ours in (sdgemm.corr(frame), sdgemm.corr(frame, missing="pairwise"), moments.corr()):

@@ -159,7 +159,14 @@ def test_trmm_and_trmv_read_one_triangle(kind, dtype):
             check(kind, result, [x[:, 0] for x in reference.sdgemm(whole, b[:, :1], mode=MODE)])
 
 
-@pytest.mark.parametrize(("path", "mode"), [*EACH_PATH_AND_EACH_MODE, (PackedGpu(32, 32, 16, 2, 4, 4), MODE)], ids=str)
+@pytest.mark.parametrize(
+    ("path", "mode"),
+    [
+        *EACH_PATH_AND_EACH_MODE,
+        (PackedGpu(tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4), MODE),
+    ],
+    ids=str,
+)
 def test_the_other_triangle_gives_no_terms_so_no_zero_times_inf(device, path, mode):
     a, b = rough(40, 40), rough(40, 3)
     b[17, 0], b[5, 1] = np.inf, np.nan
@@ -183,8 +190,8 @@ def test_large_triangles_across_cache_blocks_and_segments(device):
         )
 
 
+@pytest.mark.on_pocl("on-device-f4")
 @both_types
-@pytest.mark.on_pocl
 def test_trsm_and_trsv(kind, dtype):
     alpha = SCALARS[dtype][0]
     for a, b, flags, numbers in triangular_cases(150, 21, dtype):
@@ -222,9 +229,10 @@ def test_solves_with_a_singular_matrix_no_rows_or_alpha_zero(device):
     assert [x.tolist() for x in blas.trsm([[np.nan]], [[np.nan]], 0, device=device)] == [[[0]], [[0]]]
 
 
-@pytest.mark.parametrize(("path", "mode"), [x for x in EACH_PATH_AND_EACH_MODE if x[0] != "vector"])  # It is real.
-@pytest.mark.on_pocl("tensor")
+@pytest.mark.on_pocl(path="tensor")
+@pytest.mark.parametrize(("path", "mode"), [x for x in EACH_PATH_AND_EACH_MODE if "vector" not in x.values])
 def test_complex_products_on_every_path(device, path, mode):
+    """The vector path is left out, because it takes only real operands."""
     for m, n, k in [(19, 35, 21), (2, 1, 2049), (1, 2, 35_000)]:
         a, b, cd = rough(2, m, k, dtype="c8"), rough(k, n, dtype="c8"), rough(2, m, n, dtype="c16")
         a[0, 0, 0] = np.inf

@@ -1,26 +1,12 @@
-"""sqdist and the solves have the reference's bits, and float64 results can be the next call's operands."""
+"""Triangular solves have the reference's bits, and one solve's float64 result can be the next one's operand."""
 
 from itertools import product
 
 import numpy as np
 import pytest
 
-from sdgemm import blas, matmul, reference, sqdist
+from sdgemm import blas, reference
 from tests.support.bits import assert_same_bits, rough
-
-
-@pytest.mark.parametrize(
-    ("m", "n", "k", "offset"), [(50, 31, 70, 1e6), (16, 47, 9, 1e3), (14, 3, 7, 1e5), (15, 2, 4203, 1), (20, 20, 0, 0)]
-)
-def test_sqdist(kind, m, n, k, offset):
-    x, y = rough(m, k), rough(n, k, seed=1)
-    x[:, ::2] += np.float32(offset)
-    y[:, ::2] += np.float32(offset)
-    y[0], y[1] = x[0], x[1] * (1 + rough(k) * 2**-24)  # These are summed directly.
-    if m > 15:
-        x[3, :1], x[6, 2:3], y[4, 2:3] = np.nan, np.inf, -np.inf
-    assert_same_bits(kind.get(sqdist(kind.put(x), kind.put(y), **kind.options)), reference.sqdist(x, y))
-    assert_same_bits(kind.get(sqdist(kind.put(x), **kind.options)), reference.sqdist(x))
 
 
 def triangle(size, dtype, uplo, diag):
@@ -69,16 +55,3 @@ def test_one_trsv_feeds_the_next(kind):
     assert_same_bits(x, reference.trsv(lower, reference.trsv(lower, b, uplo="lower")[0], uplo="lower", trans="t")[0])
     wide = lower.astype("f8")
     assert np.linalg.norm(wide @ (wide.T @ x) - b) <= 1e-14 * np.linalg.norm(b)
-
-
-def test_conjugate_gradients_reach_a_true_residual_of_1e_14(device):
-    random = np.random.default_rng(0)
-    tall, b = random.standard_normal((900, 300)), random.standard_normal(300)
-    a = (tall.T @ tall).astype("f4")
-    x, residual, direction = np.zeros(300), b, b
-    for _ in range(100):
-        image, size = matmul(a, direction, device=device), matmul(residual, residual, device=device)
-        step = size / matmul(direction, image, device=device)
-        x, residual = x + step * direction, residual - step * image
-        direction = residual + matmul(residual, residual, device=device) / size * direction
-    assert np.linalg.norm(a.astype(np.longdouble) @ x - b) <= 1e-14 * np.linalg.norm(b)

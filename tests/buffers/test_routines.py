@@ -148,7 +148,7 @@ def test_batches_take_one_launch_sequence(queue, counted, layout, sizes, with_te
 
 
 def test_a_listed_batch_through_packed_panels(queue, monkeypatch):
-    family = PackedGpu(32, 32, 16, 2, 4, 4)
+    family = PackedGpu(tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4)
     monkeypatch.setattr(buffer_call, "Options", lambda **options: Options(path=family, **options))
     x = Batch(queue, 3, 9, 40, 4100, "col", order=[2, 0, 1])
     alphas, betas = [1.0, 2.0, 3.0], [0.0, 1.0, 0.5]

@@ -28,6 +28,7 @@ def test_a_repeat_takes_its_own_data_and_scalars(kind, preparations):
     assert len(preparations) == 1
 
 
+@pytest.mark.on_pocl("host-sqdist")
 @pytest.mark.parametrize("routine", [sdgemm.cov, sdgemm.sqdist, lambda x, **options: blas.trsm(x, x, **options).cd])
 def test_a_routine_of_several_products_repeats(kind, preparations, routine):
     x = rough(70, 70) + np.eye(70, dtype="f4") * 5000

@@ -59,10 +59,13 @@ ON_DASK = {
 }
 
 
+@pytest.mark.needs("dask.array")
 @pytest.mark.parametrize("habit", HABITS)
 @pytest.mark.parametrize("call", ON_DASK)
 def test_dask(habit, call):
-    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    import dask
+    import dask.array as da
+
     with dask.config.set({"array.chunk-size": "300KiB"}), habit_of(habit):
         result = ON_DASK[call](lambda x, dtype=None: da.from_array(np.asarray(x, dtype), 5000))
         result = result.compute(scheduler="synchronous")

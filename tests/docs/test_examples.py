@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.needs import need
 from tests.support.processes import finish, start_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -48,9 +49,10 @@ def test_pca_and_ridge_from_files(tmp_path):
     np.testing.assert_allclose(np.array(output.split("[")[-1].strip("]\n").split(), float), [1, -2, 3], atol=1e-3)
 
 
+@pytest.mark.needs("huggingface_hub")
+@pytest.mark.model_hub
 @pytest.mark.slow
 def test_a_float32_search_is_wrong_on_real_embeddings_with_an_offset():
-    pytest.importorskip("huggingface_hub")
     done = finish(start_python(EXAMPLES / "nearest_neighbours.py"))
     assert "river: rivers" in done.stdout, done.stderr
     assert int(re.search(r"plus 10: .* for (\d+) of 100", done.stdout)[1]) > 50
@@ -62,11 +64,13 @@ def test_refinement_passes_float32_accuracy_only_with_a_wide_residual():
     assert ours < 1e-9
 
 
+@pytest.mark.needs("torch")
 @pytest.mark.slow
 def test_torch_products_and_gradients_survive_cancellation():
-    torch = pytest.importorskip("torch")
+    import torch
+
     if torch.cuda.is_available():
-        pytest.importorskip("cuda.core")
+        need("cuda.core")
     output = output_of("torch_tensors")
     assert "cd is torch.float64 and c is torch.float32" in output
     for what, bound in (("product", 1e-10), ("gradient", 1e-7)):

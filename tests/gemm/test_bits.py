@@ -17,24 +17,27 @@ from sdgemm.gemm.planning.choose import shipped_family
 from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.devices import AVX512, H100, PATHS_AND_MODES, devices_under_test
-from tests.support.extent import EXHAUSTIVE
+from tests.support.extent import sampled
 from tests.support.strategies import LAYOUTS, LONG_K, cases
 
 pytestmark = pytest.mark.on_pocl
 
 
+@pytest.mark.on_pocl("direct-float-block", "packed-float-block", "thin-float-product")
 @pytest.mark.parametrize(("path", "mode"), PATHS_AND_MODES)
 @given(case=cases())
 def test_tile_edges_layouts_and_special_values(device, path, mode, case):
     assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
 
 
-@pytest.mark.parametrize(("path", "mode"), [x for x in PATHS_AND_MODES if EXHAUSTIVE or x[0] != "wgmma"])
+@pytest.mark.on_pocl(mode="double-product")
+@pytest.mark.parametrize(("path", "mode"), sampled(PATHS_AND_MODES, [x for x in PATHS_AND_MODES if x[0] != "wgmma"]))
 @given(case=cases(sides=(1, 2, 3, 5), depths=LONG_K, batches=((), (2,))))
 def test_segments_join_in_the_promised_order(device, path, mode, case):
     assert_matches_reference(*case.arguments(), mode=mode, path=path, device=device)
 
 
+@pytest.mark.on_pocl(mode="correctly-rounded")
 @pytest.mark.parametrize("mode", MODES)
 def test_three_levels_of_sums(device, mode):
     k = 4096 * (256 + 16 + 1) + 5
@@ -57,10 +60,14 @@ def _check_edges(family, mode, device, layouts):
             assert_matches_reference(a, b, 1 / 3, -0.7, cd, mode=mode, path=family, device=device)
 
 
+@pytest.mark.on_pocl(family=PackedCpu, mode="float-product")
 @pytest.mark.parametrize(("on", "family", "mode"), list(_shipped_cases()))
 def test_every_configuration_shipped_for_the_device(on, family, mode):
     layouts = [("rows", "rows"), ("padded rows", "padded rows"), ("columns", "columns"), ("padded columns",) * 2]
     _check_edges(family, mode, on, layouts)
+
+
+_PACKED_GPU = PackedGpu(tile_rows=32, tile_columns=64, tile_k=16, stages=3, rows_per_thread=4, columns_per_thread=8)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +76,7 @@ def test_every_configuration_shipped_for_the_device(on, family, mode):
         (shipped_family(H100, "double-product", "large"), "double-product"),
         (shipped_family(AVX512, "double-product", "large"), "double-product"),
         (shipped_family(replace(AVX512, vector_width=2), "float-product", "large"), "float-product"),
-        *((PackedGpu(32, 64, 16, 3, 4, 8), mode) for mode in (MODES if EXHAUSTIVE else ["float-product"])),
+        *sampled([(_PACKED_GPU, mode) for mode in MODES], [(_PACKED_GPU, "float-product")]),
     ],
     ids=str,
 )
@@ -79,15 +86,19 @@ def test_other_devices_kernels_on_the_cpu(opencl_cpu, family, mode):
     _check_edges(family, mode, opencl_cpu, [("rows", "rows")])
 
 
+@pytest.mark.on_pocl("16-16-tensor")
 @pytest.mark.parametrize("path", ["tensor"])
 @pytest.mark.parametrize(("mma_m", "mma_k"), INSTRUCTIONS)
-def test_every_matrix_instruction_or_its_twin(device, path, mma_m, mma_k):
-    family = Tensor(32, 32, 16, 2, 32, 16, mma_m, mma_k)
+def test_every_matrix_instruction_or_its_emulation(device, path, mma_m, mma_k):
+    family = Tensor(
+        tile_rows=32, tile_columns=32, tile_k=16, stages=2, warp_rows=32, warp_columns=16, mma_m=mma_m, mma_k=mma_k
+    )
     if refusal := family.violation(device, "double-product"):
         pytest.skip(refusal)
     _check_edges(family, "double-product", device, [("rows", "rows")])
 
 
+@pytest.mark.on_pocl(mode="double-product")
 @pytest.mark.parametrize("mode", MODES)
 def test_many_cache_blocks_on_a_cpu(cpu_device, mode):
     tile = register_tile(cpu_device, mode)
@@ -105,6 +116,7 @@ def test_a_tile_that_crosses_the_edge_stores_all_its_results_and_no_more(device,
     assert (memory[m * n :] == 7).all()
 
 
+@pytest.mark.on_pocl(mode="correctly-rounded")
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_product_that_fills_the_device(device, mode):
@@ -117,6 +129,7 @@ def test_a_product_that_fills_the_device(device, mode):
     assert_same_bits(sdgemm(a, b, mode=mode, device=device).cd[rows], expected.cd)
 
 
+@pytest.mark.on_pocl("bool-float32")
 @pytest.mark.parametrize(
     ("first", "second"), [("float16", ml_dtypes.bfloat16), ("int8", "uint16"), ("int16", "uint8"), ("bool", "float32")]
 )
@@ -146,6 +159,7 @@ DIGESTS = {
 }
 
 
+@pytest.mark.on_pocl(mode="float-block")
 @pytest.mark.parametrize("mode", MODES)
 def test_the_bits_never_change(device, mode):
     """These digests are a promise to users. The inputs come from integer arithmetic, which no library can alter."""
@@ -155,7 +169,15 @@ def test_the_bits_never_change(device, mode):
     assert hashlib.sha256(cd.astype("<f8").tobytes() + c.astype("<f4").tobytes()).hexdigest()[:16] == DIGESTS[mode]
 
 
-@pytest.mark.parametrize("path", [PackedGpu(32, 32, 16, 2, 4, 8, converted=4)], ids=["widened by integers"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        PackedGpu(
+            tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=8, converted=4
+        )
+    ],
+    ids=["widened by integers"],
+)
 def test_float_product_past_the_converter_keeps_overflow_nan_and_subnormals(device, path):
     a, b = rough(40, 100), rough(100, 70)
     a[:8], b[:, 40:] = np.ldexp(a[:8], -80), np.ldexp(b[:, 40:], -60)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sdgemm
-from sdgemm import blas, reference
+from sdgemm import blas, matmul, reference
 from sdgemm.accuracy import error_bound
 from sdgemm.core.arithmetic import DOUBLE_FACTOR, GROUP, MODES, SEGMENT
 from sdgemm.gemm.planning.shipped import shipped_rows
@@ -176,3 +176,16 @@ def test_the_error_bound_is_infinite_where_a_sum_may_overflow_and_refuses_comple
     assert error_bound(np.array([[LARGEST, LARGEST]]), np.array([[1.0], [-1.0]])) == np.inf
     with pytest.raises(TypeError, match="b is complex"):
         error_bound(np.ones((1, 1)), np.ones((1, 1), "c8"))
+
+
+def test_conjugate_gradients_reach_a_true_residual_of_1e_14(device):
+    random = np.random.default_rng(0)
+    tall, b = random.standard_normal((900, 300)), random.standard_normal(300)
+    a = (tall.T @ tall).astype("f4")
+    x, residual, direction = np.zeros(300), b, b
+    for _ in range(100):
+        image, size = matmul(a, direction, device=device), matmul(residual, residual, device=device)
+        step = size / matmul(direction, image, device=device)
+        x, residual = x + step * direction, residual - step * image
+        direction = residual + matmul(residual, residual, device=device) / size * direction
+    assert np.linalg.norm(a.astype(np.longdouble) @ x - b) <= 1e-14 * np.linalg.norm(b)

@@ -23,37 +23,44 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
+@pytest.mark.on_pocl("direct-correctly-rounded", "packed-double-product", "thin-correctly-rounded")
 def test_beta_zero_ignores_nan_in_cd(call):
     cd, c = call(ones(3, 5), ones(5, 4), 2, 0, np.full((3, 4), np.nan))
     assert cd.tolist() == c.tolist() == [[10] * 4] * 3
 
 
+@pytest.mark.on_pocl("direct-correctly-rounded", "packed-double-product", "thin-double-product")
 def test_alpha_zero_ignores_nan_in_a(call):
     assert call(ones(3, 5) * NAN, ones(5, 4), 0, 2, np.full((3, 4), 1.5)).cd.tolist() == [[3] * 4] * 3
     assert_same_bits(call(ones(3, 5) * NAN, ones(5, 4), -0.0).cd, np.zeros((3, 4)))
 
 
+@pytest.mark.on_pocl("direct-float-block", "packed-float-product", "thin-float-product")
 def test_zero_times_nan_inside_a_sum_is_nan(call):
     cd, _ = call([[0, 1], [1, 1]], [[NAN, 1, np.inf], [1, 1, 1]])
     assert_same_bits(cd, [[np.nan, 1, np.nan], [np.nan, 2, np.inf]])
 
 
+@pytest.mark.on_pocl("direct-double-product", "packed-correctly-rounded", "thin-correctly-rounded")
 def test_k_zero_gives_beta_times_cd(call):
     assert call(ones(2, 0), ones(0, 3), np.inf, -2, np.ones((2, 3))).cd.tolist() == [[-2] * 3] * 2
     assert_same_bits(call(ones(2, 0), ones(0, 3), -1).cd, np.zeros((2, 3)))
 
 
+@pytest.mark.on_pocl("direct-double-product", "packed-correctly-rounded", "thin-correctly-rounded")
 def test_no_rows_columns_or_members_give_empty_results(call):
     assert call(ones(0, 5), ones(5, 4)).cd.shape == (0, 4)
     assert call(ones(3, 5), ones(5, 0)).c.shape == (3, 0)
     assert call(ones(0, 3, 5), ones(5, 4)).cd.shape == (0, 3, 4)
 
 
+@pytest.mark.on_pocl("direct-float-block", "packed-float-product", "thin-double-product")
 def test_alpha_is_not_rounded_to_float(call):
     cd, c = call([[1]], [[1]], 1 + 2**-40)
     assert (cd[0, 0], c[0, 0]) == (1 + 2**-40, 1)
 
 
+@pytest.mark.on_pocl("direct-float-product", "packed-float-block", "thin-double-product")
 def test_nan_just_past_a_view_does_not_leak_in(call):
     rows = np.full((20, 72), NAN)
     rows[:17, :65] = 1
@@ -99,6 +106,7 @@ def test_one_output_alone(device):
     assert_same_bits(only_cd.cd, expected[0])
 
 
+@pytest.mark.on_pocl("(7, 1, 5)-(5, 3)")
 @pytest.mark.parametrize(
     ("first", "second"),
     [

@@ -11,7 +11,7 @@ from sdgemm.gemm.planning.shipped import shipped_rows
 from tests.support.bits import assert_same_bits, rough
 from tests.support.devices import devices_under_test
 
-pytestmark = pytest.mark.usefixtures("cuda")
+pytestmark = pytest.mark.gpu
 
 
 def _shipped():

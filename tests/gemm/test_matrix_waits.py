@@ -17,10 +17,10 @@ from sdgemm.gemm.job import Binding, Job
 from sdgemm.gemm.planning.shipped import FALLBACKS, Row, shipped_rows
 from sdgemm.runtime import sources
 from tests.support.devices import A100, H100
-from tests.support.extent import LONG
+from tests.support.extent import LONG, sampled
 from tests.support.planted import Fault
 
-pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.bindings", reason="pip install 'sdgemm[cuda]'")
 from sdgemm.runtime.cuda import nvrtc
 from tests.support.scoreboards import NVDISASM, disassemble, uses_without_a_wait
 
@@ -44,7 +44,12 @@ OPERANDS = [
     ("complex64 plain", "complex64 plain"),
 ]
 LAYOUTS = list(product((True, False), repeat=2))  # whether A and B lie along k
-KNOWN_CASE = H100, Tensor(16, 16, 16, 2, 16, 16, 16, 8), ("float64", "float32"), (True, True)
+KNOWN_CASE = (
+    H100,
+    Tensor(tile_rows=16, tile_columns=16, tile_k=16, stages=2, warp_rows=16, warp_columns=16, mma_m=16, mma_k=8),
+    ("float64", "float32"),
+    (True, True),
+)
 
 
 def _mode(operands):
@@ -73,8 +78,11 @@ def compiled(gpu, family, operands, layout, folder):
     return code
 
 
-def _cases():
-    """By default each family takes a sample, a larger one if its warps have few sums, as those with the fault had."""
+def _cases(whole):
+    """Yield every case of each family if `whole`, and otherwise a sample that is seeded by the family's parameters.
+
+    The sample is larger for a family whose warps have few sums, as those with the fault had.
+    """
     yield KNOWN_CASE
     for gpu, scope in (H100, "sm_90"), (replace(A100, local_memory=163 << 10), "nvidia"):
         rows = [*(row for where, row in shipped_rows(gpu) if where == scope), *map(Row, FALLBACKS)]
@@ -85,7 +93,7 @@ def _cases():
                 legal = [x for x in legal if _mode(x) == DOUBLE_PRODUCT]
             cases = [(gpu, family, *x) for x in product(legal, layouts)]
             count = min(len(cases), 4 if family.warp_rows * family.warp_columns <= 32 * family.mma_m else 1)
-            yield from cases if LONG else random.Random(repr(family)).sample(cases, count)
+            yield from cases if whole else random.Random(repr(family)).sample(cases, count)
 
 
 def _name(case):
@@ -94,7 +102,10 @@ def _name(case):
     return f"{gpu.name}-{family.path}{astuple(family)}-{' by '.join(sides)}"
 
 
-@pytest.mark.parametrize("case", list(dict.fromkeys(_cases())), ids=_name)
+_CASES = sampled([(x,) for x in dict.fromkeys(_cases(whole=True))], [(x,) for x in _cases(whole=False)], whole=LONG)
+
+
+@pytest.mark.parametrize("case", _CASES, ids=_name)
 def test_no_sum_is_used_before_its_wait(case, tmp_path):
     assert uses_without_a_wait(compiled(*case, tmp_path)) == []
 

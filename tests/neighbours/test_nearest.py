@@ -73,9 +73,9 @@ KINDS = ["normal", "far", "two far clusters", "duplicates", "one bit apart", "ti
 KINDS += ["subnormal", "huge", "whole range"]
 
 
+@pytest.mark.on_pocl("on-device-subnormal-inner-product")
 @every_metric
 @pytest.mark.parametrize("values", KINDS)
-@pytest.mark.on_pocl
 def test_each_kind_of_data_in_many_blocks(kind, metric, values):
     queries, base = data(values, 5, 19, 0), data(values, 150, 19, 0)
     found = nearest(kind.put(queries), kind.put(base), 7, metric=metric, **kind.options | {"memory_limit": 1_070_000})
@@ -145,10 +145,12 @@ def test_working_memory_does_not_grow_with_a_mapped_base(tmp_path):
     assert (found.indices.tolist(), found.distances.tolist()) == ([[7], [299_999]], [[0], [0]])
 
 
+@pytest.mark.needs("dask.array")
 @every_metric
 @pytest.mark.parametrize("values", ["duplicates", "special"])
 def test_a_dask_base(metric, values):
-    da = pytest.importorskip("dask.array")
+    import dask.array as da
+
     queries, base = data(values, 5, 6, 0), data(values, 100, 6, 0)
     for given_queries in (queries, da.from_array(queries, (2, 4))):
         found = nearest(given_queries, da.from_array(base, ((3, 3, 44, 50), (4, 2))), 7, metric=metric, device="cpu")
@@ -184,8 +186,11 @@ def test_the_suggested_memory_limit_works(device):
     assert nearest(x, x, memory_limit=limit, device=device).indices.ravel().tolist() == list(range(300))
 
 
+@pytest.mark.needs("h5py", "pandas")
 def test_a_store_and_a_table(tmp_path):
-    h5py, pandas = pytest.importorskip("h5py"), pytest.importorskip("pandas")
+    import h5py
+    import pandas
+
     queries, base = data("far", 4, 3, 0), data("far", 5000, 3, 1)
     expected = nearest(queries, base, 3)
     with h5py.File(tmp_path / "base.h5", "w") as file:

@@ -14,6 +14,7 @@ from sdgemm.runtime import discovery, installed
 from sdgemm.runtime.native_build import INSTRUCTION_SETS, describe
 from sdgemm.runtime.opencl import devices as opencl
 from tests.support.devices import A100, H100, RADEON
+from tests.support.needs import need
 
 STRONG_CPU = describe(next(x for x in INSTRUCTION_SETS["x86_64"] if x.name == "avx2"), "CPU", 16)
 RTX_4060 = replace(A100, id="opencl:6", name="RTX 4060", compute_units=24, ptx_arch=89)
@@ -78,7 +79,7 @@ def test_a_small_product_goes_to_a_gpu_only_if_asked(machine):
 @pytest.fixture
 def cuda_under(monkeypatch):
     """What CUDA's runtime finds for GPUs of these architectures, under a driver and an NVRTC."""
-    pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+    need("cuda.bindings")
     from sdgemm.runtime.cuda import devices, nvrtc
 
     def find(architectures, driver_version, compiler):

@@ -12,6 +12,7 @@ from sdgemm.core.arithmetic import MODES
 from sdgemm.gemm.families import Tensor
 from tests.support.bits import assert_same_bits, rough
 from tests.support.memory import peak_of
+from tests.support.needs import need
 
 MISSING = ("propagate", "pairwise")
 CALLS = [("gram", {}), *product(("cov", "corr"), ({"missing": missing} for missing in MISSING))]
@@ -50,10 +51,14 @@ def test_the_bits_are_the_references(kind, name, keywords, layout):
         assert_same_bits(result, result.T)
 
 
-@pytest.mark.parametrize("tensor", [Tensor(16, 16, 16, 2, 16, 8, 8, 4)], ids=["tensor"])
+@pytest.mark.parametrize(
+    "tensor",
+    [Tensor(tile_rows=16, tile_columns=16, tile_k=16, stages=2, warp_rows=16, warp_columns=8, mma_m=8, mma_k=4)],
+    ids=["tensor"],
+)
 @pytest.mark.parametrize("missing", MISSING)
 def test_matrix_instructions_read_the_masked_forms(driven_device, missing, tensor, monkeypatch):
-    """A device with none runs their twin."""
+    """A device that has no matrix instructions runs their emulation."""
     shipped = sdgemm.gemm.planning.planner.choose
     monkeypatch.setattr(
         "sdgemm.gemm.planning.planner.choose",
@@ -89,10 +94,13 @@ def test_gram_of_two_matrices_takes_every_mode(kind, mode):
     assert_same_bits(result, reference.gram(x, y, mode=mode))
 
 
+@pytest.mark.needs("dask.array")
 @pytest.mark.parametrize(("name", "keywords"), CALLS, ids=str)
 @pytest.mark.parametrize("layout", [(0, False, "f8"), (0, True, "f4"), (3, False, "f4"), (3, True, "f8")], ids=str)
 def test_dask_arrays_give_the_bits_of_one_machine(name, keywords, layout):
-    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    import dask
+    import dask.array as da
+
     given = case(8300, 5, *layout, keywords)
     with dask.config.set({"array.chunk-size": "70KiB"}):
         lazy = call(name, given, keywords, lambda x: da.from_array(x, (3000, 2)[: x.ndim]))
@@ -129,8 +137,10 @@ def test_weights_are_numpys_aweights():
     np.testing.assert_allclose(corr(x, y), np.corrcoef(x.T, y.T)[:4, 4:], atol=1e-14)
 
 
+@pytest.mark.needs("pandas")
 def test_pairwise_means_what_it_does_in_pandas():
-    pandas = pytest.importorskip("pandas")
+    import pandas
+
     x = holed(np.random.default_rng(0).standard_normal((40, 8)), 0.2)
     x[:, 0], x[:20, 1], x[20:, 2], x[1:, 3] = np.nan, np.nan, np.nan, np.nan
     x[:20, 4], x[:, 5] = 0.1, 0.7  # The first is constant only in the rows that it shares with column 2.
@@ -225,15 +235,18 @@ def test_a_vector_is_one_column_whose_axis_is_dropped(kind, name):
 
 @pytest.mark.parametrize("routine", [gram, cov, corr])
 def test_dask_vectors(routine):
-    da, x = pytest.importorskip("dask.array"), rough(50, 3)
+    da, x = need("dask.array"), rough(50, 3)
     for given in (x[:, 0], x[:, 1]), (x, x[:, 1]), (x[:, 0], x), (x[:, 0],), (x[:, 0], x[:, :0]):
         lazy = routine(*(da.from_array(array, 20) for array in given))
         assert lazy.shape == np.shape(routine(*given))
         assert_same_bits(lazy.compute(scheduler="synchronous"), routine(*given))
 
 
+@pytest.mark.needs("pandas", "xarray")
 def test_a_matrix_keeps_its_labels_beside_a_vector():
-    pandas, xarray = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    import pandas
+    import xarray
+
     frame = pandas.DataFrame(rough(50, 3), columns=list("abc"))
     series, expected = frame["b"], corr(frame, frame)["b"].to_dict()
     for vector in (series, series.to_numpy()):

@@ -11,6 +11,7 @@ from sdgemm import corr, cov, reference
 from sdgemm.arrays import open_arrays
 from tests.support.bits import assert_same_bits
 from tests.support.kinds import OnDevice
+from tests.support.needs import need
 
 PAIRWISE = {"missing": "pairwise"}
 
@@ -152,16 +153,21 @@ def test_summaries_that_do_not_fit_are_made_a_tile_and_a_level_at_a_time(kind, m
     assert_same_bits(kind.get(result), expected)
 
 
+@pytest.mark.needs("zarr")
 @pytest.mark.parametrize("name", LONG)
 def test_stores_give_the_same_bits(name):
-    zarr = pytest.importorskip("zarr")
+    import zarr
+
     stored = converted(LONG_CASES[name], zarr.array)
     assert_same_bits(cov(**stored, memory_limit=4_000_000), cov(**LONG_CASES[name]))
 
 
+@pytest.mark.needs("dask.array")
 @pytest.mark.parametrize(("name", "budget"), [*zip(LONG, ["200KiB", "70KiB", "8MiB", "1MiB"], strict=True)])
 def test_dask_arrays_give_the_same_bits(name, budget):
-    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    import dask
+    import dask.array as da
+
     lazy = converted(LONG_CASES[name], lambda x: da.from_array(x, (30_000, 2)[: x.ndim]))
     for routine in (cov, corr):
         with dask.config.set({"array.chunk-size": budget}):
@@ -171,7 +177,7 @@ def test_dask_arrays_give_the_same_bits(name, budget):
 
 @pytest.mark.parametrize(("scale", "passes"), [(1, 2), (1e-170, 3)])
 def test_dask_reads_the_data_a_third_time_only_for_doubtful_results(scale, passes):
-    da, reads = pytest.importorskip("dask.array"), []
+    da, reads = need("dask.array"), []
     x = normal(100, 4) * [scale, 0, np.nan, 1]  # Neither a constant column nor one with NaN is doubtful.
 
     def read(block):
@@ -202,8 +208,10 @@ def test_a_negative_weight_is_refused_or_on_a_device_gives_nan(kind, routine, mi
         assert np.isnan(kind.get(routine(**given))).all()
 
 
+@pytest.mark.needs("dask.array")
 def test_a_negative_weight_in_a_dask_array_is_refused_when_it_is_computed():
-    da = pytest.importorskip("dask.array")
+    import dask.array as da
+
     lazy = cov(da.from_array(normal(3)), weights=da.from_array(np.array([1, 1, -0.1])))
     with pytest.raises(ValueError, match="weights has negative values"):
         lazy.compute(scheduler="synchronous")

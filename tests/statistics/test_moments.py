@@ -42,8 +42,8 @@ def assert_alike(first, second):
         assert_same_bits(getattr(first, name)(), getattr(second, name)())
 
 
+@pytest.mark.on_pocl("on-device-300-40")
 @pytest.mark.parametrize(("rows", "columns"), [(9000, 5), (300, 40), (2, 1)])
-@pytest.mark.on_pocl
 def test_results_are_the_true_ones_at_any_offset(kind, rows, columns):
     x = rough(rows, columns)
     x[:, ::2] += np.float32(1e5)
@@ -139,8 +139,11 @@ def test_rows_of_different_kinds_meet(kind):
     assert_true(theirs.update(x[30:].tolist()), x)
 
 
+@pytest.mark.needs("dask.array")
 def test_dask_arrays():
-    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    import dask
+    import dask.array as da
+
     x = rough(9000, 4) + np.float32(1e4)
     with dask.config.set({"array.chunk-size": "30KiB"}):
         moments = Moments(4).update(x[:10]).update(da.from_array(x[10:], (700, 3))).update(da.from_array(x[:0]))

@@ -35,7 +35,7 @@ DESCRIBED = (H100, A100, T4, RADEON, MI250, AVX2, AVX512, *NATIVE)
 def devices_under_test():
     wanted = os.environ.get("SDGEMM_DEVICE")
     found = [device for device in sdgemm.devices() if not wanted or wanted in (device.id, device.kind)]
-    # Twins of one driver would add nothing but compiling, so the first OpenCL CPU stands for the others.
+    # A second OpenCL driver for the CPU would add nothing but compiling, so the first stands for the others.
     found = [x for x in found if x not in [y for y in found if y.kind == "cpu" and not y.is_native][1:]]
     assert found, f"SDGEMM_DEVICE is {wanted!r}, which matches no device"
     return found

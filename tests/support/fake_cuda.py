@@ -17,7 +17,7 @@ from sdgemm.gemm.planning import first_use
 from sdgemm.runtime import discovery, installed
 from tests.support.devices import H100
 
-pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.bindings", reason="pip install 'sdgemm[cuda]'")
 from cuda.bindings import driver as real
 
 from sdgemm.runtime.cuda import devices, sequence

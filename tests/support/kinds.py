@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pyopencl.array
-import pytest
 
 from tests.support.devices import queue_on
+from tests.support.needs import need
 
 
 class Host:
@@ -25,10 +25,10 @@ class OnDevice:
     def __init__(self, device):
         self.options = {}
         if device.is_native:
-            torch = pytest.importorskip("torch")
+            torch = need("torch")
             self.put, self.get = lambda array: torch.from_numpy(array.copy("K")), lambda array: array.numpy()
         elif device.id.startswith("cuda"):
-            torch = pytest.importorskip("torch")
+            torch = need("torch")
             self.put = lambda array: torch.from_numpy(array).cuda()
             self.get = lambda array: array.cpu().numpy()
         else:

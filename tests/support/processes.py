@@ -28,3 +28,9 @@ def run_script(script, device=None, **environment):
     done = finish(start_python("-c", f"DEVICE = {device and device.id!r}\n{textwrap.dedent(script)}", **environment))
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
+
+
+def caches_in(folder):
+    """Return the environment variables that put the caches of sdgemm and of the drivers under `folder`."""
+    names = {"POCL_CACHE_DIR": "pocl", "SDGEMM_CACHE_DIR": "sdgemm", "XDG_CACHE_HOME": "all"}
+    return {name: folder / part for name, part in names.items()}

@@ -95,7 +95,7 @@ def routines():
 
 def check_int8_unit(device, unit, put=lambda array: array):
     """With blocks so small that there are several of them, and several stretches of k."""
-    options = {"path": Int8Cpu(unit, 64, 64, 128), "device": device}
+    options = {"path": Int8Cpu(unit=unit, block_rows=64, block_columns=64, block_depth=128), "device": device}
     long_k = 600 if device.name == "replay" else 16_500  # Two slices of residues would take valgrind minutes.
     for m, n, k in [(70, 101, 300), (1, 2, 3), (3, 33, long_k)]:
         a, b = signed(m, k), signed(n, k).T

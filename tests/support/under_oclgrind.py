@@ -20,19 +20,46 @@ from tests.support.strategies import LAYOUTS
 
 # A run is a configuration and its (batch, m, n, k). The sizes are odd, and most cross a tile's edge.
 RUNS = {
-    "direct": (Direct(16, 16, 16, 2, 2, 2), [((), 19, 17, 37), ((2,), 3, 5, 7)]),
+    "direct": (
+        Direct(tile_rows=16, tile_columns=16, tile_k=16, stages=2, rows_per_thread=2, columns_per_thread=2),
+        [((), 19, 17, 37), ((2,), 3, 5, 7)],
+    ),
     # Its second shape is enough work for two cores, which share the scratch buffer.
-    "packed-cpu": (PackedCpu(4, 4, 8, 8, 16, 16, 32), [((), 19, 21, 37), ((3,), 3, 5, 621)]),
-    "packed-gpu": (PackedGpu(32, 32, 16, 2, 4, 4), [((), 33, 7, 19), ((2,), 3, 5, 7)]),
-    "tensor": (Tensor(16, 32, 16, 2, 16, 16, 16, 8), [((), 19, 33, 37), ((2,), 3, 5, 7)]),
-    "tensor-8x4": (Tensor(16, 16, 16, 3, 16, 8, 8, 4), [((), 17, 5, 53)]),
-    "packed-tensor": (PackedTensor(32, 32, 16, 2, 32, 32, 8, 4), [((), 33, 5, 19)]),
-    "widening": (PackedGpu(32, 32, 16, 2, 4, 8, 3), [((), 33, 7, 40)]),
-    "thin": (Thin(4, 2), [((), 3, 5, 37), ((3,), 1, 1, 7)]),
-    "fold": (Thin(1, 1), [((), 1, 3, SEGMENT + 5)]),
-    "mma": (Mma(16, 16, 2, 16, 16), [((), 17, 3, 131)]),
-    "mfma": (Mfma(16, 16, 2, 16, 16), [((), 3, 5, 7)]),
-    "wgmma": (Wgmma(64, 16, 2, 64, 16), [((), 3, 5, 131)]),
+    "packed-cpu": (
+        PackedCpu(
+            vector_width=4, tile_rows=4, tile_columns=8, strip_rows=8, block_rows=16, block_columns=16, block_depth=32
+        ),
+        [((), 19, 21, 37), ((3,), 3, 5, 621)],
+    ),
+    "packed-gpu": (
+        PackedGpu(tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4),
+        [((), 33, 7, 19), ((2,), 3, 5, 7)],
+    ),
+    "tensor": (
+        Tensor(tile_rows=16, tile_columns=32, tile_k=16, stages=2, warp_rows=16, warp_columns=16, mma_m=16, mma_k=8),
+        [((), 19, 33, 37), ((2,), 3, 5, 7)],
+    ),
+    "tensor-8x4": (
+        Tensor(tile_rows=16, tile_columns=16, tile_k=16, stages=3, warp_rows=16, warp_columns=8, mma_m=8, mma_k=4),
+        [((), 17, 5, 53)],
+    ),
+    "packed-tensor": (
+        PackedTensor(
+            tile_rows=32, tile_columns=32, tile_k=16, stages=2, warp_rows=32, warp_columns=32, mma_m=8, mma_k=4
+        ),
+        [((), 33, 5, 19)],
+    ),
+    "widening": (
+        PackedGpu(
+            tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=8, converted=3
+        ),
+        [((), 33, 7, 40)],
+    ),
+    "thin": (Thin(threads=4, sums_per_thread=2), [((), 3, 5, 37), ((3,), 1, 1, 7)]),
+    "fold": (Thin(threads=1, sums_per_thread=1), [((), 1, 3, SEGMENT + 5)]),
+    "mma": (Mma(tile_rows=16, tile_columns=16, stages=2, team_rows=16, team_columns=16), [((), 17, 3, 131)]),
+    "mfma": (Mfma(tile_rows=16, tile_columns=16, stages=2, team_rows=16, team_columns=16), [((), 3, 5, 7)]),
+    "wgmma": (Wgmma(tile_rows=64, tile_columns=16, stages=2, team_rows=64, team_columns=16), [((), 3, 5, 131)]),
 }
 FAULTS = {
     "overrun": Fault("gemm/store.cl", "(i >= job->m ||", "(i > job->m ||"),
@@ -80,7 +107,7 @@ def _check_routines(context):
         (lambda x: blas.trsm(x[:5], x.T).cd, np.linalg.solve(upper, wide.T)),
     ]:
         np.testing.assert_allclose(on_host(routine(on_device(cl.CommandQueue(context), x))), expected, rtol=1e-7)
-    _check(context, Thin(1, 1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")
+    _check(context, Thin(threads=1, sums_per_thread=1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")
 
 
 def main(family, fault=None):

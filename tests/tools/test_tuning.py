@@ -28,7 +28,7 @@ A = rough(40, 40)
 
 def unusual(device):
     if device.kind == "gpu":
-        return Direct(16, 16, 16, 2, 2, 2)
+        return Direct(tile_rows=16, tile_columns=16, tile_k=16, stages=2, rows_per_thread=2, columns_per_thread=2)
     return PackedCpu.with_blocks(register_tile(device, MODE), 24, 48, 48, 32)
 
 
@@ -87,7 +87,21 @@ def test_a_file_from_the_first_release_is_used_whole(opencl_cpu):
     stored = {"format_version": 1, "device": opencl_cpu.name, "driver": opencl_cpu.driver, "kernels": "5f" * 32}
     tuning_file(opencl_cpu).parent.mkdir()
     tuning_file(opencl_cpu).write_text(json.dumps(stored | {"entries": entries}))
-    for (a, b), family in [((A, A), PackedCpu(4, 4, 12, 48, 1056, 1056, 384)), ((A[:1], A[:, :1]), Thin(1, 2))]:
+    for (a, b), family in [
+        (
+            (A, A),
+            PackedCpu(
+                vector_width=4,
+                tile_rows=4,
+                tile_columns=12,
+                strip_rows=48,
+                block_rows=1056,
+                block_columns=1056,
+                block_depth=384,
+            ),
+        ),
+        ((A[:1], A[:, :1]), Thin(threads=1, sums_per_thread=2)),
+    ]:
         assert explain(a, b, device=opencl_cpu).family == family
         assert_matches_reference(a, b, device=opencl_cpu)
 
@@ -104,7 +118,10 @@ def test_a_candidate_with_wrong_bits_is_never_timed(opencl_cpu, monkeypatch):
     )
     monkeypatch.delattr("sdgemm.tools.tuning.trial.time_in_turns")
     with pytest.raises(DeviceError, match="wrong bits"):
-        run_trial(opencl_cpu, Trial(MODE, Case(1, 1, 5000), Thin(1, 4), Thin(3, 1)))
+        run_trial(
+            opencl_cpu,
+            Trial(MODE, Case(1, 1, 5000), Thin(threads=1, sums_per_thread=4), Thin(threads=3, sums_per_thread=1)),
+        )
 
 
 class WillNotCompile(Thin):
@@ -124,7 +141,7 @@ def test_the_worker_survives_candidates_that_fail(opencl_device):
     try:
         assert "cannot compile" in worker.run(Trial(MODE, case, good, WillNotCompile(1, 1)), 120).failure
         assert "ended its process" in worker.run(Trial(MODE, case, good, Crashes(1, 1)), 120).failure
-        assert worker.run(Trial(MODE, case, good, Thin(1, 1)), 120) == Outcome()
+        assert worker.run(Trial(MODE, case, good, Thin(threads=1, sums_per_thread=1)), 120) == Outcome()
     finally:
         worker.close()
 

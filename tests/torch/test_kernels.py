@@ -9,7 +9,7 @@ from mpmath import mp, mpf
 
 from tests.support.bits import assert_same_bits, rough
 
-pytest.importorskip("torch")
+pytest.importorskip("torch", reason="pip install torch")
 from tests.support.model_kernels import OF_ELEMENTS, calls, each_element, each_row
 
 INF, NAN, MOST_ULPS = np.inf, np.nan, 0.501

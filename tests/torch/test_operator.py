@@ -14,9 +14,9 @@ from sdgemm.core.arithmetic import MODES
 from tests.support.bits import assert_same_bits, rough
 from tests.support.extent import crossed
 
-torch = pytest.importorskip("torch")
+torch = pytest.importorskip("torch", reason="pip install torch")
 func, forward_ad = torch.func, torch.autograd.forward_ad
-make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
+make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor", reason="pip install torch").make_fx
 matmul = sdgemm.torch.matmul
 
 SHAPES = [((2, 3, 5), (5, 4)), ((5,), (2, 5, 4)), ((3, 5), (5,)), ((5,), (5,)), ((2, 1, 3, 2), (3, 2, 2))]

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pytest
 
-torch = pytest.importorskip("torch")
+torch = pytest.importorskip("torch", reason="pip install torch")
 
 from torch._subclasses import FakeTensorMode  # noqa: E402
 from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
@@ -21,14 +21,17 @@ from sdgemm.arrays.torch_unofficial import (  # noqa: E402
 from sdgemm.torch.reproducing.unofficial import attention_backend, function_modes, remove_modes  # noqa: E402
 
 
-def test_the_raw_stream_is_the_current_one():
+def test_torch_declares_the_function_that_gives_the_raw_stream():
     # A build without CUDA lacks the function, but has its declaration.
     stub = (files("torch") / "_C" / "__init__.pyi").read_text(encoding="utf-8")
     assert "def _cuda_getCurrentRawStream(device: _int) -> _int" in stub
-    if torch.cuda.is_available():
-        assert current_raw_stream(0) == torch.cuda.current_stream(0).cuda_stream
-        with torch.cuda.stream(side := torch.cuda.Stream(0)):
-            assert current_raw_stream(0) == side.cuda_stream
+
+
+@pytest.mark.gpu
+def test_the_raw_stream_is_the_current_one():
+    assert current_raw_stream(0) == torch.cuda.current_stream(0).cuda_stream
+    with torch.cuda.stream(side := torch.cuda.Stream(0)):
+        assert current_raw_stream(0) == side.cuda_stream
 
 
 def within(context, function, x):

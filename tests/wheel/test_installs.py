@@ -11,8 +11,7 @@ import pytest
 
 from tests.support.extent import LONG
 
-pytestmark = pytest.mark.slow
-pytest.importorskip("ziglang", reason="the build extra is not installed")
+pytestmark = [pytest.mark.slow, pytest.mark.needs("ziglang")]
 ROOT = Path(__file__).parents[2]
 
 
@@ -45,7 +44,8 @@ def test_a_wheel_built_from_the_sdist(tmp_path):
     install_and_multiply(wheel, tmp_path)
 
 
-@pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="this is not a git checkout")
+@pytest.mark.tool("git")
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 def test_a_git_url(tmp_path):
     repository = tmp_path / "repository"
     for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():

@@ -5,14 +5,15 @@ import pytest
 
 import sdgemm
 from tests.support.bits import assert_same_bits
+from tests.support.needs import need
 
-pytestmark = pytest.mark.usefixtures("cuda")
+pytestmark = pytest.mark.gpu
 
 
 @pytest.fixture(params=["cupy", "jax"])
 def library(request):
     """Gives the functions that move an array to the GPU and back."""
-    module = pytest.importorskip(request.param)
+    module = need(request.param)
     if request.param == "cupy":
         yield module.asarray, module.asnumpy
     else:
@@ -42,6 +43,6 @@ def test_only_an_integer_that_float64_would_round_is_refused(library, dtype):
 
 
 def test_jax_does_not_round_integers_when_float64_is_not_enabled():
-    x = pytest.importorskip("jax").numpy.full(3, 2**24 + 1, "int32")
+    x = need("jax").numpy.full(3, 2**24 + 1, "int32")
     with pytest.raises(ValueError, match="jax_enable_x64"):
         sdgemm.matmul(x, x, dtype="float32")

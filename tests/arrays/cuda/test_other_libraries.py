@@ -12,7 +12,7 @@ from tests.support.bits import assert_same_bits, rough
 
 A, B = rough(150, 9000), rough(9000, 70)
 
-pytestmark = pytest.mark.usefixtures("cuda")
+pytestmark = pytest.mark.gpu
 
 
 def expected(a=A, b=B, *scaling):
@@ -24,8 +24,10 @@ def keep_busy(cupy):
     cupy.RawKernel(spin, "spin")((1,), (1,), ())
 
 
+@pytest.mark.needs("cupy")
 def test_cupy_views_on_a_side_stream():
-    cupy = pytest.importorskip("cupy")
+    import cupy
+
     source, b = cupy.asarray(A), cupy.asarray(B)
     with cupy.cuda.Stream(non_blocking=True) as side:
         for _ in range(2):  # The first round loads every kernel, which may wait.
@@ -42,8 +44,10 @@ def test_cupy_views_on_a_side_stream():
             assert_same_bits(ours.get(), theirs)
 
 
+@pytest.mark.needs("jax")
 def test_jax_arrays_come_back_ready_for_jax():
-    jax = pytest.importorskip("jax")
+    import jax
+
     old = rough(150, 70, dtype="f8")
     with jax.enable_x64(True):
         given, slow = jax.numpy.asarray(old), jax.numpy.ones((8192, 8192), "float32")
@@ -59,8 +63,10 @@ def test_jax_arrays_come_back_ready_for_jax():
         assert_same_bits(given, old)
 
 
+@pytest.mark.needs("jax")
 def test_jax_waits_for_a_long_product():
-    jax = pytest.importorskip("jax")
+    import jax
+
     a = jax.numpy.ones((8192, 8192), "bfloat16")
     for _ in range(2):
         assert sdgemm.matmul(a, a, dtype="float32").min() == 8192
@@ -96,9 +102,11 @@ class Both(OnlyInterface, OnlyDLPack):
 WRAPPERS = [OnlyInterface, OnlyDLPack, Version2, Both]
 
 
+@pytest.mark.needs("cupy")
 @pytest.mark.parametrize("wrap", WRAPPERS)
 def test_the_producers_next_work_follows_ours(wrap):
-    cupy = pytest.importorskip("cupy")
+    import cupy
+
     with cupy.cuda.Stream(non_blocking=True):
         for _ in range(2):  # The first round loads every kernel, which may wait.
             a, out = cupy.ones((8192, 8192), "f4"), cupy.zeros((8192, 8192), "f8")
@@ -107,9 +115,11 @@ def test_the_producers_next_work_follows_ours(wrap):
             assert (float(out.min()), float(out.max())) == (8192, 8192)
 
 
+@pytest.mark.needs("cupy")
 @pytest.mark.parametrize("wrap", [OnlyInterface, Both])
 def test_the_host_does_not_wait_for_a_producer_that_names_its_stream(wrap):
-    cupy = pytest.importorskip("cupy")
+    import cupy
+
     with cupy.cuda.Stream(non_blocking=True) as side:
         a, out = cupy.ones((64, 64), "f4"), cupy.zeros((64, 64), "f8")
         for _ in range(2):
@@ -121,8 +131,9 @@ def test_the_host_does_not_wait_for_a_producer_that_names_its_stream(wrap):
         assert float(out.min()) == 64
 
 
+@pytest.mark.needs("cupy")
 def test_a_result_from_the_arrays_namespace_is_ready_on_the_producers_stream():
-    cupy = pytest.importorskip("cupy")
+    import cupy
 
     class Standard(OnlyDLPack):
         device, float64 = 0, "f8"
@@ -143,17 +154,21 @@ def test_a_result_from_the_arrays_namespace_is_ready_on_the_producers_stream():
             assert float(sdgemm.matmul(a, a).array.min()) == 8192
 
 
+@pytest.mark.needs("torch")
 def test_torchs_interface_from_a_thread_that_has_no_context():
-    torch = pytest.importorskip("torch")
+    import torch
+
     a, b, out = (torch.from_numpy(x).cuda() for x in (A, B, np.zeros((150, 70))))
     with ThreadPoolExecutor(1) as thread:
         thread.submit(sdgemm.matmul, OnlyInterface(a), OnlyInterface(b), out=OnlyInterface(out)).result()
     assert_same_bits(out.cpu(), expected()[0])
 
 
+@pytest.mark.needs("cupy")
 @pytest.mark.parametrize("wrap", WRAPPERS)
 def test_a_bare_protocol_suffices(wrap):
-    cupy = pytest.importorskip("cupy")
+    import cupy
+
     source = cupy.asarray(A)
     with cupy.cuda.Stream(non_blocking=True):
         a, out = cupy.zeros_like(source), wrap(c := cupy.zeros((150, 35), "f4"))

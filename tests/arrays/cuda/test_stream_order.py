@@ -8,7 +8,7 @@ import pytest
 from sdgemm.core.layout import Layout
 from tests.support.devices import H100
 
-pytest.importorskip("cuda.core", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.core", reason="pip install 'sdgemm[cuda]'")
 from cuda.bindings import driver as real
 
 from sdgemm.arrays import foreign_cuda

@@ -7,10 +7,10 @@ from sdgemm import reference
 from sdgemm.core.arithmetic import MODES
 from tests.support.bits import assert_same_bits, rough
 
-torch = pytest.importorskip("torch")
+torch = pytest.importorskip("torch", reason="pip install torch")
 _A_WHILE = 400_000_000  # clock cycles
 
-pytestmark = pytest.mark.usefixtures("cuda")
+pytestmark = pytest.mark.gpu
 
 
 def on_gpu(array):

@@ -6,8 +6,8 @@ import pytest
 import sdgemm
 from tests.support.processes import run_script
 
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
+dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
+da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
 
 
 def unreadable(shape, dtype="float32"):

@@ -10,14 +10,11 @@ from sdgemm import reference
 from sdgemm.calls.options import Options
 from sdgemm.core.arithmetic import GROUP, MODES, SEGMENT
 from tests.support.bits import assert_same_bits, rough
+from tests.support.chunks import DEPTHS, assert_computes_to, budget_of, budgets, chunked
 from tests.support.strategies import cases
 
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-
-# What a task may hold. These give tiles of one element and of a few, and pieces of one segment and of 16.
-budgets = st.sampled_from(["40KiB", "100KiB", "4MiB", "128MiB"])
-DEPTHS = [0, 1, 17, SEGMENT, SEGMENT + 1, 3 * SEGMENT - 1, GROUP * SEGMENT + 1, (GROUP + 2) * SEGMENT + 17]
+dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
+da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
 
 
 @pytest.fixture(autouse=True)
@@ -26,28 +23,8 @@ def one_thread():
         yield
 
 
-def budget_of(size):
-    return dask.config.set({"array.chunk-size": size})
-
-
-def chunked(data, x):
-    """Ragged chunks, of which some may be empty."""
-    cuts = [sorted(data.draw(st.lists(st.integers(0, length), max_size=3))) for length in x.shape]
-    chunks = [tuple(np.diff([0, *at, length]).tolist()) for at, length in zip(cuts, x.shape, strict=True)]
-    return da.from_array(x, tuple(chunks))
-
-
 def rough_complex(*shape, seed=0, dtype=np.float32):
     return rough(*shape, seed=seed, dtype=np.result_type(dtype, np.complex64))
-
-
-def assert_computes_to(lazy, expected):
-    assert isinstance(lazy, da.Array)
-    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
-    actual = lazy.compute()
-    assert actual.dtype == expected.dtype
-    assert_same_bits(actual.real, expected.real)
-    assert_same_bits(actual.imag, expected.imag)
 
 
 def assert_matches_reference(data, a, b, alpha, beta, cd, mode):
@@ -123,33 +100,6 @@ def test_narrow_types_in_chunks_of_one_element_are_taken(dtype):
     assert_computes_to(sdgemm.matmul(da.from_array(a, 1), da.from_array(a.T, 1)), sdgemm.matmul(a, a.T))
 
 
-@given(
-    st.sampled_from(DEPTHS),
-    st.sampled_from([3, 1, 5, 0]),
-    st.sampled_from([*MODES, np.float32, np.float64]),
-    budgets,
-    st.data(),
-)
-def test_gram_has_the_bits_of_one_machine(n_rows, n_columns, mode_or_weights, budget, data):
-    x = rough(n_rows, n_columns)
-    if mode_or_weights in MODES:
-        ours = theirs = {"mode": mode_or_weights}
-    else:
-        weights = rough(n_rows, dtype=mode_or_weights)
-        ours, theirs = {"weights": chunked(data, weights)}, {"weights": weights}
-    with budget_of(budget):
-        lazy = sdgemm.gram(chunked(data, x), **ours)
-    assert_computes_to(lazy, sdgemm.gram(x, **theirs))
-
-
-@given(st.sampled_from(DEPTHS[2:]), st.sampled_from([3, 1, 5, 0]), st.integers(0, 2), budgets, st.data())
-def test_cov_has_the_bits_of_one_machine(n_rows, n_columns, ddof, budget, data):
-    x = rough(n_rows, n_columns) + np.float32(100)
-    with budget_of(budget):
-        lazy = sdgemm.cov(chunked(data, x), ddof=ddof)
-    assert_computes_to(lazy, sdgemm.cov(x, ddof=ddof))
-
-
 @pytest.mark.parametrize("types", [("f8", "f4"), ("i1", ">f8"), ("f8", "f8"), ("c8", "f8"), (">c16", "f4")], ids=str)
 def test_float64_operands_give_the_bits_of_one_machine(types):
     a, b = rough(3, 2 * SEGMENT + 5, dtype=types[0]), rough(2 * SEGMENT + 5, 2, dtype=types[1])
@@ -157,18 +107,6 @@ def test_float64_operands_give_the_bits_of_one_machine(types):
         lazy = sdgemm.sdgemm(da.from_array(a, (2, 3000)), da.from_array(b, 5000), 0.3, mode="double-product")
     for ours, expected in zip(lazy, sdgemm.sdgemm(a, b, 0.3, mode="double-product"), strict=True):
         assert_computes_to(ours, expected)
-
-
-@pytest.mark.parametrize("routine", [sdgemm.gram, sdgemm.cov, lambda x: sdgemm.gram(x, weights=x[:, 0])])
-def test_statistics_of_float64_data_have_the_bits_of_one_machine(routine):
-    x = rough(2 * SEGMENT + 5, 5, dtype="f8")
-    with budget_of("200KiB"):
-        lazy = routine(da.from_array(x, (3000, 2)))
-    assert_computes_to(lazy, routine(x))
-
-
-def test_a_constant_column_has_no_variance():
-    assert_computes_to(sdgemm.cov(da.ones((49, 2), dtype="f4", chunks=(10, 1))), np.zeros((2, 2)))
 
 
 def test_results_of_one_shape_keep_their_own_tasks():

@@ -7,9 +7,9 @@ import sdgemm
 from sdgemm.calls.call import call
 from sdgemm.core.arithmetic import GROUP, SEGMENT
 
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-callbacks = pytest.importorskip("dask.callbacks")
+dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
+da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
+callbacks = pytest.importorskip("dask.callbacks", reason="pip install 'sdgemm[dask]'")
 
 ROUTINES = {
     "matmul": lambda x: sdgemm.matmul(x.T, x),

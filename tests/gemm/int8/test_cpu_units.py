@@ -1,4 +1,4 @@
-"""Each integer unit that this processor has, and the portable twin of every one, gives exact products."""
+"""Each integer unit that this processor has, and the portable emulation of every one, gives exact products."""
 
 import pytest
 
@@ -18,7 +18,7 @@ def test_the_instruction(forced, unit):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("unit", range(1, len(UNITS) + 1))
-def test_the_twin(rebuilt, monkeypatch, unit):
+def test_the_emulation(rebuilt, monkeypatch, unit):
     if unit == AMX:
         monkeypatch.setattr(library, "sdgemm_allow_amx", lambda: True)
     check_int8_unit(rebuilt(defines={"EMULATED": True}, int8_units=(unit,)), unit)

@@ -1,6 +1,5 @@
 """The int8 instructions' layouts agree with their makers' formulas and with the docs, and AMD's kernel compiles."""
 
-import shutil
 import subprocess
 from dataclasses import replace
 from itertools import combinations, product
@@ -76,7 +75,7 @@ def test_the_moduli_are_coprime_and_their_weights_fit_three_limbs():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("clang"), reason="clang is absent: apt install clang")
+@pytest.mark.tool("clang")
 @pytest.mark.parametrize(("mode", "dtype"), [(INTEGER, "int8"), (CORRECTLY_ROUNDED, "float32")])
 def test_amds_kernels_compile_for_gfx90a_and_hold_the_instruction(mode, dtype):
     command = "clang -x cl -cl-std=CL1.2 -Xclang -finclude-default-header -target amdgcn-amd-amdhsa -mcpu=gfx90a"

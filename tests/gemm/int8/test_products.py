@@ -17,7 +17,8 @@ from sdgemm.runtime import sources
 from sdgemm.runtime.opencl.devices import handle_of
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from tests.support.bits import assert_same_bits, signed
-from tests.support.extent import EXHAUSTIVE, crossed
+from tests.support.extent import crossed, sampled
+from tests.support.needs import need
 from tests.support.planted import Fault
 from tests.support.problems import plan_of, problem_of, run_with_workspace
 from tests.support.strategies import LAYOUTS, TILE_EDGES
@@ -77,8 +78,9 @@ def test_a_product_that_fills_the_device(device):
 _SHIPPED = {x.family: None for rows in SHIPPED.values() for x in rows if isinstance(x.family, OnInt8)}
 
 
-@pytest.mark.parametrize("family", _SHIPPED if EXHAUSTIVE else {x.path: x for x in _SHIPPED}.values(), ids=str)
-def test_shipped_configurations_or_their_twins(device, family):
+@pytest.mark.on_pocl(family=Mma)
+@pytest.mark.parametrize("family", sampled(_SHIPPED, {x.path: x for x in _SHIPPED}.values()), ids=str)
+def test_shipped_configurations_or_their_emulations(device, family):
     if refusal := family.violation(device, INTEGER):
         pytest.skip(refusal)
     a, b = signed(family.tile_rows + 19, 656), signed(656, family.tile_columns + 4)
@@ -88,7 +90,7 @@ def test_shipped_configurations_or_their_twins(device, family):
 def test_vectors_lists_and_cpu_tensors():
     assert int8_gemm([1, -2, 3, -128], [1, 1, 1, -128]) == np.int32(16386)
     assert int8_gemm([[1, -2]], [3, 4], np.array([2**31 - 1], "i4")).tolist() == [2**31 - 6]
-    torch = pytest.importorskip("torch")
+    torch = need("torch")
     result = int8_gemm(*[torch.tensor([[1, -2], [3, -128]], dtype=torch.int8)] * 2)
     assert (result.dtype, result.tolist()) == (torch.int32, [[-5, 254], [-381, 16378]])
 
@@ -113,7 +115,7 @@ def test_refusals(error, message, call):
 def test_four_int8_pack_into_a_word_lowest_first_and_with_no_spilt_sign(queue):
     stream = OpenCLStream(queue)
     if stream.device.miscompiles_emulations:
-        pytest.skip("this driver is refused the twins")
+        pytest.skip("this driver is refused the emulations")
     plan = plan_of(problem_of(1, 1, 4, INTEGER, dtype="int8"), stream.device, False, "mma")
     x, result = cl.array.to_device(queue, np.array([1, -2, 3, -128], "i1")), cl.array.empty(queue, 1, "i4")
     workspace = cl.array.empty(queue, plan.footprint.workspace // 4, "u4")
@@ -137,7 +139,11 @@ SLIPS = {
 }
 
 
-_SMALLEST = [Wgmma(64, 16, 2, 64, 16), Mfma(16, 16, 2, 16, 16), Mma(16, 16, 2, 16, 16)]
+_SMALLEST = [
+    Wgmma(tile_rows=64, tile_columns=16, stages=2, team_rows=64, team_columns=16),
+    Mfma(tile_rows=16, tile_columns=16, stages=2, team_rows=16, team_columns=16),
+    Mma(tile_rows=16, tile_columns=16, stages=2, team_rows=16, team_columns=16),
+]
 
 
 @pytest.mark.parametrize(("family", "slip"), crossed(_SMALLEST, SLIPS), ids=str)
@@ -151,7 +157,7 @@ def test_the_usual_slips_give_wrong_results_here(emulating_cpu, monkeypatch, fam
 
 
 def test_hardware_that_differs_from_its_layout_is_set_aside(emulating_cpu, monkeypatch):
-    # The twin stands in for hardware, in a configuration that no other test has compiled.
+    # The emulation stands in for hardware, in a configuration that no other test has compiled.
     device = replace(emulating_cpu, name="Big-endian")
     monkeypatch.setattr(
         sources,
@@ -161,7 +167,9 @@ def test_hardware_that_differs_from_its_layout_is_set_aside(emulating_cpu, monke
     monkeypatch.setattr(
         "sdgemm.gemm.planning.choose._worthwhile", lambda rows, _, aside: (x for x in rows if x[0].path not in aside)
     )
-    monkeypatch.setitem(SHIPPED, "Big-endian", [Row(Mfma(16, 16, 5, 16, 16))])
+    monkeypatch.setitem(
+        SHIPPED, "Big-endian", [Row(Mfma(tile_rows=16, tile_columns=16, stages=5, team_rows=16, team_columns=16))]
+    )
     a, b = signed(40, 50), signed(50, 60)
     with pytest.warns(RuntimeWarning, match="mfma path is set aside on Big-endian.*wrong bits"):
         assert_same_bits(int8_gemm(a, b, device=device), reference.int8_gemm(a, b))

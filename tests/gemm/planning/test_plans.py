@@ -46,14 +46,18 @@ def test_many_cores_under_a_limit_take_smaller_cache_blocks_and_no_more_steps():
 
 
 @pytest.mark.parametrize(("path", "mode"), [("tensor", "double-product"), ("mma", "correctly-rounded")])
-def test_pocl_5_is_refused_the_twins_that_it_miscompiles(path, mode):
+def test_pocl_5_is_refused_the_emulations_that_it_miscompiles(path, mode):
     assert plan_of(problem_of(99, 99, 99, mode), AVX512, True, path).path == path
     with pytest.raises(ValueError, match="PoCL 5"):
         plan_of(problem_of(99, 99, 99, mode), replace(AVX512, driver="Portable Computing Language 5.0"), True, path)
 
 
 def test_a_device_own_parameters_come_first(monkeypatch):
-    monkeypatch.setitem(SHIPPED, "Special", [Row(Direct(32, 32, 16, 2, 4, 4))])
+    monkeypatch.setitem(
+        SHIPPED,
+        "Special",
+        [Row(Direct(tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4))],
+    )
     assert plan_of(LARGE, replace(H100, name="Special"), False).origin.startswith("shipped for Special")
 
 
@@ -106,20 +110,36 @@ def test_every_family_can_be_searched():
         assert any(not x.is_emulated(described) for described in DESCRIBED for x in family.search_space(described))
 
 
+DIRECT = Direct(tile_rows=64, tile_columns=64, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4)
+PACKED_GPU = PackedGpu(tile_rows=64, tile_columns=64, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4)
+TENSOR = Tensor(tile_rows=64, tile_columns=64, tile_k=16, stages=3, warp_rows=32, warp_columns=32, mma_m=16, mma_k=8)
+PACKED_CPU = PackedCpu(
+    vector_width=4, tile_rows=6, tile_columns=8, strip_rows=96, block_rows=96, block_columns=96, block_depth=256
+)
+
+
 @pytest.mark.parametrize(
     ("family", "described", "rule"),
     [
-        (Direct(48, 64, 16, 2, 4, 4), H100, "powers of two"),
-        (Direct(64, 64, 16, 2, 3, 4), H100, "divide the tile's"),
-        (Direct(64, 64, 16, 2, 0, 4), H100, "positive integer"),
-        (Direct(64, 64, 16, 2, 2, 2), RADEON, "at most 256 threads"),
-        (Direct(128, 128, 64, 4, 8, 8), A100, "49024 bytes of local memory"),
-        (PackedGpu(64, 64, 16, 2, 2, 4), H100, "in fours"),
-        (Tensor(64, 64, 16, 3, 32, 32, 16, 8), A100, "sm_90"),
-        (Tensor(16, 32, 64, 4, 16, 8, 16, 8), H100, "two instructions"),
-        (PackedCpu(4, 6, 10, 96, 96, 100, 256), AVX2, "vector_width divides tile_columns"),
-        (PackedCpu(4, 6, 8, 96, 96, 96, 24), AVX2, "multiple of 16"),
-        (PackedCpu(4, 6, 8, 96, 96, 96, 256), H100, "a CPU"),
+        (replace(DIRECT, tile_rows=48), H100, "powers of two"),
+        (replace(DIRECT, rows_per_thread=3), H100, "divide the tile's"),
+        (replace(DIRECT, rows_per_thread=0), H100, "positive integer"),
+        (replace(DIRECT, rows_per_thread=2, columns_per_thread=2), RADEON, "at most 256 threads"),
+        (
+            Direct(tile_rows=128, tile_columns=128, tile_k=64, stages=4, rows_per_thread=8, columns_per_thread=8),
+            A100,
+            "49024 bytes of local memory",
+        ),
+        (replace(PACKED_GPU, rows_per_thread=2), H100, "in fours"),
+        (TENSOR, A100, "sm_90"),
+        (
+            replace(TENSOR, tile_rows=16, tile_columns=32, tile_k=64, stages=4, warp_rows=16, warp_columns=8),
+            H100,
+            "two instructions",
+        ),
+        (replace(PACKED_CPU, tile_columns=10, block_columns=100), AVX2, "vector_width divides tile_columns"),
+        (replace(PACKED_CPU, block_depth=24), AVX2, "multiple of 16"),
+        (PACKED_CPU, H100, "a CPU"),
     ],
 )
 def test_illegal_parameters_are_refused_by_a_stated_rule(family, described, rule):
@@ -130,7 +150,7 @@ def test_illegal_parameters_are_refused_by_a_stated_rule(family, described, rule
 @pytest.mark.parametrize(
     ("path", "mode"), [("tensor", "double-product"), ("mfma", "integer"), ("mma", "correctly-rounded")]
 )
-def test_pocl_5_is_refused_every_twin(path, mode):
+def test_pocl_5_is_refused_every_emulation(path, mode):
     problem, pocl_5 = (
         problem_of(64, 64, 64, mode, dtype="int8"),
         replace(AVX512, driver="Portable Computing Language 5.0"),

@@ -12,7 +12,7 @@ from sdgemm.core.launch import Kernel
 from sdgemm.gemm.fields import SIGNATURE
 from sdgemm.runtime import discovery
 
-pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.bindings", reason="pip install 'sdgemm[cuda]'")
 from cuda.bindings.nvrtc import nvrtcResult
 
 from sdgemm.runtime.cuda import devices, nvrtc

@@ -19,7 +19,7 @@ from sdgemm.gemm.planning.shipped import FALLBACKS, SHIPPED, Row
 from tests.support.devices import A100, H100, T4
 from tests.support.problems import launches_of, plan_of, problem_of
 
-pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.bindings", reason="pip install 'sdgemm[cuda]'")
 from sdgemm.runtime.cuda import nvrtc
 
 pytestmark = pytest.mark.slow

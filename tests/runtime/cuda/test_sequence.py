@@ -10,7 +10,7 @@ from sdgemm.gemm.fields import BUFFERS, JobFields
 from tests.support.devices import H100
 from tests.support.problems import launches_of, plan_of, problem_of
 
-pytest.importorskip("cuda.bindings", reason="the cuda extra is not installed")
+pytest.importorskip("cuda.bindings", reason="pip install 'sdgemm[cuda]'")
 from cuda.bindings.driver import CUdevice_attribute, CUresult
 
 from sdgemm.runtime.cuda import sequence

@@ -97,10 +97,10 @@ def test_staging_memory_is_shared_between_thread_counts():
     assert held[-1] - held[0] < 2 * x.nbytes
 
 
+@pytest.mark.needs("torch")
 @pytest.mark.slow
 @linux
 def test_in_a_dataloaders_workers():
-    pytest.importorskip("torch")
     script = """
 import torch, warnings
 warnings.simplefilter("ignore")

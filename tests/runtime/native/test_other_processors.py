@@ -1,7 +1,6 @@
 """The libraries that the wheels hold give the reference's bits under emulators, and valgrind finds no fault."""
 
 import os
-import shutil
 import subprocess
 import sys
 from functools import cache
@@ -21,10 +20,6 @@ pytestmark = [
 ZEN_5 = "EPYC-Milan,family=26"
 
 
-def tool(name, package):
-    return shutil.which(name) or pytest.skip(f"{name} is absent: apt install {package}")
-
-
 @pytest.fixture(scope="module")
 def program(builder, tmp_path_factory):
     """For a platform's name, replay.c and the library that it is to load."""
@@ -40,43 +35,48 @@ def program(builder, tmp_path_factory):
     return built
 
 
+@pytest.mark.tool("qemu-x86_64")
 @pytest.mark.parametrize(("model", "chosen"), [("Nehalem", "sse2"), ("Haswell", "avx2"), (ZEN_5, "avx2")])
 def test_x86_64(program, model, chosen):
-    command = tool("qemu-x86_64", "qemu-user"), "-cpu", model, *program("linux-x86_64")
+    command = "qemu-x86_64", "-cpu", model, *program("linux-x86_64")
     with replaying(command, "x86_64") as (device, _):
         assert device.target == chosen
         take_tour(device)
 
 
+@pytest.mark.tool("qemu-aarch64")
 @pytest.mark.parametrize(("model", "units"), [("cortex-a53", (PMADDWD,)), ("neoverse-n1", (PMADDWD, SDOT))])
 def test_aarch64(program, model, units):
     if not os.path.isdir(root := "/usr/aarch64-linux-gnu"):
         pytest.skip("the C library is absent: apt install libc6-arm64-cross")
-    command = tool("qemu-aarch64", "qemu-user"), "-cpu", model, "-L", root, *program("linux-aarch64")
+    command = "qemu-aarch64", "-cpu", model, "-L", root, *program("linux-aarch64")
     with replaying(command, "aarch64") as (device, _):
         assert device.int8_units == units
         take_tour(device)
 
 
+@pytest.mark.tool("wine")
 def test_windows(program, builder, monkeypatch, tmp_path):
     monkeypatch.setitem(builder.INSTRUCTION_SETS, "x86_64", instruction_sets()[-1:])  # wine will pick no other.
-    command = tool("wine", "wine wine64"), *program("windows-x86_64")
+    command = "wine", *program("windows-x86_64")
     monkeypatch.undo()
     quiet = {"WINEPREFIX": str(tmp_path), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     with replaying(command, "x86_64", env=os.environ | quiet) as (device, _):
         take_tour(device)
 
 
+@pytest.mark.tool("valgrind")
 def test_valgrind_finds_no_invalid_access(program, tmp_path):
-    command = tool("valgrind", "valgrind"), f"--log-file={tmp_path / 'log'}", "--partial-loads-ok=no"
+    command = "valgrind", f"--log-file={tmp_path / 'log'}", "--partial-loads-ok=no"
     with replaying((*command, "--fair-sched=yes", *program("linux-x86_64")), "x86_64") as (device, _):
         take_tour(device)
     assert "ERROR SUMMARY: 0 errors" in (tmp_path / "log").read_text()
 
 
+@pytest.mark.tool("qemu-x86_64")
 def test_a_whole_script_on_a_cpu_that_pips_opencl_driver_does_not_know():
     script = "import sdgemm; print(sdgemm.matmul([1, 2], [3, 4])); from sdgemm.tools.cli import main; main()"
-    command = tool("qemu-x86_64", "qemu-user"), "-cpu", ZEN_5, sys.executable, "-c", script, "devices"
+    command = "qemu-x86_64", "-cpu", ZEN_5, sys.executable, "-c", script, "devices"
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OCL_ICD_VENDORS": "none"})
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("11.0\nnative:0")

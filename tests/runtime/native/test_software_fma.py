@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import shutil
 import subprocess
 import sys
 from fractions import Fraction
@@ -69,7 +68,8 @@ def test_the_function_itself_is_exact_down_to_the_signs_of_zeros(builder, tmp_pa
     assert [case for case in hard_cases(300_000).tolist() if fused(*case).hex() != exact_fma(*case).hex()] == []
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("nm"), reason="it takes Linux's nm, from binutils")
+@pytest.mark.tool("nm")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the symbols of a Linux library")
 def test_the_library_takes_no_arithmetic_from_the_platform():
     command = "nm", "--dynamic", "--undefined-only", "--format=posix", library_path(*this_platform())
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -1,7 +1,6 @@
 """Under Oclgrind, no kernel family leaves its buffers or races, and each gives the reference's bits."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -11,7 +10,6 @@ from sdgemm.gemm.families import FAMILIES, Int8Cpu, Vector
 from tests.support.under_oclgrind import RUNS
 
 pytestmark = pytest.mark.slow
-needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is absent: apt install oclgrind")
 
 
 @pytest.fixture
@@ -40,7 +38,7 @@ def test_every_family_is_simulated():
     assert {type(family) for family, _ in RUNS.values()} == set(FAMILIES) - {Int8Cpu, Vector}  # valgrind has those.
 
 
-@needs_oclgrind
+@pytest.mark.tool("oclgrind")
 @pytest.mark.parametrize("family", [*RUNS, "routines"])
 def test_no_invalid_access_and_no_race(simulate, family):
     process, findings = simulate(family)
@@ -48,7 +46,7 @@ def test_no_invalid_access_and_no_race(simulate, family):
     assert (process.returncode, process.stdout) == (0, "finished\n"), process.stderr
 
 
-@needs_oclgrind
+@pytest.mark.tool("oclgrind")
 @pytest.mark.parametrize(
     ("fault", "finding"), [("overrun", "Invalid write"), ("overread", "Invalid read"), ("race", "data race")]
 )

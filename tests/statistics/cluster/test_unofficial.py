@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.processes import run_script
 
-da = pytest.importorskip("dask.array")
+da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
 
 from dask.task_spec import Alias, DataNode, Task  # noqa: E402
 
@@ -19,9 +19,9 @@ def test_tuples_and_values_become_nodes():
     assert nodes["sum", 0].substitute({"data": "other"})({"other": 10}) == 25
 
 
+@pytest.mark.needs("distributed")
 @pytest.mark.parametrize(("method", "barriers"), [("p2p", 1), ("tasks", 0)])
 def test_a_shuffle_is_known_by_its_barrier(method, barriers):
-    pytest.importorskip("distributed")
     array = da.ones((4, 4), chunks=(1, 4)).rechunk((4, 1), method=method)
     assert sum(map(is_shuffle_barrier, as_nodes(dict(array.__dask_graph__())).values())) == barriers
 

@@ -12,9 +12,9 @@ import sdgemm
 from sdgemm.core.arithmetic import SEGMENT
 from tests.support.bits import assert_same_bits, rough
 
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
+da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
+distributed = pytest.importorskip("distributed", reason="pip install 'sdgemm[dask]'")
 
 pytestmark = pytest.mark.slow
 

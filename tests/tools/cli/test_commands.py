@@ -1,6 +1,5 @@
 """The command line, run as a user runs it."""
 
-import json
 import os
 import pty
 import subprocess
@@ -12,11 +11,7 @@ import pytest
 import scipy.io
 
 from sdgemm import reference
-from sdgemm.tools.bench import report, sweep
-from sdgemm.tools.bench import run as bench_run
-from sdgemm.tools.bench.limits import Limits
-from sdgemm.tools.bench.report import table
-from sdgemm.tools.cli import main, multiply
+from sdgemm.tools.cli import multiply
 from tests.support.bits import assert_same_bits, rough
 
 pytestmark = pytest.mark.on_pocl
@@ -25,19 +20,11 @@ A, B, OLD = rough(7, 5), rough(6, 7), rough(5, 6, dtype="f8")
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+def run(run_command):
+    """Save this module's matrices in the working folder, and return `run_command`."""
     for name, array in {"a": A, "b": B, "old": OLD, "large": rough(40, 40)}.items():
         np.save(name, array)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["sdgemm", *line.split()])
-        with pytest.raises(SystemExit) as exit_:
-            main()
-        return exit_.value.code or 0, *capfd.readouterr()
-
-    return run
+    return run_command
 
 
 def test_multiply_writes_both_results(run, device):
@@ -138,38 +125,3 @@ def test_progress_is_shown_on_a_terminal(run, cpu, tmp_path):
     command = [sys.executable, "-m", "sdgemm", "multiply", *files[:2], "--cd", files[2], "--device", cpu.id]
     subprocess.run([*command, "--memory-limit", "10k"], stderr=ours, check=True, env=os.environ | {"TERM": "xterm"})
     assert b"Multiplying" in os.read(theirs, 10_000)
-
-
-@pytest.mark.slow
-def test_bench_reports_checked_figures_beside_the_baseline(run, cpu, monkeypatch):
-    monkeypatch.setattr("sdgemm.tools.bench.run.clblast_peers", lambda *arguments: ())  # It takes a minute to compile.
-    monkeypatch.setattr("sdgemm.tools.bench.run._CPU_REST", 0)
-    status, out, _ = run(
-        f"bench --device {cpu.id} --shape 50x40x300 --mode double-product --rounds 1 --json --plot p.png"
-    )
-    figures = json.loads(out)
-    rows = {row["name"]: row for row in figures["cases"][0]["rows"]}
-    ours, baseline = rows["sdgemm double-product (packed)"], rows["convert, DGEMM, round"]
-    assert (status, figures["format_version"]) == (0, 1)
-    assert ours["times_baseline"] == baseline["seconds"] / ours["seconds"]
-    assert max(ours["error"], rows["the same, in chunks"]["error"]) < 1e-14 < rows["SGEMM"]["error"] < 1e-5
-    assert "| 50 x 40 x 300 | sdgemm double-product" in table(figures)
-    assert os.path.getsize("p.png")
-
-
-def test_a_sweep_repeats_its_cases_for_a_seed_and_sums_them_up(monkeypatch, tmp_path, cpu):
-    monkeypatch.setattr(sweep, "most_elements", lambda device: 1 << 20)
-    monkeypatch.setattr(bench_run, "_CPU_REST", 0)
-    monkeypatch.setattr(bench_run, "measure_limits", lambda device: Limits({"double-product": 1e12}, 1e12))
-    first, again, other = (list(sweep.sweep_cases(30, seed, cpu, lambda case: 0.01)) for seed in (1, 1, 2))
-    assert first == again != other
-    assert {"float32"} < {case.dtype for case in first}
-    assert len({case.transposes for case in first}) == 4
-
-    figures = bench_run.run_agenda(cpu, bench_run.Agenda([], sweep=4, seed=1), 1, int)
-    ratios = sorted(case["rows"][0]["times_baseline"] for case in figures["cases"])
-    assert figures["sweep"]["geometric_mean"] == pytest.approx(np.prod(ratios) ** 0.25)
-    assert [case["times_baseline"] for case in figures["sweep"]["worst"]] == ratios
-    assert "Sweep of 4 cases, seed 1" in report.table(figures)
-    report.plot(figures, tmp_path / "sweep.png")
-    assert (tmp_path / "sweep.png").stat().st_size

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.importorskip("torch")
+pytest.importorskip("torch", reason="pip install torch")
 import torch
 
 from sdgemm.torch import reproducible
@@ -11,7 +11,7 @@ from tests.support.models import same, seeded, token_ids, values
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 
-pytestmark = pytest.mark.usefixtures("cuda")
+pytestmark = pytest.mark.gpu
 
 
 def test_the_pinned_digests_hold():
@@ -38,10 +38,12 @@ def test_hidden_keys_at_the_start_change_no_bit(kind):
     same(model_checks.check_window(kind, 4096, "cuda"), model_checks.check_window(kind, 4096, "cpu"))
 
 
+@pytest.mark.needs("transformers")
 @DTYPES
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_minilm(attention, dtype):
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
     model = seeded(
         transformers.BertModel(transformers.BertConfig(vocab_size=50, attn_implementation=attention, **sizes))
@@ -61,10 +63,12 @@ def test_minilm(attention, dtype):
         same(run(ids[1:2, :20].cuda()), on_cpu[1:2, :20])
 
 
+@pytest.mark.needs("transformers")
 @DTYPES
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_distilgpt2(attention, dtype):
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     config = transformers.GPT2Config(vocab_size=1000, n_layer=6, attn_implementation=attention)
     model, ids = seeded(transformers.GPT2LMHeadModel(config)).to(dtype), token_ids(2, 40)
     with torch.no_grad(), reproducible():

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-pytest.importorskip("torch")
+pytest.importorskip("torch", reason="pip install torch")
 import torch
 from torch import ones
 from torch.nn import functional

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.importorskip("torch")
-pytest.importorskip("transformers")
-pytest.importorskip("sentence_transformers")
+pytest.importorskip("torch", reason="pip install torch")
+pytest.importorskip("transformers", reason="pip install transformers")
+pytest.importorskip("sentence_transformers", reason="pip install sentence-transformers")
 import sentence_transformers
 import torch
 import transformers
@@ -28,6 +28,7 @@ def assert_at_least_as_near(ours, stock, wide):
     assert (ours - wide).norm() <= (stock - wide).norm()
 
 
+@pytest.mark.model_hub
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_minilm_gives_a_sentence_one_vector(dtype):
     model = sentence_transformers.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu").to(dtype)
@@ -40,6 +41,7 @@ def test_minilm_gives_a_sentence_one_vector(dtype):
         assert_at_least_as_near(ours, stock, wide)
 
 
+@pytest.mark.model_hub
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_distilgpt2_decodes_with_the_bits_of_its_prefill(attention):
     name = "distilbert/distilgpt2"
@@ -84,6 +86,7 @@ def test_a_weight_that_the_checkpoint_lacks_is_refused(tmp_path):
         transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path)
 
 
+@pytest.mark.model_hub
 def test_the_example_finds_no_difference():
     done = finish(start_python(Path(__file__).parents[3] / "examples" / "reproducible_embeddings.py"))
     assert done.stdout.splitlines()[-1] == "sdgemm   embeddings of 1152 numbers, differing 0"

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-pytest.importorskip("torch")
+pytest.importorskip("torch", reason="pip install torch")
 import torch
 from threadpoolctl import threadpool_limits
 from torch.nn import functional

@@ -8,7 +8,7 @@ from itertools import cycle
 
 import pytest
 
-pytest.importorskip("torch")
+pytest.importorskip("torch", reason="pip install torch")
 import torch
 
 from sdgemm.arrays.torch_unofficial import is_watched
