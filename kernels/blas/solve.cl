@@ -9,16 +9,19 @@
 
 #if !IS_COMPLEX
 
-// Rows are solved in bands, whose sums hide each other's latency. Each still takes its terms from left to right.
-// The matrix is widened into local memory first, a band at a time: [p][row of the band], for p up to the band's end.
+// Rows are solved in bands, whose sums hide each other's latency. Each sum still takes its terms from left to right.
 #define BAND 8
 #define BAND_START(top) ((top) * ((top) + BAND) / 2)
-#define FOR_BAND(r) UNROLL for (int r = 0; r < BAND; r++)
+#define FOR_BAND(r) FOR_UNROLLED(int r = 0; r < BAND; r++)
 
+// On a GPU, WidenMatrix's loops are unrolled, so that their loads are in flight together.
+#define FOR_UNROLLED_ON_GPU _Pragma("unroll (THREADS == BAND * BAND ? MOST_ROWS / BAND : 1)") for
+
+// Copies the matrix into local memory as doubles. The band whose first row is `top` starts at BAND_START(top), and is
+// laid out as [p][row of the band], for p up to the band's end. Rows past the matrix's last are the identity's.
 FUNCTION void WidenMatrix(const Arguments* args, LOCAL double* bands) {
-  // Unrolled, a GPU's loads are in flight together.
-  _Pragma("unroll (THREADS == BAND * BAND ? MOST_ROWS / BAND : 1)") for (int top = 0; top < MOST_ROWS; top += BAND)
-    _Pragma("unroll (THREADS == BAND * BAND ? MOST_ROWS / BAND : 1)") for (int first = 0; first < (top + BAND) * BAND; first += THREADS) {
+  FOR_UNROLLED_ON_GPU(int top = 0; top < MOST_ROWS; top += BAND)
+    FOR_UNROLLED_ON_GPU(int first = 0; first < (top + BAND) * BAND; first += THREADS) {
       const unsigned e = first + LOCAL_ID;
       const int i = top + e % BAND, p = e / BAND;
       if (top >= args->rows && THREADS == 1) return;
@@ -34,22 +37,26 @@ FULL_WIDTH FUNCTION void WriteUnknowns(const Arguments* args, int i, int j, int 
   if (args->rounded.type != ABSENT) WRITE_LANES(float, AT(args->rounded, i, j), args->rounded.column, lanes, rounded);
 }
 
+// Solves for columns j to j + M - 1, from the bands that WidenMatrix has written.
 FULL_WIDTH FUNCTION void Solve(const Arguments* args, LOCAL const double* bands, int j) {
   const int lanes = MIN(M, args->columns - j);
 #define RIGHT_SIDE(i) ReadLanes(AT(args->unknowns, MIN(i, args->rows - 1), j), args->unknowns.column, lanes)
   doubleM x[MOST_ROWS], upcoming[BAND];
   FOR_BAND(r) upcoming[r] = RIGHT_SIDE(r);
-  NO_UNROLL for (int top = 0; top < args->rows; top += BAND) {
+  FOR_ROLLED(int top = 0; top < args->rows; top += BAND) {
     LOCAL const double* band = bands + BAND_START(top);
     doubleM rest[BAND];
     FOR_BAND(r) rest[r] = upcoming[r], upcoming[r] = RIGHT_SIDE(top + BAND + r);
-    NO_UNROLL for (int first = 0; first < top; first += BAND)
-      FOR_BAND(p) FOR_BAND(r) rest[r] = AddProduct(rest[r], (doubleM)-band[(first + p) * BAND + r], x[first + p]);
+    FOR_ROLLED(int first = 0; first < top; first += BAND)
+      FOR_BAND(p)
+        FOR_BAND(r) rest[r] = AddProduct(rest[r], (doubleM)-band[(first + p) * BAND + r], x[first + p]);
     FOR_BAND(p) {
       const doubleM solved = x[top + p] = rest[p] = rest[p] / band[(top + p) * BAND + p];
-      FOR_BAND(r) if (r > p) rest[r] = AddProduct(rest[r], (doubleM)-band[(top + p) * BAND + r], solved);
+      FOR_BAND(r)
+        if (r > p) rest[r] = AddProduct(rest[r], (doubleM)-band[(top + p) * BAND + r], solved);
     }
-    FOR_BAND(p) if (top + p < args->rows) WriteUnknowns(args, top + p, j, lanes, rest[p]);
+    FOR_BAND(p)
+      if (top + p < args->rows) WriteUnknowns(args, top + p, j, lanes, rest[p]);
   }
 }
 
@@ -57,11 +64,14 @@ FULL_WIDTH FUNCTION void Solve(const Arguments* args, LOCAL const double* bands,
 
 #include "common/complex.cl"
 
+// Returns element (i, p) of the matrix, with its unit diagonal and its conjugation applied.
 FUNCTION Complex ReadElement(const Arguments* args, int i, int p) {
-  const Complex z = i == p && args->has_unit_diagonal ? MakeComplex(1, 0) : ReadComplex(MATRIX_AT(i, p), args->matrix.type);
+  const Complex z =
+      i == p && args->has_unit_diagonal ? MakeComplex(1, 0) : ReadComplex(MATRIX_AT(i, p), args->matrix.type);
   return MakeComplex(z.re, args->is_conjugated ? -z.im : z.im);
 }
 
+// Solves for column j of a complex system.
 FUNCTION void Solve(const Arguments* args, int j) {
   Complex x[MOST_ROWS];
   for (int i = 0; i < args->rows; i++) {

@@ -1,5 +1,6 @@
-// How a kernel that is not a product finds its arguments. Its KernelSpec (sdgemm/core/kernel_spec.py) names its axes,
-// arrays and parameters, and generates "arguments.h". After UNPACK_ARGUMENTS, a kernel with the axes "row column" has
+// Gives a kernel that is not a product its arguments. The kernel's KernelSpec (sdgemm/core/kernel_spec.py) names its
+// axes, arrays and parameters, and generates "arguments.h". After UNPACK_ARGUMENTS, a kernel with the axes "row column"
+// has
 //
 //   args->rows, args->columns        the length of each axis
 //   args->x.at                       the address of the first element of its array x
@@ -10,10 +11,11 @@
 #include "common/dialect.cl"
 #include "common/read.cl"
 #include "common/vectors.cl"
-// This needs the dialect.
+// The generated header is written in the dialect, so it comes after that.
 #include "arguments.h"
 
-// A driver compiles a kernel for each set of types and constants. The native engine's kernels serve all of them.
+// A driver compiles a kernel for each set of types and constants, so it knows their values. The native engine's kernels
+// serve all of them, and read the values when they run.
 #if NATIVE
 #define KNOWN(name, value) (value)
 #else
@@ -42,4 +44,5 @@ FUNCTION Row MakeRow(GLOBAL const char* at, Index stride, int type) {
   return row;
 }
 
+// Returns element p of a row, as a double.
 FUNCTION double ElementOf(Row row, Index p) { return ReadNumber(row.at + p * row.stride, row.type); }

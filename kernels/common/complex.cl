@@ -1,16 +1,18 @@
-// Complex numbers in float64, for kernels whose M is 1.
+// Multiplies, reads and writes complex numbers in float64. Only a kernel whose M is 1 may include this file.
 
 #include "common/read.cl"
 #include "common/vectors.cl"
 
-typedef struct { double re, im; } Complex;
+typedef struct {
+  double re, im;
+} Complex;
 
 FUNCTION Complex MakeComplex(double re, double im) {
   const Complex z = {re, im};
   return z;
 }
 
-// The textbook product, with six roundings.
+// Returns x * y by the textbook formula, with each of its six operations rounded separately.
 FUNCTION Complex MultiplyComplex(Complex x, Complex y) {
   return MakeComplex(AddDoubles(MultiplyDoubles(x.re, y.re), -MultiplyDoubles(x.im, y.im)),
                      AddDoubles(MultiplyDoubles(x.re, y.im), MultiplyDoubles(x.im, y.re)));

@@ -8,6 +8,7 @@
 #define COPY_RUN(result_type, stride) \
   for (int e = 0; e < count; e++) ((result_type*)to)[e] = (result_type)ReadNumber(from + e * (stride), element)
 
+// Converts a run of real elements, if the result has no gaps.
 FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count) {
   const Array source = args->source, result = args->result;
   if (source.type > FLOAT64 || result.type > FLOAT64 || result.column != SIZE_OF(result.type)) return false;

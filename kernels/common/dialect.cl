@@ -1,10 +1,11 @@
-// The few words in which CUDA, OpenCL C and the native engine's C differ. Every other file is written in these.
+// Hides the differences between CUDA, OpenCL C and the native engine's C behind macros. Every other kernel file is
+// written with these macros, and so compiles as all three languages.
 //
 // The host defines
 //   ENTRY        the kernel's name
 //   THREADS      the work-group's size; grids have one dimension
 //   LOCAL_BYTES  the size of the kernel's one local array
-//   REGISTERS    the most that a thread may have; OpenCL is told by a build option
+//   REGISTERS    the most registers that a thread may use; OpenCL gets this as a build option
 //   NATIVE       whether this is C, compiled when the package is built
 //   HOST_CPU     whether the kernel becomes machine code for the host's own processor, by either route
 //   VECTOR_WIDTH how many doubles a vector register holds
@@ -37,7 +38,7 @@ typedef unsigned long long Unsigned64;
 
 #include "native/turns.h"
 
-// A work-group is one thread of the pool.
+// On the native engine, a work-group is one thread of the pool, and has one work-item.
 typedef long long Index;
 typedef unsigned long long Unsigned64;
 #define KERNEL __attribute__((noinline))  // A generated entry point passes it a copy of its struct.
@@ -69,10 +70,11 @@ typedef unsigned long Unsigned64;
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
-// NVIDIA's driver keeps the first byte of local memory, and cp.async is slower to a ring that starts within a line.
+// NVIDIA's driver keeps the first byte of local memory for itself. The array is aligned to 128 bytes there, because
+// cp.async is slower when its target starts within a cache line.
 #define LOCAL_ARRAY(name) __local float name[LOCAL_BYTES / 4] __attribute__((aligned(PTX_ARCH ? 128 : 16)))
 #define LOCAL_ADDRESS(pointer) ((unsigned)(size_t)(pointer))
-#if HOST_CPU && THREADS > 1  // PoCL 5 can take get_local_id(0) to be the same in every work-item.
+#if HOST_CPU && THREADS > 1  // PoCL 5 can wrongly assume that get_local_id(0) is the same in every work-item.
 #define LOCAL_ID ((int)(get_global_id(0) % THREADS))
 #else
 #define LOCAL_ID ((int)get_local_id(0))
@@ -96,14 +98,17 @@ typedef unsigned long Unsigned64;
 #endif
 
 #ifndef __CUDACC__
+// clang-format off
 #define SAME_BITS(from_type, to_type, x) (((union { from_type from; to_type to; }){x}).to)
+// clang-format on
 #define FLOAT_FROM_BITS(bits) SAME_BITS(unsigned, float, bits)
 #define BITS_OF_FLOAT(x) SAME_BITS(float, unsigned, x)
 #define DOUBLE_FROM_BITS(bits) SAME_BITS(Index, double, bits)
 #define BITS_OF_DOUBLE(x) SAME_BITS(double, Index, x)
 #endif
 
-// Shares out the numbers below `count` among all threads of the launch. The pool's threads take them as they come free.
+// FOR_MY_SHARE shares out the numbers below `count` among all work-items of the launch, and FOR_MY_GROUPS_SHARE among
+// its work-groups. On the native engine, the pool's threads take numbers as they come free.
 #if NATIVE
 #define FOR_MY_SHARE(index, count) \
   for (Index index = 0, turn_end = 0; index < turn_end || TakeTurn(turns, count, &index, &turn_end); index++)
@@ -114,7 +119,8 @@ typedef unsigned long Unsigned64;
 #define FOR_MY_GROUPS_SHARE(index, count) for (unsigned index = GROUP_ID; index < (count); index += GROUP_COUNT)
 #endif
 
-// A barrier, for kernels that a CPU runs with one work-item. MEET_IN_MEMORY also orders global memory.
+// MEET is a barrier that vanishes if the work-group has one work-item, as on a CPU. MEET_IN_MEMORY, above, is the same
+// but also orders accesses to global memory.
 #if THREADS == 1
 #define MEET()
 #else
@@ -124,7 +130,13 @@ typedef unsigned long Unsigned64;
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
-// From sm_80 on, copies to local memory can go by cp.async, and have then arrived only after AWAIT_COPIES.
+// These stand for `for`, in a loop that is to be unrolled fully or not at all. They hold the keyword themselves because
+// clang-format cannot lay out a loop that has a macro before it.
+#define FOR_UNROLLED UNROLL for
+#define FOR_ROLLED NO_UNROLL for
+
+// From sm_80 on, copies to local memory can be asynchronous (cp.async). COMMIT_COPIES closes a group of them, and
+// AWAIT_COPIES waits until at most `groups_left` groups are still under way.
 #if PTX_ARCH >= 80
 #define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(groups_left) asm volatile("cp.async.wait_group %0;" ::"n"(groups_left) : "memory")
@@ -133,7 +145,7 @@ typedef unsigned long Unsigned64;
 #define AWAIT_COPIES(groups_left)
 #endif
 
-// OpenCL's own prefetch() does nothing on PoCL.
+// These use the compiler's built-in, because OpenCL's own prefetch() does nothing on PoCL.
 #if HOST_CPU
 #define PREFETCH(at) __builtin_prefetch((const void*)(size_t)(at))
 #define PREFETCH_TO_L2(at) __builtin_prefetch((const void*)(size_t)(at), 0, 2)
@@ -142,7 +154,7 @@ typedef unsigned long Unsigned64;
 #define PREFETCH_TO_L2(at)
 #endif
 
-// Macros, because PoCL calls its built-ins as functions.
+// These are macros, because PoCL does not inline OpenCL's built-in functions.
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
 #define ABS(x) ((x) < 0 ? -(x) : (x))

@@ -1,5 +1,5 @@
 // The entry point of the kernels that compute each element of a matrix on its own. Such a kernel includes this file,
-// and defines Visit.
+// and defines Visit, which computes element (i, j).
 //
 // A work-item takes RUN elements of a row at a time, which lie SPREAD apart. On a CPU they are neighbours, while on a
 // GPU the neighbours go to the next work-items.
@@ -9,7 +9,7 @@
 FUNCTION void Visit(const Arguments* args, int i, int j);
 
 // On the native engine a kernel may define TAKES_RUNS and VisitRun, whose plain loops the compiler turns into vectors.
-// It gets `count` neighbouring elements, and returns false to have them visited one by one.
+// VisitRun computes `count` neighbouring elements, or returns false to have them visited one by one.
 #if NATIVE && defined(TAKES_RUNS)
 FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count);
 #else
@@ -24,6 +24,7 @@ KERNEL void ENTRY(PARAMETERS) {
     const int first = run / SPREAD * (RUN * SPREAD) + run % SPREAD, end = MIN(first + RUN * SPREAD, args->columns);
     const int wanted_ends = IS_WANTED(i, first) + IS_WANTED(i, end - 1);
     if (wanted_ends == 0 || (wanted_ends == 2 && VisitRun(args, i, first, end - first))) continue;
-    NO_UNROLL for (int j = first; j < end; j += SPREAD) if (IS_WANTED(i, j)) Visit(args, i, j);
+    FOR_ROLLED(int j = first; j < end; j += SPREAD)
+      if (IS_WANTED(i, j)) Visit(args, i, j);
   }
 }

@@ -1,4 +1,5 @@
-// An Estimate is a sum in two doubles, with a bound on what it has lost. docs/correct-rounding.md has the proofs.
+// Sums with a known error. An Estimate holds a sum as high + low, and in `lost` a bound on what rounding has taken from
+// it. That nearly always tells how the true sum rounds. docs/correct-rounding.md has the proofs.
 
 #include "common/vectors.cl"
 
@@ -8,23 +9,26 @@
 #define MAGNITUDE(x) __builtin_elementwise_abs(x)
 #endif
 
-typedef struct { doubleM high, low, lost; } Estimate;
+typedef struct {
+  doubleM high, low, lost;
+} Estimate;
 
-// Adds x, and returns what the rounding lost.
+// Adds x to *sum, and returns exactly what the rounding lost (Knuth's TwoSum).
 FUNCTION doubleM TwoSum(doubleM* sum, doubleM x) {
   const doubleM before = *sum, after = AddDoubles(before, x), taken = after - before;
   *sum = after;
   return (before - (after - taken)) + (x - taken);
 }
 
-// For a piece that is too small to matter to the high part.
+// Adds a piece straight to the low part, which suits a piece that is too small to change the high part.
 FUNCTION void AddToLow(Estimate* sum, doubleM piece) { sum->lost += MAGNITUDE(TwoSum(&sum->low, piece)); }
 FUNCTION void AddToEstimate(Estimate* sum, doubleM piece) { AddToLow(sum, TwoSum(&sum->high, piece)); }
 
-// Both ends of the interval that holds the true sum, rounded. Rounding keeps order, so where they are equal, it is the
-// true sum's rounding.
+// Rounds both ends of the interval that holds the true sum. Rounding keeps order, so if *least equals *most, that is
+// the correctly rounded sum.
 FUNCTION void RoundBothEnds(const Estimate* sum, doubleM* least, doubleM* most) {
   doubleM margin = 1.0625 * sum->lost + 0x1p-51 * MAGNITUDE(sum->low);
-  UNROLL for (int lane = 0; lane < M; lane++) if (LANE_OF(sum->lost, lane) == 0) LANE_OF(margin, lane) = 0;
+  FOR_UNROLLED(int lane = 0; lane < M; lane++)
+    if (LANE_OF(sum->lost, lane) == 0) LANE_OF(margin, lane) = 0;
   *least = AddDoubles(sum->high, sum->low - margin), *most = AddDoubles(sum->high, AddDoubles(sum->low, margin));
 }

@@ -2,8 +2,10 @@
 
 #include "common/dialect.cl"
 
+// The size in bytes of an element of a real type.
 #define SIZE_OF(type) ((type) == FLOAT64 ? 8 : (type) == FLOAT32 ? 4 : (type) < INT8 ? 2 : 1)
 
+// Returns the float16 that is in the low 16 bits, as a float.
 FUNCTION float FromHalf(unsigned bits) {
 #if PTX_ARCH
   float widened;
@@ -20,7 +22,8 @@ FUNCTION float FromHalf(unsigned bits) {
 #endif
 }
 
-// From the low bits of a word. An integer is laid into the fraction of 2^23, because a GPU's converter is slow.
+// Returns the element that is in the low bits of a word, as a float. An integer is put into the fraction of 2^23, which
+// is then subtracted, because a GPU's conversion instruction is slow.
 FUNCTION float FromBits(unsigned bits, const int type) {
   if (type == FLOAT32) return FLOAT_FROM_BITS(bits);
   if (type == FLOAT16) return FromHalf(bits);
@@ -30,6 +33,7 @@ FUNCTION float FromBits(unsigned bits, const int type) {
   return FLOAT_FROM_BITS((bits & mask) ^ (0x4b000000 | sign)) - (float)(0x800000 + sign);
 }
 
+// Reads an element of any real type but float64. A float holds each of them exactly.
 FUNCTION float Read(GLOBAL const char* at, const int type) {
   switch (type) {
     case FLOAT32: return *(GLOBAL const float*)at;
@@ -57,13 +61,28 @@ FUNCTION void WriteNumber(GLOBAL char* at, const int type, double x) {
 // Runs a statement in which the constant `element` is the real element type `type`. Where that is known only when the
 // kernel runs, the statement is compiled once for each, so that its loops are as fast as if it had been known.
 #if NATIVE
-#define ELEMENT_CASE(code, ...) case code: { const int element = code; __VA_ARGS__; break; }
-#define WITH_ELEMENT(type, ...)                                                                                \
-  switch (type) {                                                                                              \
-    ELEMENT_CASE(FLOAT32, __VA_ARGS__) ELEMENT_CASE(FLOAT16, __VA_ARGS__) ELEMENT_CASE(BFLOAT16, __VA_ARGS__)  \
-    ELEMENT_CASE(INT16, __VA_ARGS__) ELEMENT_CASE(UINT16, __VA_ARGS__) ELEMENT_CASE(INT8, __VA_ARGS__)         \
-    ELEMENT_CASE(UINT8, __VA_ARGS__) ELEMENT_CASE(BOOL, __VA_ARGS__) ELEMENT_CASE(FLOAT64, __VA_ARGS__)        \
+#define ELEMENT_CASE(code, ...) \
+  case code: {                  \
+    const int element = code;   \
+    __VA_ARGS__;                \
+    break;                      \
+  }
+#define WITH_ELEMENT(type, ...)         \
+  switch (type) {                       \
+    ELEMENT_CASE(FLOAT32, __VA_ARGS__)  \
+    ELEMENT_CASE(FLOAT16, __VA_ARGS__)  \
+    ELEMENT_CASE(BFLOAT16, __VA_ARGS__) \
+    ELEMENT_CASE(INT16, __VA_ARGS__)    \
+    ELEMENT_CASE(UINT16, __VA_ARGS__)   \
+    ELEMENT_CASE(INT8, __VA_ARGS__)     \
+    ELEMENT_CASE(UINT8, __VA_ARGS__)    \
+    ELEMENT_CASE(BOOL, __VA_ARGS__)     \
+    ELEMENT_CASE(FLOAT64, __VA_ARGS__)  \
   }
 #else
-#define WITH_ELEMENT(type, statement) { const int element = (type); statement; }
+#define WITH_ELEMENT(type, statement) \
+  {                                   \
+    const int element = (type);       \
+    statement;                        \
+  }
 #endif

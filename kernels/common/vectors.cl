@@ -1,4 +1,4 @@
-// The vector types doubleM and floatM, and the operations on them whose rounding no compiler may change.
+// Defines the vector types doubleM and floatM, and the operations on them whose rounding no compiler may change.
 //
 // The host defines M, the number of lanes, and DOUBLE_FACTORS, which is 0 only if every factor is a widened float.
 
@@ -32,11 +32,11 @@ typedef unsigned unsignedM __attribute__((ext_vector_type(M)));
 
 #if PTX_ARCH
 // NVIDIA's assembler may fuse a plain mul and add, but never those that name their rounding.
-#define ROUNDED(name, type, instruction, kind)                         \
-  FUNCTION type name(type x, type y) {                                 \
-    type z;                                                            \
-    asm(instruction " %0, %1, %2;" : "=" kind(z) : kind(x), kind(y));  \
-    return z;                                                          \
+#define ROUNDED(name, type, instruction, kind)                        \
+  FUNCTION type name(type x, type y) {                                \
+    type z;                                                           \
+    asm(instruction " %0, %1, %2;" : "=" kind(z) : kind(x), kind(y)); \
+    return z;                                                         \
   }
 ROUNDED(MultiplyFloats, float, "mul.rn.f32", "f")
 ROUNDED(AddFloats, float, "add.rn.f32", "f")
@@ -49,8 +49,8 @@ FUNCTION doubleM MultiplyDoubles(doubleM x, doubleM y) { return x * y; }
 FUNCTION doubleM AddDoubles(doubleM x, doubleM y) { return x + y; }
 #endif
 
-// a * b + c. A product of two floats is exact, so the two operations are fused only where that is faster.
-// With DOUBLE_FACTORS they must be, however slow that is.
+// AddProduct returns a * b + c. A product of two floats is exact in a double, so the two operations are fused only
+// where that is faster. With DOUBLE_FACTORS they are always fused, however slow that is.
 #if defined(__FMA__) || defined(__aarch64__)
 #define CPU_FUSES HOST_CPU
 #else
@@ -61,7 +61,8 @@ FUNCTION doubleM AddDoubles(doubleM x, doubleM y) { return x + y; }
 #endif
 FUNCTION doubleM AddProduct(doubleM c, doubleM a, doubleM b) {
 #if NATIVE && DOUBLE_FACTORS && !CPU_FUSES
-  UNROLL for (int lane = 0; lane < M; lane++) LANE_OF(c, lane) = SoftwareFma(LANE_OF(a, lane), LANE_OF(b, lane), LANE_OF(c, lane));
+  FOR_UNROLLED(int lane = 0; lane < M; lane++)
+    LANE_OF(c, lane) = SoftwareFma(LANE_OF(a, lane), LANE_OF(b, lane), LANE_OF(c, lane));
   return c;
 #elif NATIVE
   return CPU_FUSES ? __builtin_elementwise_fma(a, b, c) : a * b + c;
@@ -69,11 +70,12 @@ FUNCTION doubleM AddProduct(doubleM c, doubleM a, doubleM b) {
   return fma(a, b, c);
 #else
 #pragma OPENCL FP_CONTRACT ON
-  return a * b + c;  // PoCL's fma() is a function call, eight times slower.
+  return a * b + c;  // PoCL's fma() is a function call, and is eight times slower.
 #endif
 }
 
-// The first `lanes` lanes of a vector go to, or come from, elements that are `stride` bytes apart.
+// WRITE_LANES writes the first `lanes` lanes of a vector to elements that are `stride` bytes apart. LANE_READER defines
+// a function that reads such elements, and leaves zeros in the other lanes.
 #if M == 1
 #define WRITE_LANES(type, at, stride, lanes, value) (*(GLOBAL type*)(at) = (value))
 #define LANE_READER(name, type) \
@@ -82,17 +84,18 @@ FUNCTION doubleM AddProduct(doubleM c, doubleM a, doubleM b) {
 typedef floatM unaligned_float __attribute__((aligned(4)));
 typedef doubleM unaligned_double __attribute__((aligned(8)));
 typedef unsignedM unaligned_unsigned __attribute__((aligned(4)));
-#define WRITE_LANES(type, at, stride, lanes, value)                                                  \
-  do {                                                                                               \
-    if ((lanes) == M && (stride) == sizeof(type)) *(GLOBAL unaligned_##type*)(at) = (value);         \
-    else for (int lane = 0; lane < (lanes); lane++) *(GLOBAL type*)((at) + lane * (stride)) = (value)[lane]; \
+#define WRITE_LANES(type, at, stride, lanes, value)                                                       \
+  do {                                                                                                    \
+    if ((lanes) == M && (stride) == sizeof(type)) *(GLOBAL unaligned_##type*)(at) = (value);              \
+    else                                                                                                  \
+      for (int lane = 0; lane < (lanes); lane++) *(GLOBAL type*)((at) + lane * (stride)) = (value)[lane]; \
   } while (0)
-#define LANE_READER(name, type)                                                                   \
-  FUNCTION type##M name(GLOBAL const char* at, Index stride, int lanes) {                         \
-    if (lanes == M && stride == sizeof(type)) return *(GLOBAL const unaligned_##type*)at;         \
-    type##M value = 0;                                                                            \
+#define LANE_READER(name, type)                                                                       \
+  FUNCTION type##M name(GLOBAL const char* at, Index stride, int lanes) {                             \
+    if (lanes == M && stride == sizeof(type)) return *(GLOBAL const unaligned_##type*)at;             \
+    type##M value = 0;                                                                                \
     for (int lane = 0; lane < lanes; lane++) value[lane] = *(GLOBAL const type*)(at + lane * stride); \
-    return value;                                                                                 \
+    return value;                                                                                     \
   }
 #endif
 LANE_READER(ReadLanes, double)

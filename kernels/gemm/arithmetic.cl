@@ -1,8 +1,9 @@
-// The accumulator, doubleM, and MultiplyAdd in its form for each mode. No product kernel multiplies or adds by
-// other means, except through a matrix instruction.
+// Defines the arithmetic of each mode: the type of its sums, and MultiplyAdd, which adds one term to them. No product
+// kernel multiplies or adds by other means, except through a matrix instruction.
 //
-// The host defines MODE, and M, how many sums one doubleM (common/vectors.cl) carries side by side.
-// A sumM is a doubleM, except in correctly-rounded, where it is two, and for int8, where it is M integers.
+// The host defines MODE, and M, the number of sums that one doubleM (common/vectors.cl) carries side by side. A sumM
+// holds M sums. It is a doubleM, except that it is two of them in correctly-rounded, M integers for int8, and a floatM
+// for FLOAT_SUM. A runningM holds the sums within a block, and a `factor` is an element as it is multiplied.
 //
 // Every kernel takes its terms in blocks of BLOCK indices of k, in rising order:
 //
@@ -26,9 +27,7 @@ typedef floatM factorM;
 #if MODE == FLOAT_PRODUCT
 
 typedef doubleM sumM, runningM;
-FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
-  return AddDoubles(c, WIDEN(MultiplyFloats(a, b)));
-}
+FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) { return AddDoubles(c, WIDEN(MultiplyFloats(a, b))); }
 
 #elif MODE == DOUBLE_PRODUCT
 
@@ -44,15 +43,17 @@ FUNCTION sumM EndBlock(sumM sum, runningM running) { return AddDoubles(sum, WIDE
 
 #elif MODE == CORRECTLY_ROUNDED
 
-// `high` starts at an offset that outweighs all the terms (store_pairs.cl), so what each addition to it loses is
-// found exactly in two more operations. `low` collects that.
-typedef struct { doubleM high, low; } sumM;
+// This is a compensated sum. `high` starts at an offset that outweighs all the terms (exact/store_pairs.cl), so two
+// more operations find exactly what each addition to it loses. `low` collects those losses.
+typedef struct {
+  doubleM high, low;
+} sumM;
 typedef sumM runningM;
 FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
   const doubleM high = AddProduct(c.high, a, b);
   doubleM low = AddDoubles(c.low, AddProduct(c.high - high, a, b));
 #if HOST_CPU && defined(__x86_64__) && M == VECTOR_WIDTH
-  __asm__ volatile("" : "+v"(low));  // Or LLVM would put these additions off, and spill their terms to memory.
+  __asm__ volatile("" : "+v"(low));  // Otherwise LLVM would delay these additions, and spill their terms to memory.
 #endif
   const runningM next = {high, low};
   return next;
@@ -60,7 +61,8 @@ FUNCTION runningM MultiplyAdd(runningM c, factorM a, factorM b) {
 
 #elif MODE == INTEGER || MODE == FLOAT_SUM
 
-#if MODE == INTEGER  // A float holds every sum of up to 1024 products of int8. Unsigned sums wrap as int32's are promised to.
+#if MODE == INTEGER
+// A float holds every sum of up to 1024 products of int8. The totals are unsigned so that they wrap modulo 2³².
 typedef unsignedM sumM;
 #else
 typedef floatM sumM;
@@ -89,6 +91,7 @@ FUNCTION runningM BeginBlock(sumM sum) { return sum; }
 FUNCTION sumM EndBlock(sumM sum, runningM running) { return running; }
 #endif
 
+// StartSum returns sums with no terms yet; only correctly-rounded uses the offset. Broadcast copies one lane to all.
 #if MODE == CORRECTLY_ROUNDED
 FUNCTION sumM StartSum(doubleM offset) {
   const sumM sum = {offset, (doubleM)0.0};

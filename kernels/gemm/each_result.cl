@@ -1,6 +1,8 @@
-// The frame of the kernels that treat each result on its own. Such a kernel includes this file, and defines Visit.
-// A work-item takes RUN results of a row at a time, which lie SPREAD apart: neighbours on a CPU, while on a GPU
-// the neighbours go to the next work-items. Here j counts whole results, which for complex ones is half of job->n.
+// The entry point of the product's kernels that treat each result on its own. Such a kernel includes this file, and
+// defines Visit, which treats result (i, j). A complex result counts as one, so there j stays below job->n / 2.
+//
+// A work-item takes RUN results of a row at a time, which lie SPREAD apart. On a CPU they are neighbours, while on a
+// GPU the neighbours go to the next work-items.
 
 #include "gemm/forms.cl"
 #include "gemm/store.cl"
@@ -8,7 +10,7 @@
 FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j);
 
 // On the native engine a kernel may define TAKES_RUNS and VisitRun, whose plain loops the compiler turns into vectors.
-// It gets `count` neighbouring real results, and returns false to have them visited one by one.
+// VisitRun treats `count` neighbouring real results, or returns false to have them visited one by one.
 #if NATIVE && defined(TAKES_RUNS)
 FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count);
 #else
@@ -27,7 +29,7 @@ KERNEL void ENTRY(PARAMETERS) {
     const int count = MIN(RUN, columns - first);
     const bool is_whole = PARTS == 1 && IsWanted(job, i, first, 1, 1) && IsWanted(job, i, first + count - 1, 1, 1);
     if (is_whole && VisitRun(job, &operands, target, i, first, count)) continue;
-    NO_UNROLL for (int j = first; j < MIN(first + RUN * SPREAD, columns); j += SPREAD)
+    FOR_ROLLED(int j = first; j < MIN(first + RUN * SPREAD, columns); j += SPREAD)
       if (IsWanted(job, i, j * PARTS, 1, 1)) Visit(job, &operands, target, i, j);
   }
 }

@@ -1,17 +1,18 @@
-// The one way to a float result: the epilogue, then CD and C.
+// Turns finished sums into results, and writes them to CD and C. Every floating-point product ends this way:
 //
 //   sum = carry + sum                 where earlier segments have left a running total
 //   cd  = alpha * sum + beta * cd_in  three roundings
 //   c   = (float)cd
 //
-// A launch that does not end the sum stores to the workspace as its CD, with alpha = 1 and beta = 0.
+// A launch that leaves only partial sums is given the workspace as its CD, with alpha = 1 and beta = 0.
 
 #include "gemm/target.cl"
 #if M == 1
 #include "common/complex.cl"
 #endif
 
-// The reading half of a store. A GPU kernel may do several before it writes, to have their loads in flight together.
+// Returns the results of row i for `lanes` columns from j, without writing them. A GPU kernel may compute several
+// before it writes any, to have their loads in flight together.
 FUNCTION doubleM Epilogue(const Job* job, const Target* target, int i, int j, int lanes, doubleM sum) {
   if (DOUBLE_FACTORS) sum = AddDoubles(sum, (doubleM)0.0);  // A product that underflows can leave -0.
   if (target->carry) sum = AddDoubles(ReadLanes(AT(target->carry, job->carry, i, j), job->carry.column, lanes), sum);
@@ -22,16 +23,17 @@ FUNCTION doubleM Epilogue(const Job* job, const Target* target, int i, int j, in
   return target->alpha == 0 ? kept : AddDoubles(scaled, kept);
 }
 
+// Writes results to CD, and rounded to C, if the launch has those arrays.
 FUNCTION void Write(const Job* job, const Target* target, int i, int j, int lanes, doubleM result) {
   const floatM rounded = NARROW(result);
   if (target->cd) WRITE_LANES(double, AT(target->cd, job->cd, i, j), job->cd.column, lanes, result);
   if (target->c) WRITE_LANES(float, AT(target->c, job->c, i, j), job->c.column, lanes, rounded);
 }
 
-// Whether sums go as they are into rows with no gaps.
+// Returns whether the sums are stored unchanged, into rows that have no gaps.
 FUNCTION bool IsPlainStore(const Job* job, const Target* target) {
-  return !target->carry && target->alpha == 1 && target->beta == 0 && (!target->cd || job->cd.column == sizeof(double)) &&
-         (!target->c || job->c.column == sizeof(float));
+  return !target->carry && target->alpha == 1 && target->beta == 0 &&
+         (!target->cd || job->cd.column == sizeof(double)) && (!target->c || job->c.column == sizeof(float));
 }
 
 FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int lanes, sumM sum) {
@@ -52,7 +54,8 @@ FUNCTION void StoreRun(const Job* job, const Target* target, int i, int j, int c
 }
 #endif
 
-// A complex result needs both its sums at once, so it is stored by fold.cl, with textbook products.
+// Returns a complex result, by textbook products. It needs both of its sums at once, so the kernels that multiply leave
+// it to a later one, such as fold.cl.
 FUNCTION Complex ComplexEpilogue(const Job* job, const Target* target, int i, int j, Complex sum) {
   const Complex alpha = {job->scalars.alpha, job->scalars.alpha_imaginary};
   const Complex beta = {job->scalars.beta, job->scalars.beta_imaginary};
@@ -73,15 +76,18 @@ FUNCTION void StoreComplex(const Job* job, const Target* target, int i, int j, C
 
 FUNCTION double ReadDouble(GLOBAL const char* at) { return ReadLanes(at, 0, 1); }
 
-#define FOR_PARTS UNROLL for (int part = 0; part < 2; part++) if (part < PARTS)
+#define FOR_PARTS                              \
+  FOR_UNROLLED(int part = 0; part < 2; part++) \
+    if (part < PARTS)
 
-// Stores a result from its PARTS sums.
+// Stores one result, given its sum, or if it is complex the sums of its two parts.
 FUNCTION void StoreResult(const Job* job, const Target* target, int i, int j, const double* sums) {
   if (PARTS == 2 && job->final) {
     StoreComplex(job, target, i, j, ComplexEpilogue(job, target, i, j, MakeComplex(sums[0], sums[1])));
     return;
   }
-  FOR_PARTS StoreLanes(job, target, i, j * PARTS + part, 1, sums[part]);
+  FOR_PARTS
+    StoreLanes(job, target, i, j * PARTS + part, 1, sums[part]);
 }
 
 #endif

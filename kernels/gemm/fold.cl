@@ -1,8 +1,9 @@
-// Joins sums that earlier launches left in the workspace: each slice is up to 16 of them, added left to right.
+// Adds up the partial sums that the launches of a split-k product left in the workspace, and stores the totals. A task
+// adds up to 16 sums for each result, from left to right.
 //
 //   a: job->k planes of doubles, each with a sum for every part of every result
 //
-// With no planes it leaves beta * CD, which is all that alpha = 0 or k = 0 asks for.
+// With no planes it stores beta * CD, which is the whole result when alpha = 0 or k = 0.
 
 #define TAKES_RUNS
 #include "gemm/each_result.cl"
@@ -21,7 +22,7 @@ FUNCTION bool VisitRun(const Job* job, const Operands* planes, Target target, in
 FUNCTION void Visit(const Job* job, const Operands* planes, Target target, int i, int j) {
   double sums[2];
   FOR_PARTS {
-    // The running total stands to the left of every plane, so it cannot be left for the store to add.
+    // The running total comes before every plane in the order of addition, so it cannot be left for the store to add.
     double sum = target.carry ? ReadDouble(AT(target.carry, job->carry, i, j * PARTS + part)) : 0.0;
     for (int plane = 0; plane < planes->k; plane++)
       sum = AddDoubles(sum, ReadDouble(AT(Advance(planes->a, 0, plane).at, job->a, i, j * PARTS + part)));

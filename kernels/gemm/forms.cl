@@ -1,4 +1,5 @@
-// Reads one factor of an operand. All structure is handled here, so that the product kernels need know of none.
+// Reads single factors of an operand. An operand's form says how its factors come from one or two arrays, `first` and
+// `second`. Forms are handled here, so that the product kernels need not know of them.
 //
 // TYPE_A and TYPE_B each hold an element type and a form (see sdgemm/gemm/fields.py). SHAPED is 0 if both are plain.
 // With d = (index of k) - (index of the line), counted in the whole matrix, a factor is
@@ -11,8 +12,9 @@
 //   ONES          1
 //   PRESENT       1        MASKED   as CENTRED        SQUARED   the square of that        each is 0 where first is NaN
 //
-// "No term" reads as 0; repair.cl mends the sums in which that met Inf or NaN.
-// In a complex product the operands are read as the real matrices whose product interleaves re and im:
+// "No term" reads as 0, and repair.cl mends the sums in which such a 0 met Inf or NaN.
+//
+// In a complex product, the operands are read as real matrices whose product interleaves real and imaginary parts:
 //
 //   a line of A:  ar  ai ...        two lines of B:  br  -bi ...
 //                                                    bi   br ...
@@ -29,7 +31,7 @@
 #define MULTIPLY_DOUBLE(x, y) ((x) * (y))
 #endif
 
-// The real (0) or imaginary (1) part of an element.
+// Reads the real (0) or imaginary (1) part of an element.
 FUNCTION factor ReadPart(GLOBAL const char* at, int part, const int element) {
   if (element == COMPLEX128 || (element == FLOAT64 && !part)) return ((GLOBAL const double*)at)[part];
   if (element == COMPLEX64) return ((GLOBAL const float*)at)[part];
@@ -37,10 +39,11 @@ FUNCTION factor ReadPart(GLOBAL const char* at, int part, const int element) {
 }
 
 #define SKIPS_NAN(form) ((form) == PRESENT || (form) == MASKED || (form) == SQUARED)
-#define HAS_MEANS(form) ((form) == CENTRED || SKIPS_NAN(form))  // Its second array depends on the line alone.
+// The second array of these forms holds one mean for each line.
+#define HAS_MEANS(form) ((form) == CENTRED || SKIPS_NAN(form))
 
 #if DOUBLE_FACTORS
-// The factor of a form that HAS_MEANS.
+// Returns the factor that element x gives in a form that HAS_MEANS.
 FUNCTION double AboutMean(double x, double mean, const int form) {
   const double centred = x - mean;
   if (form == CENTRED) return centred;
@@ -50,20 +53,23 @@ FUNCTION double AboutMean(double x, double mean, const int form) {
 
 #if SHAPED
 
+// A source's position in the caller's array, where both parts of a complex element have one index.
 #define LINE_INDEX(source, type) ((source).i >> (IS_COMPLEX(type) & IS_B(type)))
 #define K_INDEX(source, type) ((source).p >> IS_COMPLEX(type))
 
+// Returns d, as defined above, for the factor at which a source stands.
 FUNCTION Index OffDiagonal(Source source, const int type) {
   return source.diagonal + K_INDEX(source, type) - (FORM_OF(type) == JOINED ? 0 : LINE_INDEX(source, type));
 }
 
-// Whether any of the next `lines` x `depth` factors gives a term.
+// Returns whether any of the next `lines` x `depth` factors gives a term.
 FUNCTION bool HasTerms(Source source, int lines, int depth, const int type) {
   if (FORM_OF(type) != TRIANGULAR) return true;
   return source.flags & BEFORE ? OffDiagonal(Advance(source, lines - 1, 0), type) <= 0
                                : OffDiagonal(Advance(source, 0, depth - 1), type) >= 0;
 }
 
+// Returns the address of the second array's element at a source's position.
 FUNCTION GLOBAL const char* FindSecond(Source source, const int type) {
   return source.second + LINE_INDEX(source, type) * source.second_line + K_INDEX(source, type) * source.second_k;
 }
@@ -72,6 +78,7 @@ FUNCTION factor ReadSecond(Source source, const int type) {
   return ReadPart(FindSecond(source, type), 0, SECOND_OF(type));
 }
 
+// Returns the factor at which a source stands, with its form and any conjugation applied.
 FUNCTION factor ReadFactor(Source source, const int type) {
   if (IS_PLAIN(type)) return ReadPart(source.at, 0, type);
   const int form = FORM_OF(type);
@@ -79,12 +86,14 @@ FUNCTION factor ReadFactor(Source source, const int type) {
   const int part = k_part ^ line_part;
   const Index d = OffDiagonal(source, type);
   GLOBAL const char* at =
-      !IS_COMPLEX(type) ? source.at : source.first + LINE_INDEX(source, type) * source.line + K_INDEX(source, type) * source.k;
+      !IS_COMPLEX(type) ? source.at
+                        : source.first + LINE_INDEX(source, type) * source.line + K_INDEX(source, type) * source.k;
 
   factor value;
   if (!HasTerms(source, 1, 1, type)) return 0;
   if (form == ONES || (form == TRIANGULAR && source.flags & UNIT && d == 0)) value = !part;
-  else if ((form == SYMMETRIC || form == JOINED) && d < 0) value = ReadPart(FindSecond(source, type), part, SECOND_OF(type));
+  else if ((form == SYMMETRIC || form == JOINED) && d < 0)
+    value = ReadPart(FindSecond(source, type), part, SECOND_OF(type));
   else value = ReadPart(at, part, ELEMENT_OF(type));
 
 #if DOUBLE_FACTORS
@@ -102,7 +111,7 @@ FUNCTION factor ReadFactor(Source source, const int type) { return ReadPart(sour
 
 #endif
 
-// Whether index p of k gives a term, which it does not in the missing triangle of a triangular operand.
+// Returns whether index p of k gives a term. It gives none in the missing triangle of a triangular operand.
 FUNCTION bool IsTerm(const Job* job, Source x, Source y, int p) {
   return HasTerms(Advance(x, 0, p), 1, 1, TYPE_A) && HasTerms(Advance(y, 0, p), 1, 1, TYPE_B);
 }

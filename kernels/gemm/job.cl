@@ -1,11 +1,14 @@
-// How a kernel finds its operands, from the Job that it is arguments. sdgemm/gemm/fields.py defines the Job.
+// Finds a product kernel's operands from its kernel arguments. Those are a Job (sdgemm/gemm/fields.py), named
+// `arguments`, and the buffers. A buffer that a launch does not use is null.
 //
 // A launch is a list of tasks. A task is one product of the batch over one slice of k:
 //
 //   task = (outer * job->inner + inner) * job->slices + slice
 //
-// A slice is SLICE indices long. Where there is an order it is one segment, so that no product kernel knows how
-// segments are joined. PARTS is 2 for a complex product, whose n and k here count real and imaginary parts.
+// A slice has SLICE indices of k. In a mode with a fixed order of summation it is one segment (docs/arithmetic.md), so
+// no product kernel needs to know how segments are joined.
+//
+// PARTS is 1, or 2 for a complex product, whose n and k here count real and imaginary parts separately.
 
 #include "common/dialect.cl"
 #include "arguments.h"
@@ -22,18 +25,19 @@
 #define SHAPED 1
 #endif
 
-// A kernel's PARAMETERS are the Job, named `arguments`, and its buffers. A buffer that a launch does not use is null.
-
 // The column of the results to which column j of the sums belongs.
 #define WHOLE(j) ((j) >> (PARTS - 1))
 
-// Whether any result of a tile lies in the triangle that the call asks for, if it asks for one.
+// Returns whether any result of a tile lies in the triangle that the call asks for, or true if it asks for all.
 FUNCTION bool IsWanted(const Job* job, int top, int left, int rows, int columns) {
   const int most = job->triangle_sign > 0 ? WHOLE(left + columns - 1) - top : top + rows - 1 - WHOLE(left);
   return job->triangle_sign == 0 || most >= job->triangle_least;
 }
 
-typedef struct { unsigned slice, inner, outer; } Place;
+// A task's slice of k, and its indices along the two axes of the batch.
+typedef struct {
+  unsigned slice, inner, outer;
+} Place;
 
 FUNCTION Place FindPlace(const Job* job, unsigned task) {
   const unsigned member = task / (unsigned)job->slices;
@@ -41,25 +45,30 @@ FUNCTION Place FindPlace(const Job* job, unsigned task) {
   return place;
 }
 
+// Returns the offset in bytes of a task's matrix in an array, `slices` slices along it.
 FUNCTION Index Displacement(Strides strides, Place place, Index slices) {
   return place.outer * strides.outer + place.inner * strides.inner + slices * strides.k;
 }
 
+// Returns a task's entry in the table that lists a batch whose members are not evenly spaced.
 FUNCTION GLOBAL const Entry* FindEntry(const Job* job, GLOBAL const char* table, Place place) {
   return (GLOBAL const Entry*)(table + job->offset.table) + place.inner;
 }
 
-// An operand as lines along k: the rows of A, or the columns of B.
+// A position in an operand, which is seen as lines along k: the rows of A, or the columns of B.
 typedef struct {
   GLOBAL const char* at;
-  Index line, k;
-#if SHAPED  // For forms.cl: each array's place at line 0 and step 0 of the launch, and how far `at` is from there.
+  Index line, k;  // the strides in bytes from one line to the next, and along k
+#if SHAPED
+  // These are for forms.cl. `first` and `second` point to each array's line 0 and index 0 of k in this launch, and `at`
+  // is i lines and p indices of k from there.
   GLOBAL const char *first, *second;
   Index second_line, second_k, diagonal;
   int flags, i, p;
 #endif
 } Source;
 
+// Returns the position that lies `lines` lines and `k` indices of k further on.
 FUNCTION Source Advance(Source source, Index lines, Index k) {
   source.at += lines * source.line + k * source.k;
 #if SHAPED
@@ -78,7 +87,11 @@ FUNCTION Source StartSource(GLOBAL const char* at, Index line, Index k, GLOBAL c
   return source;
 }
 
-typedef struct { Source a, b; int k; } Operands;
+// The start of a task's slice in both operands, and the slice's length.
+typedef struct {
+  Source a, b;
+  int k;
+} Operands;
 
 FUNCTION Operands FindOperands(const Job* job, GLOBAL const char* a, GLOBAL const char* b, GLOBAL const char* a2,
                                GLOBAL const char* b2, GLOBAL const char* table, unsigned task) {

@@ -1,10 +1,11 @@
-// Follows a product with a triangular operand, whose other triangle was read as zeros. That changes no sum,
-// unless a zero met Inf or NaN. So each sum that is NaN is taken again, with only the terms that exist.
+// Mends the sums of a product with a triangular operand, whose other triangle was read as zeros. Those zeros change no
+// sum unless one met Inf or NaN. So each sum that is NaN is computed again, with only the terms that exist.
 
 #define TAKES_RUNS
 #include "gemm/each_result.cl"
 
 #if NATIVE
+// Skips a run that holds no NaN.
 FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count) {
   const double* sums = (const double*)AT(target.cd, job->cd, i, j);
   int faults = 0;

@@ -1,4 +1,4 @@
-// Stores a task's sums, in the way of the mode. Each of the three files defines StoreLanes.
+// Stores a task's sums as its mode requires. Each of the three files below defines StoreLanes for some of the modes.
 
 #include "gemm/target.cl"
 #if MODE == INTEGER
@@ -9,7 +9,7 @@
 #include "gemm/epilogue.cl"
 #endif
 
-// Stores the sums of row i, columns j ... j + M - 1. `checked` is a constant: false where they are known to exist.
+// Stores the sums of row i, columns j to j + M - 1. With `checked`, it skips those past the edges of the result.
 FUNCTION void Store(const Job* job, const Target* target, int i, int j, sumM sum, const bool checked) {
   const int lanes = checked ? MIN(M, job->n - j) : M;
   if (checked && (i >= job->m || lanes <= 0)) return;
@@ -17,6 +17,6 @@ FUNCTION void Store(const Job* job, const Target* target, int i, int j, sumM sum
 }
 
 #if MODE != CORRECTLY_ROUNDED
-// What those sums start from.
+// Returns the offset from which those sums start. Only correctly-rounded has one (exact/store_pairs.cl).
 FUNCTION doubleM Offset(const Job* job, const Target* target, int i, int j) { return (doubleM)0.0; }
 #endif

@@ -1,7 +1,9 @@
-// Where a task's results go. store.cl says what is written there.
+// Finds the arrays to which a task's results go, and its alpha and beta. store.cl writes the results.
 
 #include "gemm/arithmetic.cl"
 
+// Each array points to the task's first result, and is null if the launch has none. `carry` holds running totals from
+// earlier segments, and `scratch` is the launch's whole scratch buffer.
 typedef struct {
   double alpha, beta;
   GLOBAL const char *carry, *cd_in;
@@ -24,4 +26,5 @@ FUNCTION Target FindTarget(const Job* job, GLOBAL const char* carry, GLOBAL cons
 }
 #define FIND_TARGET(task) FindTarget(job, carry, cd_in, cd, c, scratch, table, task)
 
+// The address of the element in row i and column j.
 #define AT(base, strides, i, j) ((base) + (i) * (strides).row + (j) * (strides).column)

@@ -1,5 +1,5 @@
-// Dot products: results so small that only the batch and the slices of k offer work to share out.
-// The M lanes of a work-item's doubleM are M unrelated sums, each with operands of its own.
+// The thin family, for results so small that only the batch and the slices of k offer work to share out. It computes
+// each result as a dot product. The M lanes of a work-item's doubleM are M unrelated sums, each with its own operands.
 
 #include "gemm/forms.cl"
 #include "gemm/store.cl"
@@ -8,9 +8,9 @@
 #include "common/runs.cl"
 #endif
 
-#define FOR_LANES UNROLL for (int s = 0; s < M; s++)
+#define FOR_LANES FOR_UNROLLED(int s = 0; s < M; s++)
 
-// Adds terms `first` to `end` of every lane. Unless `checked`, they are whole blocks.
+// Adds the terms from `first` up to `end` to every lane's sum. Unless `checked`, they must be whole blocks.
 FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int first, int end, const bool checked) {
   for (; first < end; first += BLOCK) {
     runningM running = BeginBlock(sum);
@@ -31,53 +31,64 @@ FUNCTION sumM AddTerms(const Job* job, sumM sum, const Operands* lanes, int firs
 
 #define STRETCH (4 * BLOCK)
 
-// Reads `count` steps of k from every lane's line of one plain operand. `count` is a multiple of BLOCK.
-FUNCTION void Gather(factor_run* steps, GLOBAL const char* const* lines, Index stride, int k, int first, int count,
+// Reads `count` indices of k, from `first` on, out of every lane's line of a plain operand. runs[p] gets one index,
+// with a line in each lane. `count` is a multiple of BLOCK, and `k` is the length of a line.
+FUNCTION void Gather(factor_run* runs, GLOBAL const char* const* lines, Index stride, int k, int first, int count,
                      const int element) {
   if (stride != SIZE_OF(element)) {
-    for (int p = 0; p < count; p++) GatherRun(steps + p, lines, (first + p) * stride, element);
+    for (int p = 0; p < count; p++) GatherRun(runs + p, lines, (first + p) * stride, element);
     return;
   }
-  // Lines that adjoin are one stretch of memory, and so are the next ones. Memory is fastest when read in order.
+  // Memory is fastest when read in order. So if the lines adjoin, the next M lines are prefetched as one stretch.
   const Index length = (Index)k * SIZE_OF(element);
   const bool adjoin = lines[M - 1] - lines[0] == (M - 1) * length;
   for (int p = 0; p < count; p += M) {
     const Index along = (first + p) * SIZE_OF(element);
     if (p * SIZE_OF(element) % 64 == 0) {
-      if (adjoin) FOR_LANES PREFETCH_TO_L2(lines[0] + M * (length + along) + 64 * s);
-      else FOR_LANES PREFETCH(lines[s] + along + 1024);
+      if (adjoin)
+        FOR_LANES
+          PREFETCH_TO_L2(lines[0] + M * (length + along) + 64 * s);
+      else
+        FOR_LANES
+          PREFETCH(lines[s] + along + 1024);
     }
-    ReadSquare(steps + p, lines, (first + p) * SIZE_OF(element), element);
+    ReadSquare(runs + p, lines, (first + p) * SIZE_OF(element), element);
   }
 }
 
 #define HAS_GATHER(type) (IS_PLAIN(type) || FORM_OF(type) == SHIFTED)
 
-FULL_WIDTH FUNCTION void GatherOperand(factor_run* steps, const Job* job, const Operands* lanes, bool of_b, int first, int count) {
+// Gathers a stretch of A or of B, and subtracts its shifts if it has any.
+FULL_WIDTH FUNCTION void GatherOperand(factor_run* runs, const Job* job, const Operands* lanes, bool of_b, int first,
+                                       int count) {
   const int type = of_b ? TYPE_B : TYPE_A;
   GLOBAL const char* lines[M];
-  FOR_LANES lines[s] = of_b ? lanes[s].b.at : lanes[s].a.at;
-  WITH_ELEMENT(ELEMENT_OF(type), Gather(steps, lines, of_b ? job->b.k : job->a.k, lanes->k, first, count, element))
+  FOR_LANES
+    lines[s] = of_b ? lanes[s].b.at : lanes[s].a.at;
+  WITH_ELEMENT(ELEMENT_OF(type), Gather(runs, lines, of_b ? job->b.k : job->a.k, lanes->k, first, count, element))
 #if SHAPED && DOUBLE_FACTORS
   if (FORM_OF(type) != SHIFTED) return;
   const Index stride = of_b ? job->b2.k : job->a2.k;
   bool alike = true;
-  FOR_LANES lines[s] = FindSecond(of_b ? lanes[s].b : lanes[s].a, type) + first * stride, alike &= lines[s] == lines[0];
+  FOR_LANES
+    lines[s] = FindSecond(of_b ? lanes[s].b : lanes[s].a, type) + first * stride, alike &= lines[s] == lines[0];
   for (int p = 0; p < count; p++)
-    if (alike) steps[p] -= *(GLOBAL const double*)(lines[0] + p * stride);
-    else FOR_LANES steps[p][s] -= *(GLOBAL const double*)(lines[s] + p * stride);
+    if (alike) runs[p] -= *(GLOBAL const double*)(lines[0] + p * stride);
+    else
+      FOR_LANES
+        runs[p][s] -= *(GLOBAL const double*)(lines[s] + p * stride);
 #endif
 }
 
-// AddTerms from the start, for operands that can be gathered. `end` is a multiple of BLOCK.
+// Adds the terms before `end`, a multiple of BLOCK, for operands whose types satisfy HAS_GATHER.
 FULL_WIDTH FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands* lanes, int end) {
   for (int first = 0; first < end; first += STRETCH) {
     const int count = MIN(STRETCH, end - first);
     factor_run x[STRETCH] __attribute__((aligned(64))), y[STRETCH] __attribute__((aligned(64)));
-    NO_UNROLL for (int of_b = 0; of_b < 2; of_b++) GatherOperand(of_b ? y : x, job, lanes, of_b, first, count);
+    FOR_ROLLED(int of_b = 0; of_b < 2; of_b++) GatherOperand(of_b ? y : x, job, lanes, of_b, first, count);
     for (int block = 0; block < count; block += BLOCK) {
       runningM running = BeginBlock(sum);
-      UNROLL for (int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[block + p], y[block + p]);
+      FOR_UNROLLED(int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[block + p], y[block + p]);
       sum = EndBlock(sum, running);
     }
   }
@@ -90,27 +101,31 @@ FULL_WIDTH FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands*
 #define ON_GPU (M == 1 && !HOST_CPU)
 
 #if ON_GPU
-// Each work-item reads a line of its own, so a load of four floats costs a GPU no more than a load of one.
+// Reads BLOCK neighbouring floats, four at a time. Each work-item reads a line of its own, so a load of four floats
+// costs a GPU no more than a load of one.
 FUNCTION void ReadBlock(factor* to, Source from, const int type) {
-  UNROLL for (int p = 0; p < BLOCK; p += 4) {
+  FOR_UNROLLED(int p = 0; p < BLOCK; p += 4) {
     const float4 x = *(GLOBAL const float4*)(from.at + 4 * p);
     to[p] = x.x, to[p + 1] = x.y, to[p + 2] = x.z, to[p + 3] = x.w;
   }
 #if SHAPED
-  if (FORM_OF(type) == SHIFTED) UNROLL for (int p = 0; p < BLOCK; p++) to[p] -= ReadSecond(Advance(from, 0, p), type);
+  if (FORM_OF(type) == SHIFTED)
+    FOR_UNROLLED(int p = 0; p < BLOCK; p++) to[p] -= ReadSecond(Advance(from, 0, p), type);
 #endif
 }
 #endif
 
+// Adds the terms before `end`, a multiple of BLOCK, for operands whose types satisfy HAS_GATHER.
 FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands* lanes, int end) {
 #if ON_GPU
-  const bool are_floats = ELEMENT_OF(TYPE_A) == FLOAT32 && ELEMENT_OF(TYPE_B) == FLOAT32 && job->a.k == 4 && job->b.k == 4;
+  const bool are_floats =
+      ELEMENT_OF(TYPE_A) == FLOAT32 && ELEMENT_OF(TYPE_B) == FLOAT32 && job->a.k == 4 && job->b.k == 4;
   if (are_floats && ((size_t)lanes->a.at | (size_t)lanes->b.at) % 16 == 0) {
     _Pragma("unroll 2") for (int first = 0; first < end; first += BLOCK) {
       factor x[BLOCK], y[BLOCK];
       ReadBlock(x, Advance(lanes->a, 0, first), TYPE_A), ReadBlock(y, Advance(lanes->b, 0, first), TYPE_B);
       runningM running = BeginBlock(sum);
-      UNROLL for (int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[p], y[p]);
+      FOR_UNROLLED(int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[p], y[p]);
       sum = EndBlock(sum, running);
     }
     return sum;
@@ -121,19 +136,24 @@ FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands* lanes, int
   Operands gapless[M];
   FOR_LANES {
     gapless[s] = lanes[s];
-    gapless[s].a.k = SIZE_OF(TYPE_A), gapless[s].b.k = SIZE_OF(TYPE_B);  // As constants, they cost no arithmetic.
+    // As constants, the strides cost no arithmetic.
+    gapless[s].a.k = SIZE_OF(TYPE_A), gapless[s].b.k = SIZE_OF(TYPE_B);
   }
   return AddTerms(job, sum, gapless, 0, end, false);
 }
 
 #endif
 
-typedef struct { unsigned task; int i, j; } Result;
+typedef struct {
+  unsigned task;
+  int i, j;
+} Result;
 
-// The results of every member's whole slices are numbered first, and then those of their last slices.
+// Returns result number `index` among those of all whole slices, or with `is_last` among those of the short last ones.
 FUNCTION Result FindResult(const Job* job, unsigned index, unsigned whole_slices, bool is_last) {
   const unsigned per_task = (unsigned)job->m * job->n, element = index % per_task, number = index / per_task;
-  const unsigned task = is_last ? number * job->slices + whole_slices : number / whole_slices * job->slices + number % whole_slices;
+  const unsigned task =
+      is_last ? number * job->slices + whole_slices : number / whole_slices * job->slices + number % whole_slices;
   const Result result = {task, (int)(element / (unsigned)job->n), (int)(element % (unsigned)job->n)};
   return result;
 }
@@ -141,7 +161,8 @@ FUNCTION Result FindResult(const Job* job, unsigned index, unsigned whole_slices
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   // Whole slices and short ones never share a vector, so all its lanes have equally many terms.
-  const unsigned whole_slices = (unsigned)job->k / SLICE, per_slice = (unsigned)job->m * job->n * ((unsigned)job->tasks / (unsigned)job->slices);
+  const unsigned whole_slices = (unsigned)job->k / SLICE,
+                 per_slice = (unsigned)job->m * job->n * ((unsigned)job->tasks / (unsigned)job->slices);
   const unsigned whole_count = per_slice * whole_slices, last_count = per_slice * (job->slices - whole_slices);
   const unsigned whole_shares = CEIL_DIV(whole_count, M);
   FOR_MY_SHARE(share, (Index)whole_shares + CEIL_DIV(last_count, M)) {
@@ -163,7 +184,8 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     int common = lanes->k / BLOCK * BLOCK;
     sumM sum = StartSum(offsets);
     if (HAS_GATHER(TYPE_A) && HAS_GATHER(TYPE_B)) sum = AddPlainTerms(job, sum, lanes, common);
-    else if (NATIVE) common = 0;  // Its forms are known only when it runs, so a second loop would gain nothing.
+    // The native engine learns the forms only when it runs, so a separate loop for whole blocks would gain it nothing.
+    else if (NATIVE) common = 0;
     else sum = AddTerms(job, sum, lanes, 0, common, false);
     sum = AddTerms(job, sum, lanes, common, lanes->k, true);
 

@@ -10,10 +10,10 @@
 // Every kernel has an entry point of this type (sdgemm/runtime/native_build.py).
 typedef void Kernel(const void* arguments, char** buffers, Turns* turns, unsigned worker);
 
-// The most threads that a launch may use. It is 0 until Python has decided it.
+// The most threads that a launch may use. It is 0 until Python sets it.
 EXPORT int sdgemm_thread_limit;
 
-// Returns the value of SDGEMM_DEVICE. Every call asks for it, and os.environ takes several times as long.
+// Returns the environment variable SDGEMM_DEVICE. Every call reads it, and os.environ takes several times as long.
 EXPORT const char* sdgemm_wanted_device(void) { return getenv("SDGEMM_DEVICE"); }
 
 // Sets this thread's floating-point controls, and returns what they were.
@@ -24,8 +24,9 @@ EXPORT Controls sdgemm_swap_controls(Controls controls) {
 }
 EXPORT Controls sdgemm_standard_controls(void) { return STANDARD_CONTROLS; }
 
-#define CALL_SCALARS 4
+#define CALL_SCALARS 4  // the number of scalars that each call brings, such as alpha and beta
 
+// The launch that is running, as all its workers see it.
 typedef struct {
   Turns turns;
   NativeLaunch launch;
@@ -33,6 +34,7 @@ typedef struct {
   char* buffers[sizeof((NativeLaunch*)0)->slots / sizeof(int)];
 } Work;
 
+// Runs the launch's kernel as one worker. `argument` is the Work.
 static void Launch(void* argument, unsigned worker) {
   Work* work = argument;
   ((Kernel*)work->launch.kernel)(work->arguments, work->buffers, &work->turns, worker);

@@ -1,11 +1,12 @@
-// The pool of threads. A launch's own thread works too, and is worker 0; the pool's are its helpers.
+// The native engine's pool of threads. The calling thread is worker 0 of its launch, and the pool's threads are its
+// helpers.
 //
 // Each helper has a mailbox, which goes round these states:
 //
 //   IDLE --the caller asks--> ASKED --the helper accepts--> WORKING --it finds no more turns--> IDLE
 //
-// A caller that runs out of turns takes back what has not been accepted, so it never waits for a helper to wake.
-// One launch at a time has the pool. Others run meanwhile, each on its own thread alone.
+// A caller that runs out of turns withdraws the requests that no helper has accepted, so it never waits for a helper to
+// wake. One launch at a time has the pool. Any other launch runs meanwhile on its calling thread alone.
 
 #include <stdlib.h>
 
@@ -13,8 +14,8 @@
 #include "native/system.h"
 
 #define MOST_HELPERS 1023
-#define SPIN_SECONDS 300e-6  // long enough to bridge the gap between one call and the next
-#define GREEDY_SECONDS 20e-6  // after which a waiting thread offers its core to others
+#define SPIN_SECONDS 300e-6   // how long a thread spins before it sleeps: enough to bridge the gap between calls
+#define GREEDY_SECONDS 20e-6  // how long a thread spins before it starts to offer its core to others
 
 enum { IDLE, ASKED, WORKING };
 
@@ -37,13 +38,13 @@ static struct {
 
 #define UNALIGNED_MEMORY_BYTES (WORKER_MEMORY_BYTES + 64)
 
-// The worker memory of one calling thread at a time. Others that call meanwhile allocate their own.
+// The worker memory that one calling thread at a time may borrow. Others that call meanwhile allocate their own.
 static struct {
   atomic_bool taken;
   char memory[UNALIGNED_MEMORY_BYTES];
 } spare;
 
-// If the system has no memory left, this waits for the spare.
+// Returns worker memory for the calling thread. If the system has no memory left, it waits for the spare.
 static char* BorrowMemory(void) {
   for (char* fresh;; GiveWay()) {
     if (!atomic_exchange(&spare.taken, true)) return spare.memory;
@@ -56,13 +57,16 @@ static void ReturnMemory(char* memory) {
   else free(memory);
 }
 
+// Sets a mailbox's state, and wakes any thread that sleeps on it.
 static void Post(Mailbox* mailbox, int state) {
   mailbox->state = state;
   if (!mailbox->sleepers) return;
-  Lock(&mailbox->condition), Unlock(&mailbox->condition);  // A sleeper that had seen the old state is now in WaitForWake.
+  // Once the lock has been taken, any sleeper that saw the old state has reached WaitForWake, and cannot miss the call.
+  Lock(&mailbox->condition), Unlock(&mailbox->condition);
   Wake(&mailbox->condition);
 }
 
+// Waits until a mailbox is in a state, by spinning at first and then by sleeping.
 static void Await(Mailbox* mailbox, int state) {
   const double start = Seconds();
   for (double waited = 0; waited < SPIN_SECONDS; waited = Seconds() - start) {
@@ -77,8 +81,12 @@ static void Await(Mailbox* mailbox, int state) {
   Unlock(&mailbox->condition);
 }
 
-static bool Change(Mailbox* mailbox, int from, int to) { return atomic_compare_exchange_strong(&mailbox->state, &from, to); }
+// Changes a mailbox's state if it is `from`, and returns whether it was.
+static bool Change(Mailbox* mailbox, int from, int to) {
+  return atomic_compare_exchange_strong(&mailbox->state, &from, to);
+}
 
+// Serves one mailbox for ever. This is the body of each helper.
 static void Help(void* argument) {
   Mailbox* mailbox = argument;
   SetControls(STANDARD_CONTROLS);

@@ -1,4 +1,4 @@
-// What the processor can do, and its floating-point controls.
+// Finds which instructions the processor has, and reads and sets its floating-point controls.
 
 #include "native/turns.h"
 
@@ -16,16 +16,16 @@ static void Pause(void) { __builtin_ia32_pause(); }
 
 static bool HasAll(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-// How many of the library's instruction sets run here, counting from the oldest: SSE2, AVX2, AVX-512.
+// Returns how many of the library's instruction sets run here, counting from the oldest: SSE2, AVX2, AVX-512.
 EXPORT int sdgemm_instruction_sets(void) {
   unsigned eax, ebx, ecx, edx, saved;
   if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !HasAll(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 1;
-  __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));  // which registers the system saves for each thread
+  __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));  // This finds which registers the system saves for a thread.
   if (!HasAll(saved, 0x06) || !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) || !HasAll(ebx, bit_AVX2)) return 1;
   return HasAll(saved, 0xe6) && HasAll(ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) ? 3 : 2;
 }
 
-// A bit for each of sdgemm/core/int8_units.py's units that the processor has.
+// Returns a bit for each int8 unit that the processor has. sdgemm/core/int8_units.py numbers the units.
 EXPORT int sdgemm_integer_units(void) {
   unsigned eax, ebx, ecx, edx, saved;
   int units = 1 << 1;
@@ -33,12 +33,14 @@ EXPORT int sdgemm_integer_units(void) {
   if (sets < 2) return units;
   __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-  if (sets > 2 && HasAll(ecx, bit_AVX512VNNI)) units |= 1 << 4 | (HasAll(edx, bit_AMXTILE | bit_AMXINT8) && HasAll(saved, 3 << 17)) << 5;
+  if (sets > 2 && HasAll(ecx, bit_AVX512VNNI))
+    units |= 1 << 4 | (HasAll(edx, bit_AMXTILE | bit_AMXINT8) && HasAll(saved, 3 << 17)) << 5;
   if (eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && HasAll(eax, bit_AVXVNNI)) units |= 1 << 3;
   return units;
 }
 
-// Linux wants to be asked before a process uses AMX, since that makes its signal frames larger.
+// Asks for permission to use AMX, and returns whether it was given. Linux requires this, because AMX makes a process's
+// signal frames larger.
 EXPORT int sdgemm_allow_amx(void) {
 #ifdef __linux__
   extern long syscall(long, ...);

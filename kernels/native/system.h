@@ -1,4 +1,4 @@
-// The few calls in which the pool needs the operating system: a lock with a condition, a clock, and a new thread.
+// Wraps what the pool needs from Windows or POSIX: a condition variable with its lock, a clock, and new threads.
 
 #include <stdbool.h>
 
@@ -9,12 +9,19 @@ static void Help(void* argument);
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-typedef struct { SRWLOCK lock; CONDITION_VARIABLE changed; } Condition;
+typedef struct {
+  SRWLOCK lock;
+  CONDITION_VARIABLE changed;
+} Condition;
 
-static void InitialiseCondition(Condition* condition) { InitializeSRWLock(&condition->lock), InitializeConditionVariable(&condition->changed); }
+static void InitialiseCondition(Condition* condition) {
+  InitializeSRWLock(&condition->lock), InitializeConditionVariable(&condition->changed);
+}
 static void Lock(Condition* condition) { AcquireSRWLockExclusive(&condition->lock); }
 static void Unlock(Condition* condition) { ReleaseSRWLockExclusive(&condition->lock); }
-static void WaitForWake(Condition* condition) { SleepConditionVariableSRW(&condition->changed, &condition->lock, INFINITE, 0); }
+static void WaitForWake(Condition* condition) {
+  SleepConditionVariableSRW(&condition->changed, &condition->lock, INFINITE, 0);
+}
 static void Wake(Condition* condition) { WakeAllConditionVariable(&condition->changed); }
 static void GiveWay(void) { SwitchToThread(); }
 static void AfterFork(void (*in_child)(void)) {}
@@ -39,9 +46,14 @@ static bool StartThread(void* argument) {
 #include <signal.h>
 #include <time.h>
 
-typedef struct { pthread_mutex_t lock; pthread_cond_t changed; } Condition;
+typedef struct {
+  pthread_mutex_t lock;
+  pthread_cond_t changed;
+} Condition;
 
-static void InitialiseCondition(Condition* condition) { pthread_mutex_init(&condition->lock, 0), pthread_cond_init(&condition->changed, 0); }
+static void InitialiseCondition(Condition* condition) {
+  pthread_mutex_init(&condition->lock, 0), pthread_cond_init(&condition->changed, 0);
+}
 static void Lock(Condition* condition) { pthread_mutex_lock(&condition->lock); }
 static void Unlock(Condition* condition) { pthread_mutex_unlock(&condition->lock); }
 static void WaitForWake(Condition* condition) { pthread_cond_wait(&condition->changed, &condition->lock); }

@@ -1,8 +1,10 @@
-// Prepares a block of rows for the search. It writes each row of `data`, less the `centre`, to `centred` for the filter,
-// and finds the row's `facts` (rows.cl). It also enters the row in the `hash_table`, if there is one.
+// Prepares a block of rows for a nearest-neighbour search. It subtracts the `centre` from each row of `data`, writes
+// that to `centred` for the filter, and finds the row's `facts` (rows.cl). It also enters the row in the `hash_table`,
+// if there is one.
 
 #include "neighbours/rows.cl"
 
+// The sums that are taken over a row x with centre c: |x - c|², (x - c)·c, |x|² and |c|². Its hash follows them.
 enum { CENTRED_SQUARES, WITH_CENTRE, SQUARES, CENTRE_SQUARES, HASH, SUMS };
 
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
@@ -30,14 +32,15 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
       hash = (hash ^ hash >> 15) * 0x9e3779b1u + SAME_BITS(floatM, unsignedM, NARROW(x));
 #endif
     }
-    FOR_LANES LANE_OF(sums[HASH], lane) = LANE_OF(hash, lane);
+    FOR_LANES
+      LANE_OF(sums[HASH], lane) = LANE_OF(hash, lane);
     Publish(shared, sums, SUMS);
     if (LOCAL_ID) continue;
 
     double total[HASH] = {0};
     unsigned mixed = 0;
     for (int lane = 0; lane < LANES; lane++) {
-      UNROLL for (int v = 0; v < (METRIC == SQEUCLIDEAN ? 1 : HASH); v++) total[v] += shared[v * LANES + lane];
+      FOR_UNROLLED(int v = 0; v < (METRIC == SQEUCLIDEAN ? 1 : HASH); v++) total[v] += shared[v * LANES + lane];
       mixed += (unsigned)shared[HASH * LANES + lane], mixed = (mixed ^ mixed >> 15) * 0x85ebca6bu;
     }
     const unsigned bucket = (unsigned)((Unsigned64)mixed * args->buckets >> 32);
@@ -48,14 +51,18 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     const double centred = total[CENTRED_SQUARES], rounding = (k + 64.0) * 0x1p-50;
     const double own = METRIC == SQEUCLIDEAN ? centred : -(total[WITH_CENTRE] + 0.5 * total[CENTRE_SQUARES]);
     double slack = rounding * (centred + total[CENTRE_SQUARES]) + (k + 64.0) * 0x1p-147;
-    if (METRIC == SQEUCLIDEAN) slack += args->filter_error * centred;  // Twice the radii's product is less than that.
+    // Twice the product of two radii is at most the sum of their squares, so each row can carry its own share of that
+    // error.
+    if (METRIC == SQEUCLIDEAN) slack += args->filter_error * centred;
     const bool overflows = !(centred < 0x1p124);
     FACT(args->facts, FACT_LOW)[i] = overflows ? -INFINITE : own - slack;
     FACT(args->facts, FACT_HIGH)[i] = overflows ? INFINITE : own + slack;
     FACT(args->facts, FACT_RADIUS)[i] = sqrt(centred) * (1 + rounding);
-    FACT(args->facts, FACT_WEIGHT)[i] = METRIC != COSINE || overflows ? 1 : total[SQUARES] == 0 ? 0 : 1 / sqrt(total[SQUARES]);
-    FACT(args->facts, FACT_KIND)[i] = centred != centred ? HOLDS_NAN : METRIC != SQEUCLIDEAN && total[SQUARES] == 0 ? ALL_ZERO : ORDINARY;
-    FACT(args->facts, FACT_ORIGINAL)[i] = bucket;  // find_duplicates.cl replaces this.
+    FACT(args->facts, FACT_WEIGHT)[i] =
+        METRIC != COSINE || overflows ? 1 : (total[SQUARES] == 0 ? 0 : 1 / sqrt(total[SQUARES]));
+    FACT(args->facts, FACT_KIND)[i] =
+        centred != centred ? HOLDS_NAN : (METRIC != SQEUCLIDEAN && total[SQUARES] == 0 ? ALL_ZERO : ORDINARY);
+    FACT(args->facts, FACT_ORIGINAL)[i] = bucket;  // find_duplicates.cl replaces this by a row's number.
     FACT(args->facts, FACT_SEEN)[i] = 0;
   }
 }

@@ -5,7 +5,7 @@
 
 #include "common/elementwise.cl"
 
-#define WAYS 4  // sums that hide each other's latency
+#define WAYS 4  // the number of partial sums in a direct sum, which hide each other's latency
 
 FUNCTION double SquaredDifference(Row x, Row y, int p) {
   const double difference = ElementOf(x, p) - ElementOf(y, p);
@@ -50,9 +50,9 @@ FUNCTION void Visit(const Arguments* args, int i, int j) {
     else if (x.type == y.type) WITH_ELEMENT(x.type, p = AddWays(sums, x, y, args->features, element))
 #endif
     for (; p + WAYS <= args->features; p += WAYS)
-      UNROLL for (int way = 0; way < WAYS; way++) sums[way] += SquaredDifference(x, y, p + way);
+      FOR_UNROLLED(int way = 0; way < WAYS; way++) sums[way] += SquaredDifference(x, y, p + way);
     for (distance = 0; p < args->features; p++) distance += SquaredDifference(x, y, p);
-    UNROLL for (int way = 0; way < WAYS; way++) distance += sums[way];
+    FOR_UNROLLED(int way = 0; way < WAYS; way++) distance += sums[way];
   }
   *result = distance;
 }

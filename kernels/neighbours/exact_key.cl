@@ -1,23 +1,26 @@
-// The exact key of one pair of rows. A work-group finds it together, and every work-item gets it.
+// Computes the key (rows.cl) of one pair of rows from correctly rounded sums. A whole work-group must compute it
+// together, and every work-item gets it.
 
 #include "common/superaccumulator.cl"
 #include "neighbours/rows.cl"
 
-#define SCALAR_ESTIMATE(sum, piece)                                                                    \
-  do {                                                                                                 \
-    double carried = (piece);                                                                          \
-    UNROLL for (int level = 0; level < 2; level++) {                                                   \
-      const double before = sum[level], after = before + carried, taken = after - before;              \
-      sum[level] = after, carried = (before - (after - taken)) + (carried - taken);                    \
-    }                                                                                                  \
-    sum[2] += ABS(carried);                                                                            \
+// Does what AddToEstimate does, for one double. `sum` is an array of three: high, low and lost.
+#define SCALAR_ESTIMATE(sum, piece)                                                       \
+  do {                                                                                    \
+    double carried = (piece);                                                             \
+    FOR_UNROLLED(int level = 0; level < 2; level++) {                                     \
+      const double before = sum[level], after = before + carried, taken = after - before; \
+      sum[level] = after, carried = (before - (after - taken)) + (carried - taken);       \
+    }                                                                                     \
+    sum[2] += ABS(carried);                                                               \
   } while (0)
 
-// For the few sums that an Estimate leaves in doubt, and those with Inf or NaN.
+// Returns what RoundedSum does, by way of a Superaccumulator. It is for the few sums that an Estimate leaves in doubt,
+// and for those with Inf or NaN.
 FUNCTION double SlowSum(Row x, Row y, int k, const bool of_differences) {
   Superaccumulator sum;
   ClearSuperaccumulator(&sum);
-  NO_UNROLL for (int p = 0; p < k; p++) {
+  FOR_ROLLED(int p = 0; p < k; p++) {
     const double u = ElementOf(x, p), v = ElementOf(y, p), difference = u - v;
     if (!of_differences) AddExactly(&sum, u * v);
     else if (difference - difference != 0) AddExactly(&sum, difference * difference);
@@ -27,7 +30,7 @@ FUNCTION double SlowSum(Row x, Row y, int k, const bool of_differences) {
   return Nearest(&sum);
 }
 
-// The true sum of the products, or of the squared differences, rounded once.
+// Returns the true sum of two rows' products, or of their squared differences, rounded once.
 FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, Row x, Row y, int k, const bool of_differences) {
   Estimate lanes = {0, 0, 0};
   _Pragma("unroll (THREADS > 1 ? 4 : 1)") for (int p = LOCAL_ID * M; p < k; p += LANES) {
@@ -46,8 +49,8 @@ FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, Row x, Row y, int k,
   }
   const doubleM parts[3] = {lanes.high, lanes.low, lanes.lost};
   Publish(shared, parts, 3);
-  double sum[3] = {0, 0, 0};  // as an Estimate
-  NO_UNROLL for (int lane = 0; lane < MIN(LANES, k); lane++) {
+  double sum[3] = {0, 0, 0};  // the high, low and lost of an Estimate
+  FOR_ROLLED(int lane = 0; lane < MIN(LANES, k); lane++) {
     SCALAR_ESTIMATE(sum, shared[lane]);
     SCALAR_ESTIMATE(sum, shared[LANES + lane]);
     sum[2] += shared[2 * LANES + lane];
@@ -62,8 +65,7 @@ FUNCTION double ExactKey(LOCAL double* shared, Row x, Row y, int k) {
   if (METRIC == SQEUCLIDEAN) return RoundedSum(shared, x, y, k, true);
   if (METRIC == INNER_PRODUCT) return -RoundedSum(shared, x, y, k, false);
   double dots[3];  // x·x, x·y and y·y
-  NO_UNROLL for (int d = 0; d < 3; d++)
-    dots[d] = RoundedSum(shared, d < 2 ? x : y, d ? y : x, k, false);
+  FOR_ROLLED(int d = 0; d < 3; d++) dots[d] = RoundedSum(shared, d < 2 ? x : y, d ? y : x, k, false);
   if (dots[0] != dots[0] || dots[2] != dots[2]) return dots[0] + dots[2];
   const double distance = dots[0] == 0 || dots[2] == 0 ? 1 : 1 - dots[1] / sqrt(dots[0] * dots[2]);
   return distance < 0 ? 0 : distance > 2 ? 2 : distance;  // Rounding can leave it just outside its range.

@@ -1,5 +1,6 @@
-// Finds each row's fact ORIGINAL: the row that stayed in its bucket of the hash table, if that has the same elements,
-// or else the row itself. Rows with one original have one key, so a base full of duplicates needs few exact keys.
+// Finds duplicate rows, and sets each row's fact ORIGINAL (rows.cl). That is the row that stayed in its bucket of the
+// hash table, if the two have the same elements, or else the row itself. Rows with one original have one key, so a base
+// full of duplicates needs few exact keys.
 
 #include "neighbours/rows.cl"
 

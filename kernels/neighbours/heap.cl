@@ -2,13 +2,20 @@
 
 #include "common/arrays.cl"
 
-#define NO_ROW 0x7fffffffffffffff
+#define NO_ROW 0x7fffffffffffffff  // the row of an empty place in the heap
 
-typedef struct { double key; Index row; } Neighbour;
-typedef struct { GLOBAL double* keys; GLOBAL Index* rows; } Heap;
+typedef struct {
+  double key;
+  Index row;
+} Neighbour;
+typedef struct {
+  GLOBAL double* keys;
+  GLOBAL Index* rows;
+} Heap;
 
 FUNCTION Heap FindHeap(const Arguments* args, Index query) {
-  const Heap heap = {(GLOBAL double*)(args->keys.at + query * args->keys.row), (GLOBAL Index*)(args->indices.at + query * args->indices.row)};
+  const Heap heap = {(GLOBAL double*)(args->keys.at + query * args->keys.row),
+                     (GLOBAL Index*)(args->indices.at + query * args->indices.row)};
   return heap;
 }
 
@@ -19,12 +26,13 @@ FUNCTION Neighbour At(Heap heap, Index place) {
 
 FUNCTION void PutAt(Heap heap, Index place, Neighbour x) { heap.keys[place] = x.key, heap.rows[place] = x.row; }
 
-// NaN comes last, and equal keys go by the lower index.
+// Returns whether x ranks before y. NaN comes last, and of equal keys the lower index comes first.
 FUNCTION bool IsBetter(Neighbour x, Neighbour y) {
   const bool x_is_nan = x.key != x.key, y_is_nan = y.key != y.key;
   return x_is_nan != y_is_nan ? y_is_nan : x.key < y.key || (!(x.key > y.key) && x.row < y.row);
 }
 
+// Replaces the worst neighbour in a heap of `size` by x, which it sifts down to its place.
 FUNCTION void ReplaceRoot(Heap heap, Index size, Neighbour x) {
   Index place = 0;
   for (Index child = 1; child < size; child = 2 * place + 1) {

@@ -1,4 +1,5 @@
-// What the kernels of a search share. docs/nearest.md has the method and its bounds.
+// Defines what the kernels of a nearest-neighbour search share. A fast, inexact product, the filter, rules out most
+// pairs of rows, and only the others get an exact key. docs/nearest.md has the method and its bounds.
 //
 // A search looks for the least keys. A key is the metric's value, or for the inner product its negative. describe.cl
 // finds these facts about each row:
@@ -10,7 +11,7 @@
 //   ORIGINAL    the number, within its block, of a row with the same elements, which may be its own
 //   SEEN        for a query, how many rows of the base it has been compared with
 //
-// Let s be the filter's product of two rows x and y, less the centre. Their key is at least
+// Let s be the filter's product of two rows x and y, after the centre is subtracted from both. Their key is at least
 //
 //   c + (FACTOR * s + x.LOW + y.LOW - filter_error * x.RADIUS * y.RADIUS) * x.WEIGHT * y.WEIGHT
 //
@@ -23,7 +24,7 @@
 #include "common/estimate.cl"
 
 #define LANES (THREADS * M)
-#define FOR_LANES UNROLL for (int lane = 0; lane < M; lane++)
+#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 
 enum { ORDINARY, ALL_ZERO, HOLDS_NAN };
 
@@ -45,9 +46,11 @@ FUNCTION doubleM ReadFeatures(Row row, int p, int k) {
 }
 #endif
 
-// Gives every work-item all the lanes' values, `count` of each, as shared[value * LANES + lane].
+// Shares `count` values of every lane with the whole work-group, as shared[value * LANES + lane].
 FUNCTION void Publish(LOCAL double* shared, const doubleM* values, const int count) {
   MEET();
-  UNROLL for (int v = 0; v < count; v++) FOR_LANES shared[v * LANES + LOCAL_ID * M + lane] = LANE_OF(values[v], lane);
+  FOR_UNROLLED(int v = 0; v < count; v++)
+    FOR_LANES
+      shared[v * LANES + LOCAL_ID * M + lane] = LANE_OF(values[v], lane);
   MEET();
 }

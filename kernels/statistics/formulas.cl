@@ -5,7 +5,7 @@
 #include "common/elementwise.cl"
 #include "statistics/numbers.cl"
 
-#define CONSTANT_COLUMN -1.0  // stands for the squared deviations of a column that does not vary
+#define CONSTANT_COLUMN -1.0  // the mark that replaces the sum of squared deviations of a constant column
 
 FUNCTION double Sum(double x, double y) { return AddDoubles(x, y); }
 FUNCTION double Product(double x, double y) { return MultiplyDoubles(x, y); }
@@ -31,7 +31,8 @@ FUNCTION double UnlessInvalid(double variation, double invalid_weights) {
 
 // Returns the sum of squared deviations from the rows' own mean, given Σx², Σx and Σ1. It is DOUBTFUL if a sum has
 // overflowed, if underflow may have cost digits, or if less than `least_share` of Σx² is left.
-FUNCTION double SquaredDeviations(double squares, double sum, double weight, double variation, double least_share, int is_weighted) {
+FUNCTION double SquaredDeviations(double squares, double sum, double weight, double variation, double least_share,
+                                  int is_weighted) {
   const double deviations = AboutOwnMeans(squares, sum, sum, weight);
   if (variation != variation || weight == 0) return NOT_A_NUMBER;
   if (deviations - deviations != 0 || weight < 0x1p-480 || weight > 0x1p480) return DOUBTFUL;
@@ -43,7 +44,8 @@ FUNCTION double SquaredDeviations(double squares, double sum, double weight, dou
 
 // Returns the covariance, given the sum of products, and x and y, the SquaredDeviations of the two columns. With
 // weights, the divisor too can lose digits.
-FUNCTION double Covariance(double products, double x, double y, double weight, double squared_weights, double ddof, int is_weighted) {
+FUNCTION double Covariance(double products, double x, double y, double weight, double squared_weights, double ddof,
+                           int is_weighted) {
   if (x != x || y != y) return NOT_A_NUMBER;
   const double divisor = AddDoubles(weight, -MultiplyDoubles(ddof, squared_weights / weight));
   const bool is_sound = !is_weighted || ABS(divisor) >= MultiplyDoubles(0x1p-10, weight);

@@ -9,53 +9,56 @@
 
 typedef GLOBAL const Superaccumulator* Sum;
 
-#define WIDE_DIGITS 22  // for the number of rows times a sum of products
-#define SUM_DIGITS 11   // for a sum of floats, in units of the smallest
-#define WINDOW 8        // leading digits, of which two divisions leave four or more
+#define WIDE_DIGITS 22  // enough for the number of rows times a sum of products
+#define SUM_DIGITS 11   // enough for a sum of floats, in units of the smallest float
+#define WINDOW 8        // the leading digits that are divided, of which two divisions leave four or more
 
 // An integer times 2^LOWEST_EXPONENT, like a Superaccumulator.
-typedef struct { Index digit[WIDE_DIGITS]; } Wide;
+typedef struct {
+  Index digit[WIDE_DIGITS];
+} Wide;
 
-// Leaves the number's magnitude, in digits from 0 to 2³² - 1, and returns its sign.
+// Replaces a number by its magnitude, in digits from 0 to 2³² - 1, and returns its sign.
 FUNCTION int TakeSign(Wide* x) {
   Index carry = 0;
-  NO_UNROLL for (int d = 0; d < WIDE_DIGITS; d++) carry += x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
+  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) carry += x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
   if (!carry) return 1;
   carry = 0;
-  NO_UNROLL for (int d = 0; d < WIDE_DIGITS; d++) carry -= x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
+  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) carry -= x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
   return -1;
 }
 
+// Reads the magnitude of a Superaccumulator into x, and returns its sign.
 FUNCTION int ReadWide(Wide* x, Sum exact) {
-  NO_UNROLL for (int d = 0; d < WIDE_DIGITS; d++) x->digit[d] = d < DIGITS ? exact->digit[d] : 0;
+  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) x->digit[d] = d < DIGITS ? exact->digit[d] : 0;
   return TakeSign(x);
 }
 
-// A sum of floats, in units of the smallest float. A product of two is then in a Wide's own units.
+// Does the same for a sum of floats, in units of the smallest float. A product of two such is in a Wide's own units.
 FUNCTION int ReadSum(Wide* x, Sum exact) {
   const int sign = ReadWide(x, exact), whole = -LOWEST_EXPONENT / 2 / 32, shift = -LOWEST_EXPONENT / 2 % 32;
-  NO_UNROLL for (int d = 0; d < SUM_DIGITS; d++)
+  FOR_ROLLED(int d = 0; d < SUM_DIGITS; d++)
     x->digit[d] = (x->digit[d + whole] >> shift | x->digit[d + whole + 1] << (32 - shift)) & DIGIT_MASK;
   return sign;
 }
 
-// Adds sign * x * (one digit), starting at `to`.
+// Adds sign * x * digit to the digits from `to` on. x has `length` digits.
 FUNCTION void AddMultiple(Index* to, const Wide* x, const int length, Index digit, int sign) {
-  NO_UNROLL for (int d = 0; d < length && digit; d++) {
+  FOR_ROLLED(int d = 0; d < length && digit; d++) {
     const Unsigned64 product = (Unsigned64)x->digit[d] * (Unsigned64)digit;
     to[d] += sign * (Index)(product & DIGIT_MASK);
     to[d + 1] += sign * (Index)(product >> 32);
   }
 }
 
-// The magnitude and sign of rows * Σxy - Σx * Σy.
+// Sets `result` to the magnitude of rows * Σxy - Σx * Σy, and returns its sign.
 FUNCTION int Comoment(Wide* result, Index rows, Sum products, Sum x_sum, Sum y_sum) {
   Wide x, y;
-  NO_UNROLL for (int d = 0; d < WIDE_DIGITS; d++) result->digit[d] = 0;
+  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) result->digit[d] = 0;
   int sign = ReadWide(&x, products);
-  NO_UNROLL for (int d = 0; d < 2; d++) AddMultiple(result->digit + d, &x, DIGITS, rows >> 32 * d & DIGIT_MASK, sign);
+  FOR_ROLLED(int d = 0; d < 2; d++) AddMultiple(result->digit + d, &x, DIGITS, rows >> 32 * d & DIGIT_MASK, sign);
   sign = -ReadSum(&x, x_sum) * ReadSum(&y, y_sum);
-  NO_UNROLL for (int d = 0; d < SUM_DIGITS; d++) AddMultiple(result->digit + d, &x, SUM_DIGITS, y.digit[d], sign);
+  FOR_ROLLED(int d = 0; d < SUM_DIGITS; d++) AddMultiple(result->digit + d, &x, SUM_DIGITS, y.digit[d], sign);
   return TakeSign(result);
 }
 
@@ -65,11 +68,11 @@ FUNCTION int LeadingDigit(const Wide* x) {
   return top;
 }
 
-// Long division of a window, whose highest digit comes first. It returns the remainder.
-// Each digit is estimated in doubles, to within 1, and the remainder is right modulo 2⁶⁴, which is enough to mend that.
+// Divides a window of digits in place, highest first, and returns the remainder. Each digit of the quotient is
+// estimated in doubles, to within 1. The remainder is right modulo 2⁶⁴, which is enough to correct the estimate.
 FUNCTION Index Divide(Index* window, Index divisor) {
   Index rest = 0;
-  NO_UNROLL for (int d = 0; d < WINDOW; d++) {
+  FOR_ROLLED(int d = 0; d < WINDOW; d++) {
     Index digit = (Index)(((double)rest * 0x1p32 + (double)window[d]) / (double)divisor);
     rest = (Index)(((Unsigned64)rest << 32) + (Unsigned64)window[d] - (Unsigned64)digit * (Unsigned64)divisor);
     if (rest < 0) rest += divisor, digit--;
@@ -79,27 +82,29 @@ FUNCTION Index Divide(Index* window, Index divisor) {
   return rest;
 }
 
-// The double nearest to the magnitude x / (first * second).
+// Returns the double nearest to x / (first * second), where x is a magnitude.
 FUNCTION double NearestQuotient(const Wide* x, Index first, Index second) {
   const int top = LeadingDigit(x);
   Index window[WINDOW], beyond = 0;
-  NO_UNROLL for (int d = 0; d < WINDOW; d++) window[d] = d <= top ? x->digit[top - d] : 0;
-  NO_UNROLL for (int d = 0; d <= top - WINDOW; d++) beyond |= x->digit[d];
+  FOR_ROLLED(int d = 0; d < WINDOW; d++) window[d] = d <= top ? x->digit[top - d] : 0;
+  FOR_ROLLED(int d = 0; d <= top - WINDOW; d++) beyond |= x->digit[d];
   beyond |= Divide(window, first);
   beyond |= Divide(window, second);
   int lead = 0;
   while (lead < WINDOW - 3 && !window[lead]) lead++;
-  NO_UNROLL for (int d = lead + 3; d < WINDOW; d++) beyond |= window[d];
+  FOR_ROLLED(int d = lead + 3; d < WINDOW; d++) beyond |= window[d];
   return RoundDigits(window[lead], window[lead + 1], window[lead + 2] | (beyond != 0), top - lead - 2);
 }
 
 // A magnitude as the sum of two doubles, right to 96 bits.
-typedef struct { double high, low; } Pair;
+typedef struct {
+  double high, low;
+} Pair;
 
 FUNCTION Pair ToPair(const Wide* x) {
   const int top = LeadingDigit(x);
   Pair pair = {0, 0};
-  NO_UNROLL for (int d = top; d >= MAX(0, top - 3); d--) {
+  FOR_ROLLED(int d = top; d >= MAX(0, top - 3); d--) {
     const double piece = MultiplyDoubles((double)x->digit[d], PowerOfTwo(32 * d + LOWEST_EXPONENT));
     const double high = AddDoubles(pair.high, piece);
     pair.low = AddDoubles(pair.low, AddDoubles(piece, pair.high - high)), pair.high = high;
@@ -121,14 +126,18 @@ FUNCTION double ExactCovariance(const Arguments* args, Sum products, Sum x_sum, 
   return sign * NearestQuotient(&x, (Index)args->count, (Index)args->divisor);
 }
 
-// Each operation's error is carried along in a second double, so that only the last rounding counts.
-FUNCTION double ExactCorrelation(const Arguments* args, Sum products, Sum x_sum, Sum y_sum, Sum x_squares, Sum y_squares) {
+// Returns Pearson's r. Each operation's error is carried in a second double, so that only the last rounding counts.
+FUNCTION double ExactCorrelation(const Arguments* args, Sum products, Sum x_sum, Sum y_sum, Sum x_squares,
+                                 Sum y_squares) {
   if (x_sum->infinities || y_sum->infinities) return NOT_A_NUMBER;
   Pair pairs[3];  // the comoments of x with x, of y with y, and of x with y
   int sign;
-  NO_UNROLL for (int which = 0; which < 3; which++) {
+  FOR_ROLLED(int which = 0; which < 3; which++) {
     Wide wide;
-    sign = Comoment(&wide, (Index)args->count, which == 0 ? x_squares : which == 1 ? y_squares : products,
+    sign = Comoment(&wide, (Index)args->count,
+                    which == 0   ? x_squares
+                    : which == 1 ? y_squares
+                                 : products,
                     which == 1 ? y_sum : x_sum, which == 0 ? x_sum : y_sum);
     pairs[which] = ToPair(&wide);
   }

@@ -1,4 +1,4 @@
-// The special numbers of the statistics' kernels.
+// Defines the special values that the statistics' kernels pass to each other.
 
 #include "common/arrays.cl"
 

@@ -1,17 +1,20 @@
 // Computes the doubtful results of cov and corr again, each from its own rows alone, at any scale.
 //
 // A pair of columns is taken if its element of `marked` is DOUBTFUL. With FROM_ROWS, the kernel reads the pair's rows
-// from `x`, `y` and `weights`. Otherwise it reads the `summaries` of consecutive parts of those rows. With TO_SUMMARIES,
-// `target` gets a Summary of each pair for each piece of the rows, and otherwise it gets the results.
+// from `x`, `y` and `weights`. Otherwise it reads the `summaries` of consecutive parts of those rows. With
+// TO_SUMMARIES, `target` gets a Summary of each pair for each piece of the rows, and otherwise it gets the results.
 //
 // docs/arithmetic.md has the order of the operations. It treats x and y alike, so the results are symmetric.
 
 #include "statistics/numbers.cl"
 
-#define LEVELS 6  // of groups, for up to 2³⁰ rows or 2²⁰ Summaries
+#define LEVELS 6  // the levels of groups in OfPair, enough for 2³⁰ rows or 2²⁰ Summaries
 
 // A float64 with an exponent that cannot overflow or underflow. The fraction is 0, or its magnitude is in [1, 2).
-typedef struct { double fraction; Index exponent; } Unbounded;
+typedef struct {
+  double fraction;
+  Index exponent;
+} Unbounded;
 
 FUNCTION double TwoTo(Index exponent) { return DOUBLE_FROM_BITS((exponent + 1023) << 52); }
 FUNCTION Index ExponentOf(double x) { return (BITS_OF_DOUBLE(x) >> 52 & 0x7ff) - 1023; }
@@ -23,18 +26,21 @@ FUNCTION Unbounded Scaled(double x, Index exponent) {
   return result;
 }
 
+// Returns x * 2^exponent, for any finite x.
 FUNCTION Unbounded FromDouble(double x, Index exponent) {
   const bool is_small = ABS(x) < 1;
   return Scaled(is_small ? MultiplyDoubles(x, 0x1p64) : x, exponent - 64 * is_small);
 }
 
-// Only the second multiplication can round.
+// Returns the nearest double. Of the two multiplications, only the second can round.
 FUNCTION double ToDouble(Unbounded x) {
   const Index exponent = MAX(-2000, MIN(2000, x.exponent));
   return MultiplyDoubles(MultiplyDoubles(x.fraction, TwoTo(exponent / 2)), TwoTo(exponent - exponent / 2));
 }
 
-FUNCTION Unbounded Times(Unbounded x, Unbounded y) { return Scaled(MultiplyDoubles(x.fraction, y.fraction), x.exponent + y.exponent); }
+FUNCTION Unbounded Times(Unbounded x, Unbounded y) {
+  return Scaled(MultiplyDoubles(x.fraction, y.fraction), x.exponent + y.exponent);
+}
 FUNCTION Unbounded Over(Unbounded x, Unbounded y) { return Scaled(x.fraction / y.fraction, x.exponent - y.exponent); }
 
 FUNCTION Unbounded Plus(Unbounded x, Unbounded y) {
@@ -48,20 +54,21 @@ FUNCTION Unbounded Minus(Unbounded x, Unbounded y) { return y.fraction = -y.frac
 // All that cov and corr need to know of some rows of a pair. sdgemm/statistics/kernels.py repeats its size.
 // A mean is held as a value of the data and a shift from it, so that a large offset costs no digits.
 typedef struct {
-  double origin[2];      // of x and of y. The first is NaN if a row holds NaN or Inf.
+  double origin[2];  // a value of x and one of y. The first is NaN if a row holds NaN or Inf.
   Unbounded shift[2];
-  Unbounded squares[2];  // the weighted sums of squared deviations from the means
-  Unbounded products;    // and of the deviations' products
+  Unbounded squares[2];                             // the weighted sums of squared deviations from the means
+  Unbounded products;                               // the weighted sum of the deviations' products
   Unbounded weight, squared_weights, weight_pairs;  // Σ w, Σ w², and Σ wp wq over p < q
 } Summary;
 
-// With a weight of 0, it stands for no rows.
+// Returns the Summary of one row. With a weight of 0, it stands for no rows.
 FUNCTION Summary OfRow(double x, double y, double w) {
   const Unbounded zero = {0, 0}, weight = FromDouble(w, 0);
   const Summary row = {{x, y}, {zero, zero}, {zero, zero}, zero, weight, Times(weight, weight), zero};
   return row;
 }
 
+// Returns whether any of a Summary's rows holds NaN or Inf.
 FUNCTION bool IsSpoilt(const Summary* summary) { return summary->origin[0] != summary->origin[0]; }
 
 // Adds the rows of `more` to `total`, by the update of Chan, Golub and LeVeque.
@@ -77,11 +84,12 @@ FUNCTION void Join(Summary* total, Summary more) {
   const Unbounded weight = Plus(total->weight, light.weight), share = Over(light.weight, weight);
   const Unbounded reduced = Times(total->weight, share);
   Unbounded gap[2];
-  UNROLL for (int side = 0; side < 2; side++) {
+  FOR_UNROLLED(int side = 0; side < 2; side++) {
     const Unbounded origins = Minus(FromDouble(light.origin[side], 0), FromDouble(total->origin[side], 0));
     gap[side] = Plus(origins, Minus(light.shift[side], total->shift[side]));
     total->shift[side] = Plus(total->shift[side], Times(gap[side], share));
-    total->squares[side] = Plus(Plus(total->squares[side], light.squares[side]), Times(reduced, Times(gap[side], gap[side])));
+    total->squares[side] =
+        Plus(Plus(total->squares[side], light.squares[side]), Times(reduced, Times(gap[side], gap[side])));
   }
   total->products = Plus(Plus(total->products, light.products), Times(reduced, Times(gap[0], gap[1])));
   total->squared_weights = Plus(total->squared_weights, light.squared_weights);
@@ -91,7 +99,9 @@ FUNCTION void Join(Summary* total, Summary more) {
 
 #if FROM_ROWS
 
-typedef struct { Row x, y, weights; } Pair;
+typedef struct {
+  Row x, y, weights;
+} Pair;
 
 #define COLUMN_OF(array) MakeRow(AT(array, i, j) + piece * (array).piece, (array).observation, (array).type)
 
@@ -100,19 +110,24 @@ typedef struct { Row x, y, weights; } Pair;
   for (Index p = first; p < end; p++) {                                              \
     const double x = ElementOf(pair.x, p), y = ElementOf(pair.y, p);                 \
     const double w = pair.weights.type == ABSENT ? 1.0 : ElementOf(pair.weights, p); \
-    if (w != 0 && (!args->skips_nan || (x == x && y == y))) { __VA_ARGS__; }         \
+    if (w != 0 && (!args->skips_nan || (x == x && y == y))) {                        \
+      __VA_ARGS__;                                                                   \
+    }                                                                                \
   }
 
-// The exponent by which numbers up to this magnitude are scaled down. Its power of two and the inverse are both normal.
+// Returns the exponent by which numbers up to this magnitude are scaled down. Its power of two and that power's inverse
+// are both normal.
 FUNCTION Index ScaleOf(double largest) { return MAX(-1022, MIN(1022, ExponentOf(largest))); }
 
-// Three passes find the scales, the means, and the sums about the means.
+// Returns the Summary of the rows from `first` up to `end`. Three passes find the scales, the means, and the sums about
+// the means.
 FUNCTION Summary OfSegment(const Arguments* args, Pair pair, Index first, Index end) {
   double most_x = 0, most_y = 0, most_w = 0, least_w = INFINITE, x0 = 0, y0 = 0;
-  FOR_ROWS(
+  FOR_ROWS({
     if (!(x - x == y - y && w > 0 && w < INFINITE)) return OfRow(NOT_A_NUMBER, 0, 1);
     most_x = MAX(most_x, ABS(x)), most_y = MAX(most_y, ABS(y)), least_w = MIN(least_w, w);
-    if (w > most_w) most_w = w, x0 = x, y0 = y)
+    if (w > most_w) most_w = w, x0 = x, y0 = y;
+  })
   Summary summary = OfRow(x0, y0, 0);
   if (most_w == 0) return summary;
   if (ExponentOf(most_w) - ExponentOf(least_w) > 400) {  // No one scale suits these weights.
@@ -124,25 +139,28 @@ FUNCTION Summary OfSegment(const Arguments* args, Pair pair, Index first, Index 
   const double to_x = TwoTo(-ex), to_y = TwoTo(-ey), to_w = TwoTo(-ew);
   x0 = MultiplyDoubles(x0, to_x), y0 = MultiplyDoubles(y0, to_y);
   double weight = 0, squared_weights = 0, weight_pairs = 0, shift_x = 0, shift_y = 0;
-  FOR_ROWS(
+  FOR_ROWS({
     const double v = MultiplyDoubles(w, to_w);
     weight_pairs = AddDoubles(weight_pairs, MultiplyDoubles(v, weight));
     weight = AddDoubles(weight, v), squared_weights = AddDoubles(squared_weights, MultiplyDoubles(v, v));
     shift_x = AddDoubles(shift_x, MultiplyDoubles(v, AddDoubles(MultiplyDoubles(x, to_x), -x0)));
-    shift_y = AddDoubles(shift_y, MultiplyDoubles(v, AddDoubles(MultiplyDoubles(y, to_y), -y0))))
+    shift_y = AddDoubles(shift_y, MultiplyDoubles(v, AddDoubles(MultiplyDoubles(y, to_y), -y0)));
+  })
   shift_x /= weight, shift_y /= weight;
   double xx = 0, yy = 0, xy = 0;
-  FOR_ROWS(
+  FOR_ROWS({
     const double v = MultiplyDoubles(w, to_w);
     const double dx = AddDoubles(AddDoubles(MultiplyDoubles(x, to_x), -x0), -shift_x);
     const double dy = AddDoubles(AddDoubles(MultiplyDoubles(y, to_y), -y0), -shift_y);
     xx = AddDoubles(xx, MultiplyDoubles(v, MultiplyDoubles(dx, dx)));
     yy = AddDoubles(yy, MultiplyDoubles(v, MultiplyDoubles(dy, dy)));
-    xy = AddDoubles(xy, MultiplyDoubles(v, MultiplyDoubles(dx, dy))))
+    xy = AddDoubles(xy, MultiplyDoubles(v, MultiplyDoubles(dx, dy)));
+  })
   summary.shift[0] = FromDouble(shift_x, ex), summary.squares[0] = FromDouble(xx, ew + 2 * ex);
   summary.shift[1] = FromDouble(shift_y, ey), summary.squares[1] = FromDouble(yy, ew + 2 * ey);
   summary.products = FromDouble(xy, ew + ex + ey), summary.weight = FromDouble(weight, ew);
-  summary.squared_weights = FromDouble(squared_weights, 2 * ew), summary.weight_pairs = FromDouble(weight_pairs, 2 * ew);
+  summary.squared_weights = FromDouble(squared_weights, 2 * ew);
+  summary.weight_pairs = FromDouble(weight_pairs, 2 * ew);
   return summary;
 }
 
@@ -168,10 +186,10 @@ FUNCTION Summary OfPart(const Arguments* args, Index piece, Index i, Index j, In
 FUNCTION Summary OfPair(const Arguments* args, Index piece, Index i, Index j) {
   const int count = PART_COUNT;
   Summary totals[LEVELS], next;
-  NO_UNROLL for (int part = 0; part < count; part++) {
+  FOR_ROLLED(int part = 0; part < count; part++) {
     next = OfPart(args, piece, i, j, part);
     // A group that is full, or that the last part ends, goes on to the next level.
-    NO_UNROLL for (int level = 0, place = part;; level++, place /= GROUP) {
+    FOR_ROLLED(int level = 0, place = part;; level++, place /= GROUP) {
       if (place % GROUP) Join(&totals[level], next);
       else totals[level] = next;
       next = totals[level];
@@ -181,7 +199,8 @@ FUNCTION Summary OfPair(const Arguments* args, Index piece, Index i, Index j) {
   return next;
 }
 
-// The divisor W - ddof Σ w² / W is taken from W² = Σ w² + 2 Σ wp wq, so that one dominant weight cancels nothing.
+// Returns the covariance. Its divisor, W - ddof Σ w² / W, is computed by way of W² = Σ w² + 2 Σ wp wq, so that one
+// dominant weight causes no cancellation.
 FUNCTION double Covariance(const Summary* all, double ddof) {
   const Unbounded pairs = Plus(all->weight_pairs, all->weight_pairs);
   const Unbounded divisor = Minus(pairs, Times(Scaled(ddof - 1, 0), all->squared_weights));
@@ -202,7 +221,8 @@ KERNEL void ENTRY(PARAMETERS) {
   UNPACK_ARGUMENTS;
   const unsigned pairs = args->rows * args->columns;
   FOR_MY_SHARE(index, (Index)args->pieces * pairs) {
-    const Index piece = (unsigned)index / pairs, i = (unsigned)index % pairs / args->columns, j = (unsigned)index % args->columns;
+    const Index piece = (unsigned)index / pairs, i = (unsigned)index % pairs / args->columns,
+                j = (unsigned)index % args->columns;
     if (!IS_WANTED(i, j)) continue;
     const double so_far = *(GLOBAL const double*)AT(args->marked, i, j);
     GLOBAL char* to = AT(args->target, i, j) + piece * args->target.piece;

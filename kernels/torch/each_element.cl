@@ -2,12 +2,13 @@
 
 #include "torch/functions.cl"
 
-#define DEFINE(name, value)                                     \
-  case CODE_OF_##name:                                          \
-    NO_UNROLL for (int j = first; j < end; j += SPREAD * M) {   \
-      const doubleM x = Load(xs, j, end, 0);                    \
-      Save(results, stride, j, end, value);                     \
-    }                                                           \
+// The case of the switch below that computes one function, given its `value` in terms of x.
+#define DEFINE(name, value)                               \
+  case CODE_OF_##name:                                    \
+    FOR_ROLLED(int j = first; j < end; j += SPREAD * M) { \
+      const doubleM x = Load(xs, j, end, 0);              \
+      Save(results, stride, j, end, value);               \
+    }                                                     \
     break;
 
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
@@ -16,7 +17,8 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   GLOBAL char* results = args->out.at;
   const Index stride = args->out.element;
   FOR_MY_SHARE(index, CEIL_DIV(args->elements, RUN * SPREAD) * SPREAD) {
-    const int first = (int)index / SPREAD * (RUN * SPREAD) + (int)index % SPREAD, end = MIN(first + RUN * SPREAD, args->elements);
+    const int first = (int)index / SPREAD * (RUN * SPREAD) + (int)index % SPREAD,
+              end = MIN(first + RUN * SPREAD, args->elements);
     switch (args->function) {
       DEFINE(EXP, Exp(x))
       DEFINE(EXPM1, Expm1(x))

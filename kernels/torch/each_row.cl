@@ -7,50 +7,52 @@
 
 #include "torch/functions.cl"
 
-#define TEAM (THREADS == 1 ? 1 : WAYS)  // work-items that share a row
-#define HELD (WAYS / TEAM / M)          // vectors of sums in each
+#define TEAM (THREADS == 1 ? 1 : WAYS)  // the number of work-items that share a row
+#define HELD (WAYS / TEAM / M)          // the number of vectors of sums that each holds
 #define TEAMS (THREADS / TEAM)
-#define ALONG_ROW NO_UNROLL for (int j = LOCAL_ID % TEAM; j < end; j += TEAM * M)
+#define ALONG_ROW FOR_ROLLED(int j = LOCAL_ID % TEAM; j < end; j += TEAM * M)
 #define GREATER(x, y) CHOOSE((x) > (y), x, y)
 
-// Declares `result`, and gives it to the whole team.
+// Declares `result`, and sets it in the whole team to the JOIN, from `start`, of `term` over all elements j of the row.
 #define REDUCE(result, JOIN, start, term)                                      \
   double result;                                                               \
   {                                                                            \
     doubleM held[HELD];                                                        \
-    UNROLL for (int i = 0; i < HELD; i++) held[i] = ALL(start);                \
+    FOR_UNROLLED(int i = 0; i < HELD; i++) held[i] = ALL(start);               \
     ALONG_ROW {                                                                \
       const doubleM next = term;                                               \
       held[(unsigned)j / M % HELD] = JOIN(next, held[(unsigned)j / M % HELD]); \
     }                                                                          \
     JOIN_WAYS(result, JOIN)                                                    \
   }
-#define BY_HALVES(count, statement) \
-  UNROLL for (int step = (count) / 2; step; step /= 2) UNROLL for (int i = 0; i < step; i++) statement;
+#define BY_HALVES(count, statement)                  \
+  FOR_UNROLLED(int gap = (count) / 2; gap; gap /= 2) \
+    FOR_UNROLLED(int i = 0; i < gap; i++) statement;
 
 #if THREADS == 1
 #define ADD_ONE(x, y) ((x) + (y))
 #define GREATER_ONE MAX
-#define JOIN_WAYS(result, JOIN)                                   \
-  BY_HALVES(HELD, held[i] = JOIN(held[i], held[i + step]))        \
-  double ways[M];                                                 \
-  UNROLL for (int i = 0; i < M; i++) ways[i] = LANE_OF(held[0], i); \
-  BY_HALVES(M, ways[i] = JOIN##_ONE(ways[i], ways[i + step]))     \
+#define JOIN_WAYS(result, JOIN)                                      \
+  BY_HALVES(HELD, held[i] = JOIN(held[i], held[i + gap]))            \
+  double ways[M];                                                    \
+  FOR_UNROLLED(int i = 0; i < M; i++) ways[i] = LANE_OF(held[0], i); \
+  BY_HALVES(M, ways[i] = JOIN##_ONE(ways[i], ways[i + gap]))         \
   result = ways[0];
 #else
-// Each work-item joins the sums again for itself, by way of WAYS / 4 quarters, so as to need few registers.
-#define JOIN_WAYS(result, JOIN)                                                                              \
-  LOCAL double* all = (LOCAL double*)shared + LOCAL_ID / TEAM * TEAM;                                        \
-  BARRIER();                                                                                                 \
-  all[LOCAL_ID % TEAM] = held[0];                                                                            \
-  BARRIER();                                                                                                 \
-  double ways[WAYS / 4];                                                                                     \
-  UNROLL for (int i = 0; i < WAYS / 4; i++)                                                                  \
-    ways[i] = JOIN(JOIN(all[i], all[i + WAYS / 2]), JOIN(all[i + WAYS / 4], all[i + WAYS / 4 + WAYS / 2]));  \
-  BY_HALVES(WAYS / 4, ways[i] = JOIN(ways[i], ways[i + step]))                                               \
+// Each work-item joins all the team's sums for itself. It does the first two halvings as it reads, to save registers.
+#define JOIN_WAYS(result, JOIN)                                                                             \
+  LOCAL double* all = (LOCAL double*)shared + LOCAL_ID / TEAM * TEAM;                                       \
+  BARRIER();                                                                                                \
+  all[LOCAL_ID % TEAM] = held[0];                                                                           \
+  BARRIER();                                                                                                \
+  double ways[WAYS / 4];                                                                                    \
+  FOR_UNROLLED(int i = 0; i < WAYS / 4; i++)                                                                \
+    ways[i] = JOIN(JOIN(all[i], all[i + WAYS / 2]), JOIN(all[i + WAYS / 4], all[i + WAYS / 4 + WAYS / 2])); \
+  BY_HALVES(WAYS / 4, ways[i] = JOIN(ways[i], ways[i + gap]))                                               \
   result = ways[0];
 #endif
 
+// Loads elements of a row with the mask applied. A mask of bools hides an element as -Inf, and any other is added.
 MATH Masked(Row xs, Row mask, int j, int end) {
   const doubleM x = Load(xs, j, end, -INFINITE);
   if (mask.type == ABSENT) return x;
@@ -100,10 +102,12 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
       REDUCE(sum, ADD, 0., Exp(SUB(Masked(xs, mask, j, end), top)))
       if (args->function == CODE_OF_LOG_SOFTMAX) {
         const doubleM logarithm = Log(ALL(sum));
-        ALONG_ROW Save(results, stride, j, end, SUB(SUB(Masked(xs, mask, j, end), top), logarithm));
+        ALONG_ROW
+          Save(results, stride, j, end, SUB(SUB(Masked(xs, mask, j, end), top), logarithm));
       } else {
         const double scale = args->function == CODE_OF_SAFE_SOFTMAX && sum == 0 ? 0 : 1 / sum;
-        ALONG_ROW Save(results, stride, j, end, MUL(Exp(SUB(Masked(xs, mask, j, end), top)), scale));
+        ALONG_ROW
+          Save(results, stride, j, end, MUL(Exp(SUB(Masked(xs, mask, j, end), top)), scale));
       }
     }
   }

@@ -1,5 +1,7 @@
-// The one definition of each function. Arguments hold float32 values, and results are right to about 2^-33 of
-// themselves, so that rounding them to float32 is off by barely more than half an ulp. Every step fixes bits.
+// Defines the elementary functions and activations of a model, with the same bits on every device.
+//
+// Arguments hold float32 values. Results are right to about 2^-33 of themselves, so that rounding them to float32 is
+// off by barely more than half an ulp. To change or reorder any operation here would change the bits of results.
 
 #include "torch/lanes.cl"
 
@@ -8,21 +10,22 @@
 #define ROUNDER 0x1.8p52  // Adding it leaves the nearest integer in the low bits, for numbers below 2^51.
 #define LN2 0x1.62e42fefa39efp-1
 
-// The sum of c[i] x^i, by Horner's rule.
-#define POLYNOMIAL(result, x, ...)                                            \
-  doubleM result;                                                             \
-  {                                                                           \
-    const double c[] = {__VA_ARGS__};                                         \
-    const int last = sizeof c / sizeof c[0] - 1;                              \
-    result = ALL(c[last]);                                                    \
-    UNROLL for (int i = last - 1; i >= 0; i--) result = FMA(result, x, c[i]); \
+// Declares `result` as the sum of c[i] x^i, by Horner's rule. The coefficients c are given from the lowest up.
+#define POLYNOMIAL(result, x, ...)                                             \
+  doubleM result;                                                              \
+  {                                                                            \
+    const double c[] = {__VA_ARGS__};                                          \
+    const int last = sizeof c / sizeof c[0] - 1;                               \
+    result = ALL(c[last]);                                                     \
+    FOR_UNROLLED(int i = last - 1; i >= 0; i--) result = FMA(result, x, c[i]); \
   }
 
 MATH Magnitude(doubleM x) { return FROM_BITS(BITS(x) & ~SIGN_BIT); }
 MATH WithSignOf(doubleM magnitude, doubleM x) { return FROM_BITS(BITS(magnitude) | (BITS(x) & SIGN_BIT)); }
 MATH Nearest(doubleM x) { return SUB(ADD(x, ROUNDER), ROUNDER); }
 
-// e^x = *power * (1 + the result), for |x| <= 700. With x = n ln 2 + r, this is Taylor's series in r.
+// Returns q, and sets *power, such that e^x = *power * (1 + q), for |x| <= 700. With x = n ln 2 + r, *power is 2^n, and
+// q is Taylor's series in r.
 MATH ExpInParts(doubleM x, doubleM* power) {
   const doubleM shifted = FMA(x, 0x1.71547652b82fep0, ROUNDER + 1023), r = FMA(SUB(shifted, ROUNDER + 1023), -LN2, x);
   *power = FROM_BITS((BITS(shifted) & (Index)0x7ff) << 52);
@@ -30,7 +33,7 @@ MATH ExpInParts(doubleM x, doubleM* power) {
   return MUL(series, r);
 }
 
-// Exactly 0 below -700, so that what a mask hides adds nothing to a sum.
+// Returns e^x. It is exactly 0 below -700, so that what a mask hides adds nothing to a sum.
 MATH Exp(doubleM x) {
   doubleM power;
   const doubleM rest = ExpInParts(AT_MOST(x, 700.), &power);
@@ -43,9 +46,10 @@ MATH Expm1(doubleM x) {
   return CHOOSE(x == 0., x, FMA(power, rest, SUB(power, 1.)));
 }
 
-// With x = 2^n f and f near 1, ln f = 2 atanh((f - 1) / (f + 1)). x may be any float64 but a subnormal one.
+// Returns ln x, for any float64 but a subnormal one. With x = 2^n f and f near 1, ln f = 2 atanh((f - 1) / (f + 1)).
 MATH Log(doubleM x) {
-  const IndexM biased = (BITS(x) + (Index)0x00095f619980c433) >> 52 & (Index)0x7ff;  // It goes up at the root of 2.
+  // The constant makes the exponent go up at the root of 2, and not at 2.
+  const IndexM biased = (BITS(x) + (Index)0x00095f619980c433) >> 52 & (Index)0x7ff;
   const doubleM f = FROM_BITS(BITS(x) - ((biased - (Index)1023) << 52));
   const doubleM n = SUB(FROM_BITS(biased | (Index)0x433 << 52), 0x1p52 + 1023);
   const doubleM s = SUB(f, 1.) / ADD(f, 1.), square = MUL(s, s);
@@ -54,7 +58,7 @@ MATH Log(doubleM x) {
   return CHOOSE(x > 0., CHOOSE(x < INFINITE, finite, x), CHOOSE(x == 0., -INFINITE, NOT_A_NUMBER));
 }
 
-// Below 2^-18 two terms suffice, and above it 1 + x loses under 2^-35 of x.
+// Returns ln(1 + x). Below 2^-18 two terms of the series suffice, and above it 1 + x loses under 2^-35 of x.
 MATH Log1p(doubleM x) { return CHOOSE(Magnitude(x) < 0x1p-18, MUL(x, FMA(x, -0.5, 1.)), Log(ADD(x, 1.))); }
 
 MATH Tanh(doubleM x) {
@@ -62,7 +66,8 @@ MATH Tanh(doubleM x) {
   return WithSignOf(grown / ADD(grown, 2.), x);
 }
 
-// For a >= 0, as e^(-a²) t P(t) with t = 3 / (3 + a). P is mpmath.chebyfit's, for a up to 11.5, where float32 has ended.
+// Returns erfc(a) for a >= 0, as e^(-a²) t P(t) with t = 3 / (3 + a). P was fitted by mpmath.chebyfit for a up to 11.5,
+// beyond which the result underflows in float32.
 MATH Erfc(doubleM a) {
   a = AT_MOST(a, 11.5);
   const doubleM t = ALL(3.) / ADD(a, 3.);
@@ -80,7 +85,7 @@ MATH Erf(doubleM x) {
   return WithSignOf(CHOOSE(a < 0.125, MUL(MUL(series, a), 1.1283791670955126), SUB(1., Erfc(a))), x);
 }
 
-// The factor x of an activation, kept from -Inf, where the product is to be -0.
+// The factor x of an activation, clamped from below so that x = -Inf gives the product -0, and not NaN.
 #define GATED(x) AT_LEAST(x, -1000.)
 
 MATH Gelu(doubleM x) {
@@ -90,17 +95,18 @@ MATH Gelu(doubleM x) {
 
 MATH OverOnePlusExp(doubleM x, doubleM exponent) { return x / ADD(Exp(exponent), 1.); }
 
-// (1 + tanh u) / 2 = 1 / (1 + e^(-2u)), which does not cancel.
+// Returns GELU's tanh approximation. It uses (1 + tanh u) / 2 = 1 / (1 + e^(-2u)), which does not cancel.
 MATH GeluTanh(doubleM x) {
   return OverOnePlusExp(GATED(x), MUL(MUL(x, FMA(MUL(x, x), 0.044715, 1.)), -1.5957691216057308));
 }
 
-// sin(x + quarters * pi / 2). x times 24 bits of 2 / pi is exact, and so is dropping whole turns from that product.
+// Returns sin(x + quarters * pi / 2). To reduce x, it is multiplied by 2 / pi in pieces of 24 bits. Each such product
+// is exact, and so is dropping whole turns from it.
 MATH Sine(doubleM x, double quarters) {
   const double pieces[] = {0xa2f983p-24,  0x6e4e44p-48,  0x1529fcp-72,  0x2757d1p-96, 0xf534ddp-120,
                            0xc0db62p-144, 0x95993cp-168, 0x439041p-192, 0xfe5163p-216};
   doubleM whole = ALL(quarters), part = ALL(0.);
-  UNROLL for (int i = 0; i < 9; i++) {
+  FOR_UNROLLED(int i = 0; i < 9; i++) {
     const doubleM product = MUL(x, pieces[i]);
     part = ADD(part, CHOOSE(Magnitude(product) < 0x1p51, FMA(Nearest(MUL(product, 0.25)), -4., product), 0.));
     const doubleM nearest = Nearest(part);
@@ -114,7 +120,7 @@ MATH Sine(doubleM x, double quarters) {
   return CHOOSE(Magnitude(x) < INFINITE, CHOOSE((quadrant & (Index)2) != (Index)0, -value, value), NOT_A_NUMBER);
 }
 
-// With the special cases of C's pow. A square is exact here, so it has the bits of x * x.
+// Returns x^y, with the special cases of C's pow. A square is exact here, so it has the bits of x * x.
 MATH Power(doubleM x, doubleM y) {
   const doubleM a = Magnitude(x), size = Exp(CHOOSE(a == 1., MUL(AT_MOST(Magnitude(y), 1.), 0.), MUL(y, Log(a))));
   const doubleM small = AT_MOST(Magnitude(y), 0x1p30), half_of_it = MUL(small, 0.5);  // From 2^24 on, y is even.

@@ -1,4 +1,5 @@
-// What the kernels of a model share: short names for the operations that IEEE 754 fixes, and rows of an array.
+// Defines what the kernels of a model's layers share: short names for the operations whose results IEEE 754 fixes, and
+// the loading and saving of M elements of a row.
 
 #include "common/arrays.cl"
 
@@ -23,7 +24,7 @@ typedef unsigned char byteM __attribute__((ext_vector_type(M), aligned(1)));
 #define FROM_BITS(bits) SAME_BITS(IndexM, doubleM, bits)
 #endif
 
-// Each takes numbers as well as vectors. No compiler may fuse ADD and MUL, and FMA always rounds once.
+// These take scalars as well as vectors. No compiler may fuse ADD and MUL, and FMA always rounds once.
 #define ALL(x) ((doubleM)(x))
 #define ADD(x, y) AddDoubles(ALL(x), ALL(y))
 #define SUB(x, y) AddDoubles(ALL(x), -ALL(y))
@@ -35,7 +36,7 @@ typedef unsigned char byteM __attribute__((ext_vector_type(M), aligned(1)));
 
 #define NOT_A_NUMBER DOUBLE_FROM_BITS((Index)0xfff << 51)
 
-// From element j on, as far as there are any before `end`. The lanes beyond hold `fill`.
+// Loads M elements of a row, from number j on. Lanes from element `end` on hold `fill`.
 FULL_WIDTH FUNCTION doubleM Load(Row row, int j, int end, double fill) {
   GLOBAL const char* at = row.at + j * row.stride;
 #if M == 1
@@ -47,7 +48,7 @@ FULL_WIDTH FUNCTION doubleM Load(Row row, int j, int end, double fill) {
     if (row.type == BOOL && row.stride == 1) return WIDEN(__builtin_convertvector(*(GLOBAL const byteM*)at, intM));
   }
   double lanes[M];
-  NO_UNROLL for (int lane = 0; lane < M; lane++, at += row.stride)
+  FOR_ROLLED(int lane = 0; lane < M; lane++, at += row.stride)
     lanes[lane] = j + lane >= end       ? fill
                   : row.type == FLOAT32 ? *(GLOBAL const float*)at
                   : row.type == BOOL    ? *at
@@ -56,6 +57,7 @@ FULL_WIDTH FUNCTION doubleM Load(Row row, int j, int end, double fill) {
 #endif
 }
 
+// Rounds M values to float32, and writes those before element `end` to a row, from number j on.
 FULL_WIDTH FUNCTION void Save(GLOBAL char* row, Index stride, int j, int end, doubleM value) {
   const floatM rounded = NARROW(value);
   GLOBAL char* at = row + j * stride;
@@ -68,6 +70,6 @@ FULL_WIDTH FUNCTION void Save(GLOBAL char* row, Index stride, int j, int end, do
   }
   float lanes[M];
   *(unaligned_float*)lanes = rounded;
-  NO_UNROLL for (int lane = 0; lane < MIN(M, end - j); lane++) *(GLOBAL float*)(at + lane * stride) = lanes[lane];
+  FOR_ROLLED(int lane = 0; lane < MIN(M, end - j); lane++) *(GLOBAL float*)(at + lane * stride) = lanes[lane];
 #endif
 }

@@ -1,24 +1,27 @@
-// A batch of tiny products on the native engine, where finding one member's operands would take longer than its sums.
-// A vector's M lanes are neighbouring members, so that is done once for all of them. k is at most one segment.
+// Multiplies a batch of tiny matrices on the native engine, where finding one member's operands would take longer than
+// its sums. A vector's M lanes are neighbouring members of the batch, so their operands are found once for all.
+//
+// The operands must be plain, k at most one segment, and (m + n) * k at most MOST_FACTORS.
 
 #include "gemm/store.cl"
 #include "gemm/forms.cl"
-// This needs the type `factor`.
+// runs.cl needs the type `factor`, so it comes last.
 #include "common/runs.cl"
 
-// to[line * k + p] gets that element of `lanes` members, which lie `stride` bytes apart.
-FULL_WIDTH static __attribute__((noinline)) void GatherMembers(factor_run* to, Source from, int lines, int k, Index stride,
-                                                               int lanes, int type) {
+// Gathers one operand of `lanes` members, which lie `stride` bytes apart. to[line * k + p] gets that element of each.
+FULL_WIDTH static __attribute__((noinline)) void GatherMembers(factor_run* to, Source from, int lines, int k,
+                                                               Index stride, int lanes, int type) {
   const char* members[M];
   FOR_RUN(s) members[s] = from.at + MIN(s, lanes - 1) * stride;
-  WITH_ELEMENT(type, for (int line = 0; line < lines; line++) NO_UNROLL for (int p = 0; p < k; p++)
-                       GatherRun(to++, members, line * from.line + p * from.k, element))
+  WITH_ELEMENT(type, for (int line = 0; line < lines; line++) FOR_ROLLED(int p = 0; p < k; p++)
+                         GatherRun(to++, members, line * from.line + p * from.k, element))
 }
 
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   const int m = job->m, n = job->n, k = job->k;
-  Job across = arguments;  // To the store, one result of each member is a row.
+  // With these strides, the store sees the same result of neighbouring members as neighbours in a row.
+  Job across = arguments;
   across.carry.column = arguments.carry.inner, across.cd_in.column = arguments.cd_in.inner;
   across.cd.column = arguments.cd.inner, across.c.column = arguments.c.inner;
   WORKER_ARRAY(factor_run, x, MOST_FACTORS);
@@ -37,12 +40,17 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
         sumM sum = StartSum((doubleM)0.0);
         for (int block = 0; block < k; block += BLOCK) {
           runningM running = BeginBlock(sum);
-          NO_UNROLL for (int p = block; p < MIN(block + BLOCK, k); p++) running = MultiplyAdd(running, x[i * k + p], y[j * k + p]);
+          FOR_ROLLED(int p = block; p < MIN(block + BLOCK, k); p++)
+            running = MultiplyAdd(running, x[i * k + p], y[j * k + p]);
           sum = EndBlock(sum, running);
         }
         Target target = corner;
-#define MOVE(array) if (target.array) target.array = AT(target.array, job->array, i, j)
-        MOVE(carry); MOVE(cd_in); MOVE(cd); MOVE(c);
+#define MOVE(array) \
+  if (target.array) target.array = AT(target.array, job->array, i, j)
+        MOVE(carry);
+        MOVE(cd_in);
+        MOVE(cd);
+        MOVE(c);
         if (lanes == M) StoreLanes(&across, &target, 0, 0, M, sum);
         else StoreLanes(&across, &target, 0, 0, lanes, sum);
       }

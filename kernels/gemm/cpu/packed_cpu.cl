@@ -1,5 +1,5 @@
-// The packed family on a CPU. A work-group is one work-item, and so one core. It takes blocks of the result
-// in turn, and packs what each needs into its own part of the scratch buffer, where it stays in cache:
+// The packed family on a CPU. A work-group is one work-item, and so one core. It takes blocks of the result in turn,
+// and packs each block's operands (pack.cl) into its own part of the scratch buffer, where they stay in cache:
 //
 //   for each block of the result     blocks.rows x blocks.columns
 //     for each stretch of k          blocks.depth         pack B's stretch   (L3)
@@ -7,8 +7,8 @@
 //         for each panel of B        TILE_COLUMNS                            (L1)
 //           for each panel of A      TILE_ROWS            MultiplyTile       (registers)
 //
-// Between stretches the sums rest in the scratch buffer, so each is still taken left to right.
-// Each core's part of it is [ B's panels | A's panels | sums ], and job->blocks has the sizes.
+// Between stretches the sums are kept in the scratch buffer, so each still takes its terms from left to right. Each
+// core's part of that buffer is [ B's panels | A's panels | sums ], and job->blocks has the sizes.
 
 #include "gemm/store.cl"
 #include "gemm/cpu/panels.cl"
@@ -18,53 +18,74 @@
 
 #define VECTORS (TILE_COLUMNS / M)
 #define TILE_VECTORS (TILE_ROWS * VECTORS)
-#define FOR_TILE UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++) if (r < rows && v < vectors)
+#define FOR_TILE                              \
+  FOR_UNROLLED(int r = 0; r < TILE_ROWS; r++) \
+    FOR_UNROLLED(int v = 0; v < VECTORS; v++) \
+      if (r < rows && v < vectors)
 
-// A block is what float-block sums in float. A stretch of int8 is exact in float, and the other modes have no blocks.
+// The indices of k between BeginBlock and EndBlock. Only float-block needs short blocks: a whole stretch of int8 terms
+// is exact in float, and in the other modes the ends of a block do nothing.
 #define BLOCK_DEPTH (MODE == FLOAT_BLOCK ? BLOCK : depth)
 
-// sums += (a panel of A) x (a panel of B), for the first `rows` x `vectors` of a tile, which are constants.
-// If `fresh`, the sums start from zero. `upcoming` is memory that a later tile needs, to fetch meanwhile.
+// The micro-kernel: tile += (a panel of A) x (a panel of B), over `depth` indices of k.
+//
+//   a      [depth][TILE_ROWS] factors
+//   b      [depth][VECTORS] vectors, aligned
+//   tile   [TILE_ROWS][VECTORS] sums, which with `fresh` are not read, and start from zero
+//
+// It computes only the first `rows` x `vectors` of the tile, which must be constants, and checks no other edge.
+// Meanwhile it prefetches the next tile's sums, and from `upcoming` on, memory that a later tile needs.
 FULL_WIDTH FUNCTION void MultiplyCorner(GLOBAL const factor* a, GLOBAL const factorM* b, int depth, GLOBAL sumM* tile,
                                         bool fresh, GLOBAL const char* upcoming, const int rows, const int vectors) {
   sumM sums[TILE_ROWS][VECTORS];
-  FOR_TILE sums[r][v] = StartSum((doubleM)0.0);
-  if (!fresh) FOR_TILE sums[r][v] = tile[r * VECTORS + v];
+  FOR_TILE
+    sums[r][v] = StartSum((doubleM)0.0);
+  if (!fresh)
+    FOR_TILE
+      sums[r][v] = tile[r * VECTORS + v];
   GLOBAL const char* next_tile = (GLOBAL const char*)(tile + TILE_VECTORS);
-  NO_UNROLL for (int p = 0; p < depth; p += BLOCK_DEPTH) {
+  FOR_ROLLED(int p = 0; p < depth; p += BLOCK_DEPTH) {
     runningM running[TILE_ROWS][VECTORS];
-    FOR_TILE running[r][v] = BeginBlock(sums[r][v]);
+    FOR_TILE
+      running[r][v] = BeginBlock(sums[r][v]);
     int left = MIN(BLOCK_DEPTH, depth - p);
-    NO_UNROLL for (; left >= 4; left -= 4, next_tile += 32, upcoming += 64) {
+    FOR_ROLLED(; left >= 4; left -= 4, next_tile += 32, upcoming += 64) {
       PREFETCH(next_tile);
       PREFETCH_TO_L2(upcoming);
-      UNROLL for (int q = 0; q < 4; q++, a += TILE_ROWS, b += VECTORS)
-        FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
+      FOR_UNROLLED(int q = 0; q < 4; q++, a += TILE_ROWS, b += VECTORS)
+        FOR_TILE
+          running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
     }
-    NO_UNROLL for (; left; left--, a += TILE_ROWS, b += VECTORS)
-      FOR_TILE running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
-    FOR_TILE sums[r][v] = EndBlock(sums[r][v], running[r][v]);
+    FOR_ROLLED(; left; left--, a += TILE_ROWS, b += VECTORS)
+      FOR_TILE
+        running[r][v] = MultiplyAdd(running[r][v], (factorM)a[r], b[v]);
+    FOR_TILE
+      sums[r][v] = EndBlock(sums[r][v], running[r][v]);
   }
-  FOR_TILE tile[r * VECTORS + v] = sums[r][v];
+  FOR_TILE
+    tile[r * VECTORS + v] = sums[r][v];
 }
 
 #if NATIVE
 
-// At the edges of the result, the smallest corner that covers the `rows` x `columns` that exist.
+// Runs the smallest form of MultiplyCorner that covers the `rows` x `columns` results that exist.
 FULL_WIDTH static __attribute__((noinline)) void MultiplyTile(const factor* a, const factorM* b, int depth, sumM* tile,
                                                               bool fresh, const char* upcoming, int rows, int columns) {
 #define CORNER(rows, vectors) MultiplyCorner(a, b, depth, tile, fresh, upcoming, rows, vectors)
-#define CORNERS(rows) \
-  (columns > 2 * M || (VECTORS == 2 && columns > M) ? CORNER(rows, VECTORS) : columns > M ? CORNER(rows, 2) : CORNER(rows, 1))
+#define CORNERS(rows)                                                       \
+  (columns > 2 * M || (VECTORS == 2 && columns > M) ? CORNER(rows, VECTORS) \
+   : columns > M                                    ? CORNER(rows, 2)       \
+                                                    : CORNER(rows, 1))
   rows > 4 ? CORNERS(TILE_ROWS) : rows > 2 ? CORNERS(4) : rows > 1 ? CORNERS(2) : CORNERS(1);
 }
 
 #else
-// Each corner would add to the time that a first call waits for the compiler.
+// A driver compiles only the whole tile, because each smaller corner would lengthen the first call's wait.
 #define MultiplyTile(a, b, depth, tile, fresh, upcoming, rows, columns) \
   MultiplyCorner(a, b, depth, tile, fresh, upcoming, TILE_ROWS, VECTORS)
 #endif
 
+// Sets a tile's compensated sums to their offsets.
 FUNCTION void StartTile(const Job* job, const Target* target, int top, int left, GLOBAL sumM* sums) {
   for (int r = 0; r < TILE_ROWS; r++)
     for (int v = 0; v < VECTORS; v++) *sums++ = StartSum(Offset(job, target, top + r, left + v * M));
@@ -74,22 +95,25 @@ FUNCTION void StartTile(const Job* job, const Target* target, int top, int left,
 #if HAS_PLAIN_STORE
 
 // Writes fewer than M lanes of a vector, in pieces whose sizes are constants. Each is taken from the lowest lanes.
-#define WRITE_FIRST(type, at, lanes, value)                                       \
-  do {                                                                            \
-    type* to = (at);                                                              \
-    type##M rest = (value);                                                       \
-    UNROLL for (int piece = M / 2; piece; piece /= 2)                             \
-      if ((lanes) & piece) {                                                      \
-        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) to[e] = rest[e];    \
-        UNROLL for (int e = 0; e < M / 2; e++) if (e < piece) rest[e] = rest[e + piece]; \
-        to += piece;                                                              \
-      }                                                                           \
+#define WRITE_FIRST(type, at, lanes, value)            \
+  do {                                                 \
+    type* to = (at);                                   \
+    type##M rest = (value);                            \
+    FOR_UNROLLED(int piece = M / 2; piece; piece /= 2) \
+      if ((lanes) & piece) {                           \
+        FOR_UNROLLED(int e = 0; e < M / 2; e++)        \
+          if (e < piece) to[e] = rest[e];              \
+        FOR_UNROLLED(int e = 0; e < M / 2; e++)        \
+          if (e < piece) rest[e] = rest[e + piece];    \
+        to += piece;                                   \
+      }                                                \
   } while (0)
 
-// With short sums, the tests of the general store would take most of the time.
+// Stores one row of a strip, if IsPlainStore holds. For a small k, the general store's tests would take most of the
+// time.
 FULL_WIDTH FUNCTION void StorePlainRow(double* cd, float* c, int columns, const sumM* sums, int panel_pitch) {
-  NO_UNROLL for (int j = 0;; sums += panel_pitch)
-    UNROLL for (int v = 0; v < VECTORS; v++, j += M) {
+  FOR_ROLLED(int j = 0;; sums += panel_pitch)
+    FOR_UNROLLED(int v = 0; v < VECTORS; v++, j += M) {
       if (j == columns) return;
       const doubleM sum = DOUBLE_FACTORS ? WIDEN(sums[v]) + 0.0 : WIDEN(sums[v]);
       const floatM rounded = NARROW(sum);
@@ -113,12 +137,15 @@ FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left,
   if (IsPlainStore(job, &target)) {
     char *cd = target.cd ? AT(target.cd, job->cd, top, left) : 0, *c = target.c ? AT(target.c, job->c, top, left) : 0;
     const Index cd_row = cd ? job->cd.row : 0, c_row = c ? job->c.row : 0;
-    // Rows of under a vector, with no gaps between them, are written whole and spill into those that come next.
-    const bool may_spill = columns < M && (!cd || cd_row == columns * sizeof(double)) && (!c || c_row == columns * sizeof(float));
+    // Rows that are shorter than a vector, with no gaps between them, are written as whole vectors. Each spills into
+    // the rows after it, which then overwrite that.
+    const bool may_spill =
+        columns < M && (!cd || cd_row == columns * sizeof(double)) && (!c || c_row == columns * sizeof(float));
     int i = 0;
-    NO_UNROLL for (const int end = may_spill ? rows - (M - 1) / columns : 0; i < end; i++, cd += cd_row, c += c_row)
+    FOR_ROLLED(const int end = may_spill ? rows - (M - 1) / columns : 0; i < end; i++, cd += cd_row, c += c_row)
       StorePlainRow((double*)cd, (float*)c, M, strip + i * VECTORS, 0);
-    for (; i < rows; i++, cd += cd_row, c += c_row) StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
+    for (; i < rows; i++, cd += cd_row, c += c_row)
+      StorePlainRow((double*)cd, (float*)c, columns, strip + i * VECTORS, panel_pitch);
     return;
   }
 #endif
@@ -126,14 +153,16 @@ FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left,
     GLOBAL const sumM* sums = strip + i * VECTORS;
     int j = left;
     for (int panel = 0; panel < whole; panel++, sums += panel_pitch)
-      UNROLL for (int v = 0; v < VECTORS; v++, j += M) Store(job, &target, top + i, j, sums[v], false);
+      FOR_UNROLLED(int v = 0; v < VECTORS; v++, j += M) Store(job, &target, top + i, j, sums[v], false);
     for (; j < left + columns; j += M) Store(job, &target, top + i, j, *sums++, true);
   }
 }
 
-// After residues, compensated sums are for the residue tiles that those left in doubt.
+// Whether a part of the result is to be computed. With RESIDUES, only the residue tiles that the int8 pass could not
+// round are computed again.
 #if RESIDUES
-#define IS_NEEDED(...) (IsWanted(job, __VA_ARGS__) && AnyIsCompensated(job, scratch + job->offset.scratch, task / job->slices, __VA_ARGS__))
+#define IS_NEEDED(...) \
+  (IsWanted(job, __VA_ARGS__) && AnyIsCompensated(job, scratch + job->offset.scratch, task / job->slices, __VA_ARGS__))
 #else
 #define IS_NEEDED(top, left, rows, columns) IsWanted(job, top, left, rows, columns)
 #endif
@@ -171,13 +200,14 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
         for (int j = 0; j < columns; j += TILE_COLUMNS, b_panel += b_panels.pitch) {
           const bool terms = any_terms && HasTerms(Advance(operands.b, left + j, p), TILE_COLUMNS, depth, TYPE_B);
           GLOBAL const factor* a_panel = a_panels.at;
-          // Between them, the tiles of one panel of B fetch the next.
+          // Each tile of this panel of B prefetches a part of the next panel.
           GLOBAL const char* upcoming = (GLOBAL const char*)(b_panel + b_panels.pitch);
-          for (int r = 0; r < height; r += TILE_ROWS, a_panel += a_panels.pitch, sums += TILE_VECTORS, upcoming += 16 * depth) {
+          for (int r = 0; r < height;
+               r += TILE_ROWS, a_panel += a_panels.pitch, sums += TILE_VECTORS, upcoming += 16 * depth) {
             if ((p && !terms) || !IS_NEEDED(top + i + r, left + j, TILE_ROWS, TILE_COLUMNS)) continue;
             if (MODE == CORRECTLY_ROUNDED && !p) StartTile(job, &target, top + i + r, left + j, sums);
-            MultiplyTile(a_panel, (GLOBAL const factorM*)b_panel, terms ? depth : 0, sums, MODE != CORRECTLY_ROUNDED && !p,
-                         upcoming, height - r, columns - j);
+            MultiplyTile(a_panel, (GLOBAL const factorM*)b_panel, terms ? depth : 0, sums,
+                         MODE != CORRECTLY_ROUNDED && !p, upcoming, height - r, columns - j);
           }
         }
         if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);

@@ -1,29 +1,35 @@
-// Ends a correctly-rounded product on the native engine: every result, or with RESIDUES those that rebuild.cl has marked.
-// A worker takes ROWS x COLUMNS results at a time, so that those which need their terms read each line only once.
+// Rounds the sums of a correctly-rounded product on the native engine, in place of gemm/exact/round.cl. It takes every
+// result, or with RESIDUES those that rebuild.cl has marked. A worker takes a block of ROWS x COLUMNS results at a
+// time, so that those which need their terms read each line only once.
 //
 //   1. An Estimate of the slices' pieces decides nearly every result of a final launch.
-//   2. The others are summed in Exacts, with the terms themselves in the place of any slice whose pieces may be inexact.
+//   2. The others are summed in Superaccumulators. A slice whose pieces may be inexact gives its terms instead.
 //
-// A launch that is not final leaves the Exacts in cd, for a later one's carry.
-// DEPTH is the length of the product's slices. This launch's own slice is all of k.
+// A launch that is not final leaves the Superaccumulators in cd, and a later launch takes them as its carry. DEPTH is
+// the length of the product's slices. This launch's own slice is all of k.
 
 #include "gemm/store.cl"
 #include "gemm/cpu/levels.cl"
 #include "gemm/exact/slices.cl"
 
-#define FOR_RESULTS(open) for (int r = 0; r < ROWS; r++) FOR_BITS(c, (open)[r])
+#define FOR_RESULTS(open)        \
+  for (int r = 0; r < ROWS; r++) \
+    FOR_BITS(c, (open)[r])
 
-FUNCTION bool TakeSlice(Estimate* estimate, Superaccumulator* exact, const Job* job, const Operands* operands, const Target* target,
-                        int i, int j, int first) {
+// Adds the pieces of the slice that starts at index `first` of k, or returns false if its terms are needed instead.
+FUNCTION bool TakeSlice(Estimate* estimate, Superaccumulator* exact, const Job* job, const Operands* operands,
+                        const Target* target, int i, int j, int first) {
   const unsigned task = target->task * CEIL_DIV(job->k, DEPTH) + first / DEPTH;
 #if RESIDUES
   if (!IsCompensated(job, target->scratch, target->task, i, j))
-    return TakeResidues(estimate, exact, job, target->scratch, task, i, j, Advance(operands->a, i, first), Advance(operands->b, j, first));
+    return TakeResidues(estimate, exact, job, target->scratch, task, i, j, Advance(operands->a, i, first),
+                        Advance(operands->b, j, first));
 #endif
   return TakePair(estimate, exact, estimate, job, target->scratch, task, i, j, MIN(DEPTH, job->k - first));
 }
 
-// The first attempt, for the result whose first part is in column j. It is stored if that decides it.
+// Tries to round one result from an Estimate, and returns whether it could, and so has stored it. Column j holds the
+// result's first part.
 FUNCTION bool TryResult(const Job* job, const Operands* operands, const Target* target, int i, int j) {
   double least[2], most;
   for (int part = 0; part < PARTS; part++) {
@@ -38,7 +44,8 @@ FUNCTION bool TryResult(const Job* job, const Operands* operands, const Target* 
 }
 
 #if !RESIDUES
-// The same for a row of the block, with real results and one slice, in a loop that the compiler turns into vectors.
+// Does what TryResult does for a whole row of the block, in a loop that the compiler turns into vectors. The results
+// must be real and have one slice. It stores all of them or none.
 FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
   const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m + j;
   const double* pairs = FindPair(job, target->scratch, target->task, i, j);
@@ -57,6 +64,7 @@ FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
 }
 #endif
 
+// Sums a block's `open` results in Superaccumulators, and stores them. `open` has a word of bits for each row.
 static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, const Job* job, const Operands* operands,
                                                  Target target, int top, int left, const unsigned* open) {
   Superaccumulator (*sums)[COLUMNS] = block->sums;
@@ -66,7 +74,8 @@ static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, con
   for (int first = 0; first < job->k; first += DEPTH) {
     unsigned inexact[ROWS] = {0};
     FOR_RESULTS(open) inexact[r] |= !TakeSlice(0, &sums[r][c], job, operands, &target, top + r, left + c, first) << c;
-    AddTerms(block, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first), MIN(DEPTH, job->k - first));
+    AddTerms(block, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first),
+             MIN(DEPTH, job->k - first));
   }
   target.carry = 0;
   FOR_RESULTS(open) {
@@ -80,14 +89,15 @@ static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, con
   }
 }
 
-// A bit for each column of a block's row that this kernel is to end.
+// Returns a bit for each result in one row of a block that this kernel has to round.
 FUNCTION unsigned FindOpen(const Job* job, char* scratch, unsigned member, int i, int left) {
 #if RESIDUES
   const unsigned marks = *(const unsigned*)FindMarks(job, scratch, member, i, left);
   return (marks & 0xf) | (marks >> 4 & 0xf0) | (marks >> 8 & 0xf00) | (marks >> 12 & 0xf000);
 #else
   unsigned open = (1u << MIN(COLUMNS, job->n - left)) - 1;
-  if (job->triangle_sign) for (int c = 0; c < COLUMNS; c++) open &= ~(!IsWanted(job, i, left + c, 1, 1) << c);
+  if (job->triangle_sign)
+    for (int c = 0; c < COLUMNS; c++) open &= ~(!IsWanted(job, i, left + c, 1, 1) << c);
   return open;
 #endif
 }
@@ -101,7 +111,8 @@ KERNEL void ENTRY(PARAMETERS) {
     const int top = block / across * ROWS, left = block % across * COLUMNS;
     if (!IsWanted(job, top, left, ROWS, COLUMNS)) continue;
     unsigned open[ROWS] = {0}, any = 0;
-    for (int r = 0; r < MIN(ROWS, job->m - top); r++) any |= open[r] = FindOpen(job, scratch + job->offset.scratch, member, top + r, left);
+    for (int r = 0; r < MIN(ROWS, job->m - top); r++)
+      any |= open[r] = FindOpen(job, scratch + job->offset.scratch, member, top + r, left);
     if (!any) continue;
     const Operands operands = FIND_OPERANDS(member);
     const Target target = FIND_TARGET(member);
@@ -109,7 +120,8 @@ KERNEL void ENTRY(PARAMETERS) {
       any = 0;
       for (int r = 0; r < ROWS; any |= open[r++]) {
 #if !RESIDUES
-        if (open[r] == (1u << COLUMNS) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left)) open[r] = 0;
+        if (open[r] == (1u << COLUMNS) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left))
+          open[r] = 0;
 #endif
         FOR_BITS(c, open[r] & (PARTS == 2 ? 0x5555 : ~0u))
           if (TryResult(job, &operands, &target, top + r, left + c)) open[r] &= ~(((1u << PARTS) - 1) << c);

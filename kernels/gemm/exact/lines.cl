@@ -1,8 +1,8 @@
-// Finds what correctly-rounded knows about each line of a task: a Line for each of A's rows, and then for each of
-// B's columns. Inf and NaN count as 0 in a Line.
+// Locates what a correctly-rounded product keeps in its scratch buffer. Each task has a Line (sdgemm/gemm/fields.py)
+// for each of A's rows, and then for each of B's columns. survey.cl fills them in, and counts Inf and NaN as 0.
 //
-// The host defines RESIDUES: whether the sums go through int8 products (moduli.cl). A task's Lines are then
-// followed by a list of Outliers for each.
+// The host defines RESIDUES: whether the sums go through int8 products (moduli.cl). If so, a task's Lines are followed
+// by a list of Outliers for each line.
 
 #include "common/superaccumulator.cl"
 #include "gemm/job.cl"
@@ -15,7 +15,7 @@ FUNCTION GLOBAL Outliers* FindOutliers(const Job* job, GLOBAL char* scratch, uns
   return (GLOBAL Outliers*)(FindLines(job, scratch, task, true) + job->n) + (of_b ? job->m : 0);
 }
 
-// Whether B is A's transpose in the same memory, so that what is found for A's rows holds for B's columns.
+// Returns whether B is A's transpose in the same memory, so that what is found for A's rows holds for B's columns.
 FUNCTION bool IsMirrored(const Job* job, GLOBAL const char* a, GLOBAL const char* b) {
   return a + job->offset.a == b + job->offset.b && job->m == job->n && job->a.row == job->b.column &&
          job->a.k == job->b.k && job->a.outer == job->b.outer && job->a.inner == job->b.inner &&
@@ -28,7 +28,7 @@ FUNCTION bool IsMirrored(const Job* job, GLOBAL const char* a, GLOBAL const char
 
 #else
 
-// The high part of result (i, j)'s compensated sum. The low part is PAIR_GAP doubles further on.
+// Returns the address of the high part of result (i, j)'s compensated sum. The low part is PAIR_GAP doubles further on.
 FUNCTION GLOBAL double* FindPair(const Job* job, GLOBAL char* scratch, unsigned task, int i, int j) {
   return (GLOBAL double*)(scratch + job->exact.pairs) + (2 * (Index)task * job->m + i) * job->n + j;
 }

@@ -1,16 +1,19 @@
-// Rebuilds sums from their residues, and stores each whose rounding is beyond doubt, which is nearly every one.
-// It marks the others for round.cl. A launch that leaves or takes a running total marks them all.
+// Rebuilds sums from their residues, and stores each whose rounding is beyond doubt, which is nearly every one. It
+// marks the others for round.cl, or on the native engine for gemm/cpu/round_blocks.cl. A launch that leaves or takes a
+// running total marks them all.
 //
-// The host defines DEPTH, the length of the product's slices. This launch's own slice is all of k.
-// A work-item takes four vectors of neighbouring places, and a work-group ROWS rows of a residue tile.
-// SIMPLE says that there is one slice and no running total, which saves a GPU many registers.
+// The host defines DEPTH, the length of the product's slices. This launch's own slice is all of k. It also defines
+// SIMPLE, which says that there is one slice and no running total, and saves a GPU many registers.
+//
+// A work-item takes four vectors of neighbouring places (residue_tiles.cl), and a work-group ROWS rows of a residue
+// tile.
 
 #include "gemm/store.cl"
 #include "gemm/exact/pieces.cl"
 
 #define PLACES (4 * M)
-#define FOR_VECTORS UNROLL for (int v = 0; v < 4; v++)
-#define FOR_LANES UNROLL for (int lane = 0; lane < M; lane++)
+#define FOR_VECTORS FOR_UNROLLED(int v = 0; v < 4; v++)
+#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 #define COLUMN(v, lane) COLUMN_AT_PLACE(place + (v) * M + (lane))
 
 typedef struct {
@@ -18,47 +21,62 @@ typedef struct {
   doubleM wild;  // the sum of its terms that are Inf or NaN
 } Sum;
 
+// Reads the `count` residues of four vectors of results, and sums them with their weights.
 FUNCTION void ReadLimbs(Limbs* limbs, GLOBAL const char* at, int count) {
-  FOR_VECTORS UNROLL for (int l = 0; l < 3; l++) limbs[v].at[l] = 0;
+  FOR_VECTORS
+    FOR_UNROLLED(int l = 0; l < 3; l++) limbs[v].at[l] = 0;
 #if M == 1
   int words[MOST_MODULI];
-  UNROLL for (int number = 0; number < MOST_MODULI; number++)
+  FOR_UNROLLED(int number = 0; number < MOST_MODULI; number++)
     words[number] = number < count ? *(GLOBAL const int*)(at + number * RESIDUE_TILE_RESULTS) : 0;
-#define ADD_RESIDUES(most, limb_count) \
-  UNROLL for (int number = 0; number < (most); number++) \
-    if (number < count) FOR_VECTORS AddResidue(limbs + v, (signed char)(words[number] >> 8 * v), count, number, limb_count);
-  if (count <= MODULI_IN_TWO_LIMBS) { ADD_RESIDUES(MODULI_IN_TWO_LIMBS, 2) }
-  else { ADD_RESIDUES(MOST_MODULI, 3) }
+#define ADD_RESIDUES(most, limb_count)                    \
+  FOR_UNROLLED(int number = 0; number < (most); number++) \
+    if (number < count)                                   \
+      FOR_VECTORS                                         \
+        AddResidue(limbs + v, (signed char)(words[number] >> 8 * v), count, number, limb_count);
+  if (count <= MODULI_IN_TWO_LIMBS) {
+    ADD_RESIDUES(MODULI_IN_TWO_LIMBS, 2)
+  } else {
+    ADD_RESIDUES(MOST_MODULI, 3)
+  }
 #else
   typedef signed char charM __attribute__((ext_vector_type(M)));
   for (int number = 0; number < count; number++, at += RESIDUE_TILE_RESULTS) {
     PREFETCH(at + 4 * RESIDUE_TILE);
-    FOR_VECTORS AddResidue(limbs + v, WIDEN(__builtin_convertvector(((const charM*)at)[v], intM)), count, number, 3);
+    FOR_VECTORS
+      AddResidue(limbs + v, WIDEN(__builtin_convertvector(((const charM*)at)[v], intM)), count, number, 3);
   }
 #endif
 }
 
-// A truncated line drops less than its unit from each outlier, and by Cauchy and Schwarz the other line's elements there
-// sum to less than its norm times the root of their number. An Inf or NaN that is on no list could be anything.
+// Returns a bound on what a truncated line drops from a sum. Each outlier drops less than the unit, and by Cauchy and
+// Schwarz the other line's elements there sum to less than its norm times the root of their number. The bound is Inf if
+// the line holds Inf or NaN, since no list says where that is.
 FUNCTION double MostDropped(Line line, int unit, Line other) {
   if (line.outliers >= NOT_FINITE) return FLOAT_FROM_BITS(0x7f800000u);
   return PowerOfTwo(unit + Exponent(line.outliers - 1) / 2 + 1) * (other.norm * 0.67);
 }
 
-FUNCTION void AddOutliers(Sum* sum, int lane, const Job* job, GLOBAL char* scratch, unsigned task, Operands from, int i, int j) {
+// Adds what the listed outliers of row i and column j drop to one lane's sum, and a truncated line's bound to its
+// error.
+FUNCTION void AddOutliers(Sum* sum, int lane, const Job* job, GLOBAL char* scratch, unsigned task, Operands from, int i,
+                          int j) {
   GLOBAL const Scheme* scheme = (GLOBAL const Scheme*)scratch;
   const Line row = FindLines(job, scratch, task, false)[i], column = FindLines(job, scratch, task, true)[j];
-  const int row_unit = UnitExponent(row.norm, scheme->bits[0]), column_unit = UnitExponent(column.norm, scheme->bits[1]);
+  const int row_unit = UnitExponent(row.norm, scheme->bits[0]),
+            column_unit = UnitExponent(column.norm, scheme->bits[1]);
   if (IS_TRUNCATED(row)) LANE_OF(sum->estimate.lost, lane) += MostDropped(row, row_unit, column);
   if (IS_TRUNCATED(column)) LANE_OF(sum->estimate.lost, lane) += MostDropped(column, column_unit, row);
-  const int of_row = IS_TRUNCATED(row) ? 0 : OUTLIER_COUNT(row), of_column = IS_TRUNCATED(column) ? 0 : OUTLIER_COUNT(column);
-  NO_UNROLL for (int e = 0; e < of_row + of_column; e++) {
+  const int of_row = IS_TRUNCATED(row) ? 0 : OUTLIER_COUNT(row),
+            of_column = IS_TRUNCATED(column) ? 0 : OUTLIER_COUNT(column);
+  FOR_ROLLED(int e = 0; e < of_row + of_column; e++) {
     const bool of_b = e >= of_row;
     const int p = FindOutliers(job, scratch, task, of_b)[of_b ? j : i].place[of_b ? e - of_row : e];
-    const double piece = OutlierPiece(job, Advance(from.a, i, 0), Advance(from.b, j, 0), p, of_b, row_unit, column_unit);
+    const double piece =
+        OutlierPiece(job, Advance(from.a, i, 0), Advance(from.b, j, 0), p, of_b, row_unit, column_unit);
     if (Exponent(piece) == 1024) {
       LANE_OF(sum->wild, lane) += piece;
-    } else {  // AddToLow, for one lane
+    } else {  // This is AddToLow, for one lane.
       const double before = LANE_OF(sum->estimate.low, lane), after = before + piece, taken = after - before;
       const double lost = (before - (after - taken)) + (piece - taken);
       LANE_OF(sum->estimate.low, lane) = after, LANE_OF(sum->estimate.lost, lane) += ABS(lost);
@@ -66,7 +84,8 @@ FUNCTION void AddOutliers(Sum* sum, int lane, const Job* job, GLOBAL char* scrat
   }
 }
 
-// Returns a bit for each place that has a truncated line.
+// Adds one slice to the sums of a work-item's places, unless `decides` is false. Either way, it returns a bit for each
+// place whose row or column is truncated.
 FUNCTION unsigned AddSlice(Sum* sums, const bool is_first, const bool decides, const Job* job, GLOBAL char* scratch,
                            unsigned task, Operands from, int i, int place) {
   const Scheme scheme = *(GLOBAL const Scheme*)scratch;
@@ -74,12 +93,13 @@ FUNCTION unsigned AddSlice(Sum* sums, const bool is_first, const bool decides, c
   const int row_unit = UnitExponent(row.norm, scheme.bits[0]);
   unsigned truncated = 0, irregular = 0;
   doubleM scales[4];
-  FOR_VECTORS FOR_LANES {
-    const Line column = FindLines(job, scratch, task, true)[MIN(COLUMN(v, lane), job->n - 1)];
-    LANE_OF(scales[v], lane) = PowerOfTwo(row_unit + UnitExponent(column.norm, scheme.bits[1]));
-    irregular |= (unsigned)((row.outliers | column.outliers) != 0) << (v * M + lane);
-    truncated |= (unsigned)(IS_TRUNCATED(row) | IS_TRUNCATED(column)) << (v * M + lane);
-  }
+  FOR_VECTORS
+    FOR_LANES {
+      const Line column = FindLines(job, scratch, task, true)[MIN(COLUMN(v, lane), job->n - 1)];
+      LANE_OF(scales[v], lane) = PowerOfTwo(row_unit + UnitExponent(column.norm, scheme.bits[1]));
+      irregular |= (unsigned)((row.outliers | column.outliers) != 0) << (v * M + lane);
+      truncated |= (unsigned)(IS_TRUNCATED(row) | IS_TRUNCATED(column)) << (v * M + lane);
+    }
   if (!decides) return truncated;
 
   Limbs limbs[4];
@@ -96,20 +116,23 @@ FUNCTION unsigned AddSlice(Sum* sums, const bool is_first, const bool decides, c
     AddToEstimate(estimate, limbs[v].at[0]);
   }
 #if M == 1
-  FOR_VECTORS if (irregular >> v & 1) AddOutliers(sums + v, 0, job, scratch, task, from, i, MIN(COLUMN(v, 0), job->n - 1));
+  FOR_VECTORS
+    if (irregular >> v & 1) AddOutliers(sums + v, 0, job, scratch, task, from, i, MIN(COLUMN(v, 0), job->n - 1));
 #else
   for (int e; irregular; irregular &= irregular - 1)
-    e = __builtin_ctz(irregular), AddOutliers(sums + e / M, e % M, job, scratch, task, from, i, MIN(place + e, job->n - 1));
+    e = __builtin_ctz(irregular),
+    AddOutliers(sums + e / M, e % M, job, scratch, task, from, i, MIN(place + e, job->n - 1));
 #endif
   return truncated;
 }
 
+// Rebuilds PLACES results of row i, from `place` on, and stores or marks each.
 FULL_WIDTH FUNCTION void Rebuild(const Job* job, Operands from, const Target* target, int i, int place) {
   const bool decides = SIMPLE || (job->final && !target->carry);
   const unsigned slices = SIMPLE ? 1 : CEIL_DIV(job->k, DEPTH);
   Sum sums[4];
   unsigned truncated = 0, doubts = 0, wanted = 0;
-  NO_UNROLL for (unsigned slice = 0; slice < slices; slice++) {
+  FOR_ROLLED(unsigned slice = 0; slice < slices; slice++) {
     truncated |= AddSlice(sums, !slice, decides, job, target->scratch, target->task * slices + slice, from, i, place);
     from.a = Advance(from.a, 0, DEPTH), from.b = Advance(from.b, 0, DEPTH);
   }
@@ -119,8 +142,10 @@ FULL_WIDTH FUNCTION void Rebuild(const Job* job, Operands from, const Target* ta
     doubleM most;
     if (decides) RoundBothEnds(&sums[v].estimate, results + v, &most);
     FOR_LANES {
-      const bool is_wild = decides && LANE_OF(sums[v].wild, lane) != 0 && Exponent(LANE_OF(sums[v].estimate.lost, lane)) < 1024;
-      doubts |= (unsigned)(!decides || (!is_wild && LANE_OF(results[v], lane) != LANE_OF(most, lane))) << (v * M + lane);
+      const bool is_wild =
+          decides && LANE_OF(sums[v].wild, lane) != 0 && Exponent(LANE_OF(sums[v].estimate.lost, lane)) < 1024;
+      doubts |= (unsigned)(!decides || (!is_wild && LANE_OF(results[v], lane) != LANE_OF(most, lane)))
+                << (v * M + lane);
       wanted |= (unsigned)(COLUMN(v, lane) < job->n && IsWanted(job, i, COLUMN(v, lane), 1, 1)) << (v * M + lane);
       if (is_wild) LANE_OF(results[v], lane) = LANE_OF(sums[v].wild, lane);
     }
@@ -131,7 +156,8 @@ FULL_WIDTH FUNCTION void Rebuild(const Job* job, Operands from, const Target* ta
 
 #if M == 1
   if (PARTS == 2) doubts |= (doubts & 5) << 1 | (doubts & 10) >> 1;
-  FOR_VECTORS if (v % PARTS == 0 && (wanted & ~doubts) >> v & 1) StoreResult(job, target, i, WHOLE(COLUMN(v, 0)), results + v);
+  FOR_VECTORS
+    if (v % PARTS == 0 && (wanted & ~doubts) >> v & 1) StoreResult(job, target, i, WHOLE(COLUMN(v, 0)), results + v);
 #else
   FOR_VECTORS {  // A vector is stored whole or not at all.
     const int lanes = MIN(M, job->n - COLUMN(v, 0));
@@ -140,7 +166,8 @@ FULL_WIDTH FUNCTION void Rebuild(const Job* job, Operands from, const Target* ta
     else if (mine) StoreLanes(job, target, i, COLUMN(v, 0), lanes, results[v]);
   }
 #endif
-  UNROLL for (int e = 0; e < M; e++) FindMarks(job, target->scratch, target->task, i, place)[e] = (doubts & wanted) >> 4 * e & 15;
+  FOR_UNROLLED(int e = 0; e < M; e++)
+    FindMarks(job, target->scratch, target->task, i, place)[e] = (doubts & wanted) >> 4 * e & 15;
 }
 
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
@@ -150,8 +177,9 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     const unsigned member = (unsigned)number / per_member, band = (unsigned)number % per_member;
     const Operands from = FIND_OPERANDS(member);
     const Target target = FIND_TARGET(member);
-    NO_UNROLL for (unsigned item = LOCAL_ID; item < ROWS * RESIDUE_TILE / PLACES; item += THREADS) {
-      const int i = band / across * ROWS + item / (RESIDUE_TILE / PLACES), place = band % across * RESIDUE_TILE + item % (RESIDUE_TILE / PLACES) * PLACES;
+    FOR_ROLLED(unsigned item = LOCAL_ID; item < ROWS * RESIDUE_TILE / PLACES; item += THREADS) {
+      const int i = band / across * ROWS + item / (RESIDUE_TILE / PLACES),
+                place = band % across * RESIDUE_TILE + item % (RESIDUE_TILE / PLACES) * PLACES;
       if (i < job->m) Rebuild(job, from, &target, i, place);
     }
   }

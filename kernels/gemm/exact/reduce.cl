@@ -1,4 +1,5 @@
-// Takes M numbers at a time to their residues, from -128 to 127, with no float64 and no division. MODE is INTEGER.
+// Reduces M numbers at a time to their residues (moduli.cl), from -128 to 127, with no float64 and no division. MODE
+// must be INTEGER.
 
 #include "gemm/exact/moduli.cl"
 #include "gemm/int8/dot4.cl"
@@ -14,24 +15,29 @@ typedef int intM;
 #define WHERE(holds, yes, no) (((unsignedM)(holds) & (yes)) | (~(unsignedM)(holds) & (no)))
 #endif
 
-// A small integer that is added to this float stands in its low bits, and so passes between the two types for nothing.
+// A small integer that is added to this float appears in its low bits. That converts between integer and float with no
+// conversion instruction.
 #define ROUNDER 0x1.8p23f
 #define ROUNDER_BITS 0x4b400000u
 
-// `x` is ROUNDER_BITS plus a number below 2^19 in size. The residue is the result's low byte.
+// Returns a number's residue, in the low byte. `x` is ROUNDER_BITS plus the number, which is below 2^19 in size.
 FUNCTION unsignedM Reduce(unsignedM x, Modulus modulus) {
   const floatM quotient = MultiplyAdd((floatM)ROUNDER, FLOATS_OF(x) - ROUNDER, (floatM)modulus.inverse);
   return x - BITS_OF(quotient) * modulus.value;
 }
 
+// Returns the residue of an int32, in the low byte.
 FUNCTION unsignedM ResidueOfSum(unsignedM sum, Modulus modulus) {
   return Reduce(Dot4((unsignedM)(ROUNDER_BITS + modulus.of_bias[0]), sum ^ 0x80000000u, modulus.of_bytes[0]), modulus);
 }
 
-// An element in units of its line, in 2 or 3 words, with the top bit flipped so that it is positive.
-// `outlier` is 0, 1, or 1 + NOT_FINITE.
-typedef struct { unsignedM word[3], outlier; } Integer;
+// An element in units of its line, in 2 or 3 words, with the top bit flipped so that it is positive. `outlier` is 1 for
+// an outlier, 1 + NOT_FINITE for Inf or NaN, and otherwise 0.
+typedef struct {
+  unsignedM word[3], outlier;
+} Integer;
 
+// Returns x / 2^unit, rounded toward zero, in `words` words.
 FUNCTION Integer ToInteger(floatM x, intM unit, const int words) {
   const unsignedM bits = BITS_OF(x), field = bits >> 23 & 255, zero = 0, negative = (unsignedM)((intM)bits >> 31);
   const unsignedM size = (bits & 0x7fffff) | WHERE(field != 0, zero + 0x800000, zero);
@@ -51,14 +57,15 @@ FUNCTION Integer ToInteger(floatM x, intM unit, const int words) {
 
 FUNCTION unsignedM ResidueOfInteger(const Integer* x, Modulus modulus, const int words) {
   unsignedM sum = ROUNDER_BITS + modulus.of_bias[words - 1];
-  UNROLL for (int w = 0; w < words; w++) sum = Dot4(sum, x->word[w], modulus.of_bytes[w]);
+  FOR_UNROLLED(int w = 0; w < words; w++) sum = Dot4(sum, x->word[w], modulus.of_bytes[w]);
   return Reduce(sum, modulus);
 }
 
-// `which` has a bit for each outlier from step p on, and `weight` is the sum of their Integer.outlier.
-FUNCTION void ListOutliers(const Job* job, GLOBAL char* scratch, unsigned task, bool of_b, int line, int p, unsigned which,
-                           unsigned weight) {
+// Adds outliers to a line's count, and to its list while that has room. `which` has a bit for each index of k from p
+// on, which is set for an outlier. `weight` is the sum of their Integer.outlier.
+FUNCTION void ListOutliers(const Job* job, GLOBAL char* scratch, unsigned task, bool of_b, int line, int p,
+                           unsigned which, unsigned weight) {
   unsigned place = ATOMIC_ADD(&FindLines(job, scratch, task, of_b)[line].outliers, weight) % NOT_FINITE;
-  NO_UNROLL for (; which && place < MOST_OUTLIERS; which >>= 1, p++)
+  FOR_ROLLED(; which && place < MOST_OUTLIERS; which >>= 1, p++)
     if (which & 1) FindOutliers(job, scratch, task, of_b)[line].place[place++] = p;
 }

@@ -1,13 +1,15 @@
-// Ends a correctly-rounded product: every result of it, or with RESIDUES those that rebuild.cl has marked.
-// Each slice of k has left either a compensated sum or residues. A result takes as many of three attempts as it needs:
+// Rounds and stores the sums of a correctly-rounded product: all of them, or with RESIDUES those that rebuild.cl has
+// marked. Each slice of k has left either a compensated sum or residues, which give a few doubles, its pieces. A result
+// takes as many of three attempts as it needs:
 //
 //   1. an Estimate of the slices' pieces
 //   2. the same, with the terms themselves in the place of any slice whose pieces may be inexact
 //   3. those again, in a Superaccumulator
 //
-// A launch that is not final makes only the last, and leaves the Superaccumulator in cd, for a later one's carry.
-// The host defines DEPTH, the length of those slices. This launch's own slice is all of k.
-// The native engine has gemm/cpu/round_blocks.cl in this kernel's place.
+// A launch that is not final makes only the last attempt, and leaves the Superaccumulator in cd, where a later launch
+// takes it as its carry. The host defines DEPTH, the length of the slices. This launch's own slice is all of k.
+//
+// The native engine uses gemm/cpu/round_blocks.cl instead of this kernel.
 
 #include "gemm/store.cl"
 #include "gemm/exact/slices.cl"
@@ -15,23 +17,24 @@
 #include "gemm/each_result.cl"
 #endif
 
-#define TERMS_AT_ONCE (HOST_CPU ? 1 : 16)  // A GPU's loads are in flight together.
+#define TERMS_AT_ONCE (HOST_CPU ? 1 : 16)  // A GPU reads several, to have their loads in flight together.
 
+// Adds the k products of two lines, one by one.
 FUNCTION void TakeTerms(Estimate* estimate, Superaccumulator* exact, const Job* job, Source x, Source y, int k) {
-  NO_UNROLL for (int first = 0; first < k; first += TERMS_AT_ONCE) {
+  FOR_ROLLED(int first = 0; first < k; first += TERMS_AT_ONCE) {
     double terms[TERMS_AT_ONCE];
-    UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) {
+    FOR_UNROLLED(int e = 0; e < TERMS_AT_ONCE; e++) {
       const int p = MIN(first + e, k - 1);
       const double term = (double)ReadFactor(Advance(x, 0, p), TYPE_A) * ReadFactor(Advance(y, 0, p), TYPE_B);
       terms[e] = first + e < k && IsTerm(job, x, y, p) ? term : 0;
     }
-    UNROLL for (int e = 0; e < TERMS_AT_ONCE; e++) Take(estimate, exact, terms[e]);
+    FOR_UNROLLED(int e = 0; e < TERMS_AT_ONCE; e++) Take(estimate, exact, terms[e]);
   }
 }
 
-// With RESIDUES a column is given by its place.
-FUNCTION void TakeAll(Estimate* estimate, Superaccumulator* exact, bool is_first_attempt, const Job* job, const Operands* operands,
-                      const Target* target, int i, int place) {
+// Adds every slice of one result, as pieces or as terms. `place` is its column, or with RESIDUES that column's place.
+FUNCTION void TakeAll(Estimate* estimate, Superaccumulator* exact, bool is_first_attempt, const Job* job,
+                      const Operands* operands, const Target* target, int i, int place) {
   unsigned task = target->task * CEIL_DIV(job->k, DEPTH);
 #if RESIDUES
   const int j = COLUMN_AT_PLACE(place);
@@ -39,7 +42,7 @@ FUNCTION void TakeAll(Estimate* estimate, Superaccumulator* exact, bool is_first
 #else
   const int j = place;
 #endif
-  NO_UNROLL for (int first = 0; first < job->k; first += DEPTH, task++) {
+  FOR_ROLLED(int first = 0; first < job->k; first += DEPTH, task++) {
     const Source x = Advance(operands->a, i, first), y = Advance(operands->b, j, first);
     const int k = MIN(DEPTH, job->k - first);
     bool is_taken;
@@ -47,20 +50,22 @@ FUNCTION void TakeAll(Estimate* estimate, Superaccumulator* exact, bool is_first
     if (!has_pairs) is_taken = TakeResidues(estimate, exact, job, target->scratch, task, i, place, x, y);
     else
 #endif
-    is_taken = TakePair(estimate, exact, is_first_attempt, job, target->scratch, task, i, j, k);
+      is_taken = TakePair(estimate, exact, is_first_attempt, job, target->scratch, task, i, j, k);
     if (!is_taken) TakeTerms(estimate, exact, job, x, y, k);
   }
 }
 
-// `j` is where the Superaccumulator of a running total lies.
+// Returns the correctly rounded sum of row i and column j, whose place is `place`. A launch that is not final stores
+// the Superaccumulator instead, and returns 0.
 FUNCTION double RoundedSum(const Job* job, const Operands* operands, const Target* target, int i, int j, int place) {
-  NO_UNROLL for (int attempt = 0; attempt < 2 && job->final && !target->carry; attempt++) {
+  FOR_ROLLED(int attempt = 0; attempt < 2 && job->final && !target->carry; attempt++) {
     Estimate sum = {0, 0, 0};
     TakeAll(&sum, 0, !attempt, job, operands, target, i, place);
     double least, most;
     RoundBothEnds(&sum, &least, &most);
     if (least == most) return least;
-    if (!(ABS(least - most) < 0x1p-30 * ABS(least + most))) break;  // So much cancels that a second would fail too.
+    // If this much cancels, the second attempt would fail too.
+    if (!(ABS(least - most) < 0x1p-30 * ABS(least + most))) break;
   }
   Superaccumulator sum;
   if (target->carry) sum = *(GLOBAL const Superaccumulator*)AT(target->carry, job->carry, i, j);
@@ -72,10 +77,12 @@ FUNCTION double RoundedSum(const Job* job, const Operands* operands, const Targe
   return 0;
 }
 
-// `j` is the column of the result's first part. Its other part is next to it, as a place and as a column.
+// Rounds and stores one result, whose first part is in column j. The other part of a complex result is next to that,
+// both as a place and as a column.
 FUNCTION void Settle(const Job* job, const Operands* operands, Target target, int i, int j, int place) {
   double sums[2];
-  NO_UNROLL for (int part = 0; part < PARTS; part++) sums[part] = RoundedSum(job, operands, &target, i, j + part, place + part);
+  FOR_ROLLED(int part = 0; part < PARTS; part++)
+    sums[part] = RoundedSum(job, operands, &target, i, j + part, place + part);
   target.carry = 0;
   if (job->final) StoreResult(job, &target, i, WHOLE(j), sums);
 }
@@ -95,7 +102,7 @@ KERNEL void ENTRY(PARAMETERS) {
     const Operands operands = FIND_OPERANDS(member);
     const Target target = FIND_TARGET(member);
     // Each turn takes the next mark, so that a GPU's neighbouring work-items settle theirs at the same time.
-    NO_UNROLL for (marks &= PARTS == 2 ? 0x55555555 : ~0u; marks; marks &= marks - 1) {
+    FOR_ROLLED(marks &= PARTS == 2 ? 0x55555555 : ~0u; marks; marks &= marks - 1) {
       const int bit = Exponent((double)(marks & -marks)), place = first + bit / 8 * 4 + bit % 4;
       Settle(job, &operands, target, i, COLUMN_AT_PLACE(place), place);
     }

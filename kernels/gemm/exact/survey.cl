@@ -1,6 +1,8 @@
-// Fills in the Lines of lines.cl, in one pass over both operands.
+// Surveys the operands of a correctly-rounded product. In one pass it finds the norm and the grid of each line
+// (docs/correct-rounding.md), and writes them to the Lines of lines.cl.
 //
-// A work-group has CELLS tallies, PER_THREAD in each thread. Neighbouring cells read neighbouring elements:
+// A work-group has CELLS cells, PER_THREAD in each thread. Each cell tallies a part of one line, and neighbouring cells
+// read neighbouring elements:
 //
 //   along k:  CELLS / WIDTH lines, each shared by WIDTH cells      across:  WIDTH lines, each by CELLS / WIDTH
 
@@ -13,34 +15,39 @@
 #define LINES(along_k) (CELLS / WAYS(along_k))
 #define RANKS (RESIDUES ? 4 : 1)
 
-// An element's grid is the value of its last set bit: 0.25 for 1.75. It is held as the bit pattern of that float, less 1.
-// Such patterns order as the floats do, and a zero, which has no set bit, wraps round to the largest.
+// The tallies of one thread's cells: the sum of squares, and the RANKS finest grids so far.
+//
+// An element's grid is the value of its last set bit: 0.25 for 1.75. It is held as the bit pattern of that float, less
+// 1. Such patterns order as the floats do, and a zero, which has no set bit, wraps round to the largest.
 typedef struct {
   double squares[PER_THREAD];
   unsigned finest[RANKS][PER_THREAD];  // in rising order
 } Tallies;
 
+// Inserts a grid among a cell's finest.
 FUNCTION void Rank(Tallies* tallies, int cell, unsigned grid) {
-  UNROLL for (int rank = 0; rank < RANKS; rank++) {
+  FOR_UNROLLED(int rank = 0; rank < RANKS; rank++) {
     const unsigned held = tallies->finest[rank][cell];
     tallies->finest[rank][cell] = MIN(held, grid);
     grid = MAX(held, grid);
   }
 }
 
+// Adds an element to a cell's tallies. Inf and NaN count as 0.
 FUNCTION void Count(Tallies* tallies, int cell, float x) {
   const unsigned magnitude = BITS_OF_FLOAT(x) & 0x7fffffffu, bits = magnitude < 0x7f800000u ? magnitude : 0;
-  const float size = FLOAT_FROM_BITS(bits), without_last_bit = FLOAT_FROM_BITS(bits & 0x7fffffu ? bits & (bits - 1) : 0);
+  const float size = FLOAT_FROM_BITS(bits),
+              without_last_bit = FLOAT_FROM_BITS(bits & 0x7fffffu ? bits & (bits - 1) : 0);
   Rank(tallies, cell, BITS_OF_FLOAT(size - without_last_bit) - 1);
   tallies->squares[cell] = AddProduct(tallies->squares[cell], size, size);
 }
 
 FUNCTION void Clear(Tallies* tallies, int cell) {
   tallies->squares[cell] = 0;
-  UNROLL for (int rank = 0; rank < RANKS; rank++) tallies->finest[rank][cell] = 0x7f7fffffu;
+  FOR_UNROLLED(int rank = 0; rank < RANKS; rank++) tallies->finest[rank][cell] = 0x7f7fffffu;
 }
 
-// Counts steps `first` to `end` of k. Unless `checked`, every cell has an element at every turn.
+// Tallies the indices of k from `first` up to `end`. Unless `checked`, every cell must have an element at every turn.
 FUNCTION void CountAll(Tallies* tallies, Source source, int lines, int first, int end, const bool checked,
                        const bool along_k, const int type) {
   _Pragma("unroll (THREADS > 1 ? 8 : 1)") for (; first < end; first += WAYS(along_k)) {
@@ -53,13 +60,14 @@ FUNCTION void CountAll(Tallies* tallies, Source source, int lines, int first, in
   }
 }
 
-// As a constant, the stride lets a CPU's compiler use vectors.
+// Calls CountAll for neighbouring elements with no gaps. As a constant, the stride lets a CPU's compiler use vectors.
 FUNCTION void CountGapless(Tallies* tallies, Source source, int end, const bool along_k, const int element) {
   *(along_k ? &source.k : &source.line) = SIZE_OF(element);
   CountAll(tallies, source, 0, 0, end, false, along_k, element);
 }
 
-// Each Line is also written `echo` Lines further on.
+// Surveys a work-group's lines, and writes their Lines to `to`. Each is also written `echo` Lines further on, which
+// serves B's columns if B is A's transpose.
 FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k, LOCAL Tallies* all, const bool along_k,
                      const int type) {
   Tallies tallies;
@@ -77,7 +85,8 @@ FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k,
     for (int way = 0; way < WAYS(along_k); way++) {
       const int cell = along_k ? line * WIDTH + way : way * WIDTH + line;
       tallies.squares[0] += all[cell / PER_THREAD].squares[cell % PER_THREAD];
-      UNROLL for (int rank = 0; rank < RANKS; rank++) Rank(&tallies, 0, all[cell / PER_THREAD].finest[rank][cell % PER_THREAD]);
+      FOR_UNROLLED(int rank = 0; rank < RANKS; rank++)
+        Rank(&tallies, 0, all[cell / PER_THREAD].finest[rank][cell % PER_THREAD]);
     }
     to[line].norm = PowerOfTwo(MAX(-149, (Exponent(2.25 * tallies.squares[0]) + 2) >> 1));
     to[line].grid = MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[0][0] + 1)));
@@ -98,9 +107,10 @@ KERNEL void ENTRY(PARAMETERS) {
     const Operands operands = FIND_OPERANDS(task);
     const int line = part < of_a ? part * LINES(A_ALONG_K) : (part - of_a) * LINES(B_ALONG_K);
     GLOBAL Line* to = FindLines(job, scratch + job->offset.scratch, task, part >= of_a) + line;
-#define SURVEY(source, lines, along_k, type)                                                                        \
-  (along_k) ? Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, true, type) \
-            : Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, false, type)
+#define SURVEY(source, lines, along_k, type)                                                                       \
+  (along_k)                                                                                                        \
+      ? Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, true, type) \
+      : Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, false, type)
     if (part < of_a) SURVEY(operands.a, job->m, A_ALONG_K, TYPE_A);
     else SURVEY(operands.b, job->n, B_ALONG_K, TYPE_B);
   }

@@ -1,12 +1,12 @@
 // Reads a warp's operands for the matrix instruction out of a stage of pipeline.cl.
 //
-// A fragment is 8 lines x 4 steps of k, of which lane 4g + t holds line g, step t. Every load that is saved
-// leaves a slot for the instruction itself, so one load brings up to four fragments:
+// A fragment is 8 lines x 4 indices of k, of which lane 4g + t holds line g at index t. Every load that is saved leaves
+// an issue slot for the matrix instruction, so one load brings up to four fragments:
 //
 //   along k: by ldmatrix                       across: by one vector load, which takes the lines out of order
 //     fragment f has lines 8f + g                fragment f has lines 4g + f    (of each 32)
 //
-// The order of lines is free, as long as the store undoes it (LINE). The order of k is not.
+// Lines may be taken in any order, as long as the store undoes it (LINE). The order of k is fixed.
 
 #include "gemm/gpu/pipeline.cl"
 
@@ -19,31 +19,35 @@
 
 #define USES_LDMATRIX (!EMULATED && cell == 4 && along_k && AT_ONCE(warp_lines) > 1)
 
-// The byte of a tile at which this lane starts to read, for a warp whose first line is `first`.
+// Returns the byte of a tile at which this lane starts to read, for a warp whose first line is `first`.
 FUNCTION int LaneStart(int first, const int warp_lines, OPERAND) {
   if (USES_LDMATRIX) return cell * TILE_INDEX(lines, true, first + LANE % (8 * AT_ONCE(warp_lines)), 0);
   return cell * TILE_INDEX(lines, along_k, first + LINE(warp_lines, along_k, 0, LANE / 4), LANE % 4);
 }
 
-// Widens this lane's element of each of a warp's fragments, for the 4 steps of k from p.
+// Reads this lane's element of each of a warp's fragments as a double, for the 4 indices of k from p.
 FUNCTION void ReadFragments(double* to, LOCAL const char* start, const int p, const int warp_lines, OPERAND) {
   const int count = AT_ONCE(warp_lines);
-  UNROLL for (int f = 0; f < warp_lines / 8; f += count) {
+  FOR_UNROLLED(int f = 0; f < warp_lines / 8; f += count) {
     LOCAL const char* at = start + cell * TILE_INDEX(lines, along_k, 8 * f, p);
     if (cell == 8) {
-      UNROLL for (int e = 0; e < count; e++) to[f + e] = CELL(at, along_k ? TILE_INDEX(lines, true, 8 * e, 0) : e, 8);
+      FOR_UNROLLED(int e = 0; e < count; e++) to[f + e] = CELL(at, along_k ? TILE_INDEX(lines, true, 8 * e, 0) : e, 8);
       continue;
     }
     float x[4];
     if (USES_LDMATRIX) {
 #if !EMULATED
-      // It moves 8 x 8 matrices of 16-bit elements, which is to say 8 x 4 floats.
+      // ldmatrix moves 8 x 8 matrices of 16-bit elements, each of which is 8 x 4 floats here.
       if (count == 4)
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=f"(x[0]), "=f"(x[1]), "=f"(x[2]), "=f"(x[3]) : "r"(LOCAL_ADDRESS(at)) : "memory");
+                     : "=f"(x[0]), "=f"(x[1]), "=f"(x[2]), "=f"(x[3])
+                     : "r"(LOCAL_ADDRESS(at))
+                     : "memory");
       else
         asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
-                     : "=f"(x[0]), "=f"(x[1]) : "r"(LOCAL_ADDRESS(at)) : "memory");
+                     : "=f"(x[0]), "=f"(x[1])
+                     : "r"(LOCAL_ADDRESS(at))
+                     : "memory");
 #endif
     } else if (!along_k && count == 4) {
       const float4 four = *(LOCAL const float4*)at;
@@ -52,9 +56,9 @@ FUNCTION void ReadFragments(double* to, LOCAL const char* start, const int p, co
       const float2 two = *(LOCAL const float2*)at;
       x[0] = two.x, x[1] = two.y;
     } else {
-      UNROLL for (int e = 0; e < count; e++) x[e] = ((LOCAL const float*)at)[TILE_INDEX(lines, along_k, 8 * e, 0)];
+      FOR_UNROLLED(int e = 0; e < count; e++) x[e] = ((LOCAL const float*)at)[TILE_INDEX(lines, along_k, 8 * e, 0)];
     }
-    UNROLL for (int e = 0; e < count; e++) to[f + e] = x[e];
+    FOR_UNROLLED(int e = 0; e < count; e++) to[f + e] = x[e];
   }
 }
 
@@ -64,38 +68,42 @@ FUNCTION void ReadFragments(double* to, LOCAL const char* start, const int p, co
 
 typedef struct {
   Source source;
-  double a_means[WARP_ROWS / 8], b_means[WARP_COLUMNS / 8];  // of this lane's line in each fragment
-  double along_k[TILE_K / 4];                                // of this lane's step in each four of a stage
+  double a_means[WARP_ROWS / 8], b_means[WARP_COLUMNS / 8];  // the mean of this lane's line in each fragment
+  double along_k[TILE_K / 4];                                // its shift or weight in each 4 indices of a stage
 } LateForms;
 
 #if LATE_FORMS
 
-FUNCTION void FetchMeans(double* means, Source source, int first, int lines, const int warp_lines, const bool along_k, const int type) {
-  UNROLL for (int f = 0; f < warp_lines / 8; f++) {
+FUNCTION void FetchMeans(double* means, Source source, int first, int lines, const int warp_lines, const bool along_k,
+                         const int type) {
+  FOR_UNROLLED(int f = 0; f < warp_lines / 8; f++) {
     const int line = first + LINE(warp_lines, along_k, f, LANE / 4);
     means[f] = HAS_MEANS(FORM_OF(type)) && line < lines ? ReadSecond(Advance(source, line, 0), type) : 0;
   }
 }
 
-// For the 4 steps from p, of the slice's k.
+// Fetches this lane's shift or weight for the 4 indices of k from p, in a slice of length k.
 FUNCTION void FetchAlongK(LateForms* forms, const int four, int p, int k) {
   const int type = VARIES_ALONG_K(TYPE_A) ? TYPE_A : TYPE_B;
-  forms->along_k[four] = VARIES_ALONG_K(type) && p + LANE % 4 < k ? ReadSecond(Advance(forms->source, 0, p + LANE % 4), type) : 0;
+  forms->along_k[four] =
+      VARIES_ALONG_K(type) && p + LANE % 4 < k ? ReadSecond(Advance(forms->source, 0, p + LANE % 4), type) : 0;
 }
 
 FUNCTION void StartLateForms(LateForms* forms, const Job* job, Operands from, int top, int left) {
   forms->source = VARIES_ALONG_K(TYPE_A) ? from.a : from.b;
   FetchMeans(forms->a_means, from.a, top, job->m, WARP_ROWS, A_ALONG_K, TYPE_A);
   FetchMeans(forms->b_means, from.b, left, job->n, WARP_COLUMNS, B_ALONG_K, TYPE_B);
-  UNROLL for (int four = 0; four < TILE_K / 4; four++) FetchAlongK(forms, four, 4 * four, from.k);
+  FOR_UNROLLED(int four = 0; four < TILE_K / 4; four++) FetchAlongK(forms, four, 4 * four, from.k);
 }
 
-// Data near the origin has shifts of 0, and subtracting them would take a quarter of the time. Every warp finds the same.
+// Returns whether the forms change any factor of the slice. Every warp finds the same answer. Data near the origin has
+// shifts of 0, and subtracting them would take a quarter of the time.
 FUNCTION bool FormsMatter(const LateForms* forms, int k) {
 #if PTX_ARCH && !EMULATED
   if (FORM_OF(TYPE_A) != SHIFTED) return true;
   int any = 0;
-  _Pragma("unroll 8") for (int p = LANE; p < k; p += 32) any |= BITS_OF_DOUBLE(ReadSecond(Advance(forms->source, 0, p), TYPE_A)) != 0;
+  _Pragma("unroll 8") for (int p = LANE; p < k; p += 32)
+    any |= BITS_OF_DOUBLE(ReadSecond(Advance(forms->source, 0, p), TYPE_A)) != 0;
   asm("{ .reg .pred p; setp.ne.b32 p, %0, 0; vote.sync.any.pred p, p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "+r"(any));
   return any;
 #else
@@ -103,9 +111,11 @@ FUNCTION bool FormsMatter(const LateForms* forms, int k) {
 #endif
 }
 
-// Past the end of k, A's factors must stay 0; B's then do not matter.
-FUNCTION void ApplyForm(double* to, const double* means, double along_k, bool present, const int warp_lines, const int type) {
-  UNROLL for (int f = 0; f < warp_lines / 8; f++) {
+// Applies an operand's form to this lane's elements. Past the end of k they are not `present`, and A's factors must
+// stay 0. B's then do not matter.
+FUNCTION void ApplyForm(double* to, const double* means, double along_k, bool present, const int warp_lines,
+                        const int type) {
+  FOR_UNROLLED(int f = 0; f < warp_lines / 8; f++) {
     if (FORM_OF(type) == CENTRED) to[f] = present || IS_B(type) ? to[f] - means[f] : 0;
 #if DOUBLE_FACTORS
     if (SKIPS_NAN(FORM_OF(type))) to[f] = present ? AboutMean(to[f], means[f], FORM_OF(type)) : 0;

@@ -9,11 +9,12 @@
 
 #define PER_THREAD (PACK_EDGE * PACK_EDGE / THREADS)
 
+// Reads a square of an operand into local memory, as [index of k][line], with zeros past `lines` and `depth`.
 FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
   const bool along_k = ABS(source.k) <= ABS(source.line);
   float values[PER_THREAD];  // All are read before any is written, so that the loads are in flight together.
-  UNROLL for (int writing = 0; writing < 2; writing++)
-    UNROLL for (int turn = 0; turn < PER_THREAD; turn++) {
+  FOR_UNROLLED(int writing = 0; writing < 2; writing++)
+    FOR_UNROLLED(int turn = 0; turn < PER_THREAD; turn++) {
       const unsigned e = LOCAL_ID + turn * THREADS;
       const int line = along_k ? e / PACK_EDGE : e % PACK_EDGE, p = along_k ? e % PACK_EDGE : e / PACK_EDGE;
       if (writing) square[p * (PACK_EDGE + 1) + line] = values[turn];
@@ -24,7 +25,8 @@ FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int dept
 KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   LOCAL_ARRAY(square);
-  const unsigned a_lines = CEIL_DIV(job->m, TILE_ROWS) * TILE_ROWS, b_lines = CEIL_DIV(job->n, TILE_COLUMNS) * TILE_COLUMNS;
+  const unsigned a_lines = CEIL_DIV(job->m, TILE_ROWS) * TILE_ROWS,
+                 b_lines = CEIL_DIV(job->n, TILE_COLUMNS) * TILE_COLUMNS;
   const unsigned down = (a_lines + b_lines) / PACK_EDGE, deep = CEIL_DIV(job->panels.depth, PACK_EDGE);
   const unsigned task = GROUP_ID / (down * deep) * job->slices;  // the first slice of a member of the batch
   const int first = GROUP_ID / down % deep * PACK_EDGE;
@@ -40,6 +42,7 @@ KERNEL void ENTRY(PARAMETERS) {
   GLOBAL char* member = scratch + job->offset.scratch + task / job->slices * job->panels.member_bytes;
   GLOBAL float* to = (GLOBAL float*)(member + (is_a ? 0 : job->panels.b));
   to += ((Index)(line / width) * job->panels.depth + first) * width + line % width;
-  UNROLL for (unsigned turn = 0, e = LOCAL_ID; turn < PER_THREAD; turn++, e += THREADS)
-    if (first + e / PACK_EDGE < job->panels.depth) to[e / PACK_EDGE * width + e % PACK_EDGE] = square[e / PACK_EDGE * (PACK_EDGE + 1) + e % PACK_EDGE];
+  FOR_UNROLLED(unsigned turn = 0, e = LOCAL_ID; turn < PER_THREAD; turn++, e += THREADS)
+    if (first + e / PACK_EDGE < job->panels.depth)
+      to[e / PACK_EDGE * width + e % PACK_EDGE] = square[e / PACK_EDGE * (PACK_EDGE + 1) + e % PACK_EDGE];
 }

@@ -6,7 +6,7 @@
 //
 //   along k:  tile[line][TILE_K + 4]        across:  tile[k][lines + 8]
 //
-// The padding spreads the 8 lines x 4 steps of k that a warp reads together over all 32 banks.
+// The padding spreads the 8 lines x 4 indices of k that a warp reads together over all 32 banks.
 // With PACKED, the operands are pack_gpu.cl's panels, which have no edges.
 
 #include "gemm/gpu/cells.cl"
@@ -31,21 +31,22 @@
 #define OPERAND_A TILE_ROWS, A_ALONG_K, COPIED(TYPE_A), A_CELL
 #define OPERAND_B TILE_COLUMNS, B_ALONG_K, COPIED(TYPE_B), B_CELL
 
-// In memory and in local memory, a tile is runs of elements. Neighbouring threads copy neighbouring elements.
+// Both in global and in local memory, a tile consists of runs of elements. Neighbouring threads copy neighbouring
+// elements, so the work-group copies RUNS_AT_ONCE runs at a time, and each thread makes COPIES copies for a tile.
 #define RUNS(lines, along_k) ((along_k) ? (lines) : TILE_K)
 #define RUN_LENGTH(lines, along_k) ((along_k) ? TILE_K : (lines))
 #define RUNS_AT_ONCE(width) ((width) * THREADS / RUN_LENGTH(lines, along_k))
 #define COPIES(width) CEIL_DIV(RUNS(lines, along_k), RUNS_AT_ONCE(width))
 #define HELD_WORDS(lines, cell) (MAX(4, (lines) * TILE_K / THREADS) * (cell) / 4)
 
-// One thread's share of an operand: the same place in every so many runs.
+// One thread's share of the copying of an operand: the same place in every RUNS_AT_ONCE-th run.
 typedef struct {
   Source from;
   int to;        // the cell of a tile to which the first copy goes
-  int lines, k;  // how many lie between the first copy and the operand's edges
+  int lines, k;  // how many lines and indices of k lie between the first copy and the operand's edges
 } Feed;
 
-// Whether an operand can be copied four elements at a time.
+// Returns whether an operand can be copied four elements at a time.
 FUNCTION bool IsWide(Source source, int lines_present, int k, OPERAND) {
   const Index run_stride = along_k ? source.line : source.k, stride = along_k ? source.k : source.line;
   if (FORM_OF(type) == ONES) return along_k && k % 4 == 0;
@@ -67,41 +68,45 @@ FUNCTION void NextTile(Feed* feed) { feed->from = Advance(feed->from, 0, TILE_K)
 typedef enum { START_COPIES, PUT_HELD, FETCH_NEXT } Action;
 
 // Does one action for each of this thread's copies in one of `parts` parts of a tile.
-FUNCTION void ForCopies(const Action action, LOCAL char* tile, Feed feed, unsigned* held, const int part, const int parts,
-                        const int width, OPERAND) {
+FUNCTION void ForCopies(const Action action, LOCAL char* tile, Feed feed, unsigned* held, const int part,
+                        const int parts, const int width, OPERAND) {
   if ((action == START_COPIES) != IS_ASYNC(type)) return;
-  const int runs = RUNS(lines, along_k), step = RUNS_AT_ONCE(width);
+  const int runs = RUNS(lines, along_k), stride = RUNS_AT_ONCE(width);
   const int runs_present = along_k ? (feed.k > 0 ? feed.lines : 0) : (feed.lines > 0 ? feed.k : 0);
-  UNROLL for (int c = 0; c < COPIES(width); c++) {
-    if (c * parts / COPIES(width) != part || (runs < step && feed.to >= runs * PITCH(lines, along_k))) continue;
-    LOCAL char* to = tile + (feed.to + c * step * PITCH(lines, along_k)) * cell;
-    const Source from = Advance(feed.from, along_k ? c * step : 0, along_k ? 0 : c * step);
-    if (action == START_COPIES) CopyAsync(to, from.at, PACKED || c * step < runs_present, width * cell);
+  FOR_UNROLLED(int c = 0; c < COPIES(width); c++) {
+    if (c * parts / COPIES(width) != part || (runs < stride && feed.to >= runs * PITCH(lines, along_k))) continue;
+    LOCAL char* to = tile + (feed.to + c * stride * PITCH(lines, along_k)) * cell;
+    const Source from = Advance(feed.from, along_k ? c * stride : 0, along_k ? 0 : c * stride);
+    if (action == START_COPIES) CopyAsync(to, from.at, PACKED || c * stride < runs_present, width * cell);
     if (action == PUT_HELD) Put(to, held + c * WORDS(width, type, cell), width, type, cell);
-    if (action == FETCH_NEXT) Fetch(held + c * WORDS(width, type, cell), from, c * step < runs_present, width, type, cell);
+    if (action == FETCH_NEXT)
+      Fetch(held + c * WORDS(width, type, cell), from, c * stride < runs_present, width, type, cell);
   }
 }
 
 typedef struct {
-  int steps;     // stages to consume in all
-  int unfilled;  // and to fill. Past the last, the checks give zeros; unchecked panels must stop there.
-  bool wide;     // both operands are copied four elements at a time
+  int stage_count;  // how many stages the tile has in all
+  int unfilled;     // how many are yet to be filled. Further copies give zeros, but packed panels must stop at 0.
+  bool wide;        // whether both operands are copied four elements at a time
   Feed a, b;
   unsigned a_held[HELD_WORDS(TILE_ROWS, A_CELL)], b_held[HELD_WORDS(TILE_COLUMNS, B_CELL)];
-  int to_consume, to_refill;  // places in the ring
+  int to_consume, to_refill;  // the offsets of two stages in the ring, in bytes
 } Pipeline;
 
 FUNCTION int NextPlace(int place) { return place < (STAGES - 1) * STAGE_BYTES ? place + STAGE_BYTES : 0; }
 
-FUNCTION void ForBoth(const Action action, Pipeline* pipeline, LOCAL char* stage, const int part, const int parts, bool wide) {
-#define FOR_WIDTH(width)                                                            \
+// Calls ForCopies for both operands, with the width as a constant.
+FUNCTION void ForBoth(const Action action, Pipeline* pipeline, LOCAL char* stage, const int part, const int parts,
+                      bool wide) {
+#define FOR_WIDTH(width)                                                                  \
   ForCopies(action, stage, pipeline->a, pipeline->a_held, part, parts, width, OPERAND_A), \
-  ForCopies(action, stage + A_BYTES, pipeline->b, pipeline->b_held, part, parts, width, OPERAND_B)
+      ForCopies(action, stage + A_BYTES, pipeline->b, pipeline->b_held, part, parts, width, OPERAND_B)
   wide ? (FOR_WIDTH(4)) : (FOR_WIDTH(1));
 }
 
-// Starts one part of the copies that refill a stage. A kernel may spread the parts between its arithmetic.
-// What passes through registers is fetched a tile ahead, and all at once, since a wait for one load is a wait for all.
+// Starts one of `parts` parts of the copies that refill a stage. A kernel may spread the parts among its arithmetic.
+// Elements that pass through registers are fetched a stage ahead, and all at once, since waiting for one load means
+// waiting for all.
 FUNCTION void Refill(Pipeline* pipeline, LOCAL char* ring, const int part, const int parts, bool wide) {
   LOCAL char* stage = ring + pipeline->to_refill;
   if (part == 0) ForBoth(PUT_HELD, pipeline, stage, 0, 1, wide), ForBoth(FETCH_NEXT, pipeline, stage, 0, 1, wide);
@@ -121,6 +126,7 @@ FUNCTION void SkipZeros(Form form, int line, int lines, Index* first, Index* end
   else *first = MAX(*first, ((line >> halved) - form.diagonal) * parts / TILE_K * TILE_K);
 }
 
+// Sets up the pipeline for a tile, and starts to fill all but one of the ring's stages.
 FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Operands from, LOCAL char* ring) {
   const int rows = job->m - tile.top, columns = job->n - tile.left;
   from.a = Advance(from.a, tile.top, 0);
@@ -134,7 +140,7 @@ FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Opera
     from.a = Advance(from.a, 0, first - start), from.b = Advance(from.b, 0, first - start);
     from.k = MAX(0, end - first);
   }
-  pipeline->steps = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
+  pipeline->stage_count = pipeline->unfilled = CEIL_DIV(from.k, TILE_K);
   const bool wide = PACKED || (IsWide(from.a, rows, from.k, OPERAND_A) && IsWide(from.b, columns, from.k, OPERAND_B));
   pipeline->wide = wide;
   pipeline->a = StartFeed(from.a, rows, from.k, wide, OPERAND_A);
@@ -143,11 +149,11 @@ FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Opera
   if (!IS_ASYNC(COPIED(TYPE_A))) NextTile(&pipeline->a);
   if (!IS_ASYNC(COPIED(TYPE_B))) NextTile(&pipeline->b);
   pipeline->to_consume = pipeline->to_refill = 0;
-  NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++) Refill(pipeline, ring, 0, 1, wide);
+  FOR_ROLLED(int stage = 0; stage < STAGES - 1; stage++) Refill(pipeline, ring, 0, 1, wide);
 }
 
-// Returns the next stage, in which this thread's own copies have arrived. After a barrier it is complete, and every
-// thread has left the one before, which must then be refilled.
+// Returns the next stage, once this thread's own copies to it have arrived. The caller must then pass a barrier, after
+// which the stage is complete and every thread has left the one before. It must then Refill that one.
 FUNCTION LOCAL const char* NextStage(Pipeline* pipeline, LOCAL char* ring) {
   const int place = pipeline->to_consume;
   AWAIT_COPIES(STAGES - 2);

@@ -1,9 +1,9 @@
-// double-product on float64 matrix instructions.
+// The tensor family: double-product on NVIDIA's float64 matrix instructions. A work-group computes one tile.
 //
 //   caller's floats --pipeline.cl--> local memory --fragments.cl--> registers --Mma--> sums --> Store
 //
-// Operands stay float until they are in registers, which halves the traffic at every level above.
-// A warp owns WARP_ROWS x WARP_COLUMNS of the work-group's tile.
+// Operands stay float until they are in registers, which halves the traffic through the memories before that. A warp
+// owns WARP_ROWS x WARP_COLUMNS of the tile. Stages are padded with zeros, so only the store checks edges.
 
 #include "gemm/store.cl"
 #include "gemm/gpu/fragments.cl"
@@ -14,18 +14,19 @@
 #define FOR_MMAS(unroll) unroll for (int i = 0; i < MMAS_DOWN; i++) unroll for (int j = 0; j < MMAS_ACROSS; j++)
 
 #define SUM_PITCH (TILE_COLUMNS + 2)
-#define STORES_AT_ONCE MIN(8, TILE_ROWS * TILE_COLUMNS / THREADS)
+#define STORES_AT_ONCE MIN(8, (TILE_ROWS * TILE_COLUMNS) / THREADS)
 
-// Neighbouring threads store neighbours in memory: along a row of the tile, or else down a column.
+// Stores a tile whose sums are in local memory. Neighbouring threads store neighbours in memory, which lie along a row
+// of the tile if `along_rows`, and otherwise down a column.
 FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL const double* sums,
                         const bool along_rows, const bool checked) {
   const int length = along_rows ? TILE_COLUMNS : TILE_ROWS;
-  const int along = (unsigned)LOCAL_ID % length, step = THREADS / length;
-  NO_UNROLL for (int first = 0; first < TILE_ROWS * TILE_COLUMNS / THREADS; first += STORES_AT_ONCE) {
+  const int along = (unsigned)LOCAL_ID % length, stride = THREADS / length;
+  FOR_ROLLED(int first = 0; first < TILE_ROWS * TILE_COLUMNS / THREADS; first += STORES_AT_ONCE) {
     doubleM results[STORES_AT_ONCE];
-    UNROLL for (int writing = 0; writing < 2; writing++)
-      UNROLL for (int s = 0; s < STORES_AT_ONCE; s++) {
-        const int other = (unsigned)LOCAL_ID / length + (first + s) * step;
+    FOR_UNROLLED(int writing = 0; writing < 2; writing++)
+      FOR_UNROLLED(int s = 0; s < STORES_AT_ONCE; s++) {
+        const int other = (unsigned)LOCAL_ID / length + (first + s) * stride;
         const int r = along_rows ? other : along, v = along_rows ? along : other;
         const int i = tile.top + r, j = tile.left + v;
         if (checked && (i >= job->m || j >= job->n)) continue;
@@ -35,9 +36,13 @@ FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL c
   }
 }
 
-// A lane's share of its warp's fragments, for MMA_K steps of k.
-typedef struct { double a[MMA_K / 4][WARP_ROWS / 8], b[MMA_K / 4][WARP_COLUMNS / 8]; } Factors;
-typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
+// A lane's share of its warp's fragments, for MMA_K indices of k.
+typedef struct {
+  double a[MMA_K / 4][WARP_ROWS / 8], b[MMA_K / 4][WARP_COLUMNS / 8];
+} Factors;
+typedef struct {
+  doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS];
+} Sums;
 
 #define WARP ((int)((unsigned)LOCAL_ID / 32))
 #define WARP_TOP (WARP / (TILE_COLUMNS / WARP_COLUMNS) * WARP_ROWS)
@@ -46,41 +51,48 @@ typedef struct { doubleM at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
 FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL char* ring) {
   FOR_MMAS(UNROLL_MMA) {
     double a[A_REGISTERS], b[B_REGISTERS];
-    UNROLL for (int e = 0; e < A_REGISTERS; e++) a[e] = factors->a[A_K(0, e) / 4][(i * MMA_M + A_ROW(0, e)) / 8];
-    UNROLL for (int e = 0; e < B_REGISTERS; e++) b[e] = factors->b[B_K(0, e) / 4][j];
+    FOR_UNROLLED(int e = 0; e < A_REGISTERS; e++) a[e] = factors->a[A_K(0, e) / 4][(i * MMA_M + A_ROW(0, e)) / 8];
+    FOR_UNROLLED(int e = 0; e < B_REGISTERS; e++) b[e] = factors->b[B_K(0, e) / 4][j];
     Mma(sums->at[i][j], a, b, (LOCAL double*)(ring + STAGES * STAGE_BYTES));
   }
 }
 
+// Makes the warp wait until its earlier matrix instructions have written their sums.
+//
 // NVIDIA's assembler can leave out the wait between two matrix instructions on the same sums when a branch lies between
-// them. It does wait before an ordinary instruction, so one rewrites each matrix instruction's sums, with the same bits.
-// `zero` must be one that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie between
-// two on the same sums, and this would only disturb the schedule of its loop.
+// them. It does wait before an ordinary instruction, so an xor rewrites a sum of each matrix instruction with the same
+// bits. `zero` must be a 0 that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie
+// between two on the same sums, and this would only disturb the schedule of its loop.
 FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
 #if !EMULATED && MMAS_DOWN * MMAS_ACROSS < 8
   FOR_MMAS(UNROLL) asm volatile("xor.b64 %0, %0, %1;" : "+d"(sums->at[i][j][0]) : "l"((Unsigned64)zero));
 #endif
 }
 
-// Multiplying runs one step behind reading, so that a warp has work in hand when it leaves a barrier.
-// The copies for a later stage go between the instructions, where they cost least.
+// Adds the products of all the pipeline's stages to the sums. Multiplying runs MMA_K indices behind reading, so that a
+// warp has work in hand when it leaves a barrier. The copies for a later stage go between the matrix instructions,
+// where they cost least.
 FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, LateForms* forms, int k, unsigned zero,
                              bool wide, const bool has_forms) {
   const int a_start = LaneStart(WARP_TOP, WARP_ROWS, OPERAND_A);
   const int b_start = A_BYTES + LaneStart(WARP_LEFT, WARP_COLUMNS, OPERAND_B);
   Factors in_hand = {{{0}}, {{0}}};
-  // The emulation has no way round this loop: where two ways meet, PoCL can give all work-items the last one's sum.
-  NO_UNROLL for (int step = 0; (EMULATED && step == 0) || step < pipeline->steps; step++) {
+  // The emulation runs this loop at least once. If a branch could skip it, PoCL could give all work-items the last
+  // one's sum where the two paths meet.
+  FOR_ROLLED(int number = 0; (EMULATED && number == 0) || number < pipeline->stage_count; number++) {
     LOCAL const char* stage = NextStage(pipeline, ring);
     BARRIER();
     const LateForms current = *forms;
-    UNROLL for (int four = 0; four < TILE_K / 4 && has_forms; four++) FetchAlongK(forms, four, (step + 1) * TILE_K + 4 * four, k);
+    FOR_UNROLLED(int four = 0; four < TILE_K / 4 && has_forms; four++)
+      FetchAlongK(forms, four, (number + 1) * TILE_K + 4 * four, k);
     UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
       Factors next;
-      UNROLL for (int q = 0; q < MMA_K / 4; q++) {
+      FOR_UNROLLED(int q = 0; q < MMA_K / 4; q++) {
         ReadFragments(next.a[q], stage + a_start, part * MMA_K + 4 * q, WARP_ROWS, OPERAND_A);
         ReadFragments(next.b[q], stage + b_start, part * MMA_K + 4 * q, WARP_COLUMNS, OPERAND_B);
-        if (has_forms) ApplyLateForms(next.a[q], next.b[q], &current, part * MMA_K / 4 + q, step * TILE_K + part * MMA_K + 4 * q + LANE % 4 < k);
+        if (has_forms)
+          ApplyLateForms(next.a[q], next.b[q], &current, part * MMA_K / 4 + q,
+                         number * TILE_K + part * MMA_K + 4 * q + LANE % 4 < k);
       }
       Refill(pipeline, ring, part, TILE_K / MMA_K, wide);
       MultiplyFactors(sums, &in_hand, ring);
@@ -106,18 +118,20 @@ KERNEL void ENTRY(PARAMETERS) {
   const unsigned zero = (unsigned)job->k >> 31;
   // One loop for each width of copy keeps branches out of both.
   if (EMULATED) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, pipeline.wide, true);
-  else if (pipeline.wide && !FormsMatter(&forms, from.k)) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, false);
+  else if (pipeline.wide && !FormsMatter(&forms, from.k))
+    MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, false);
   else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, true);
   else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, false, true);
 
   AWAIT_COPIES(0);
   BARRIER();
   LOCAL double* finished = (LOCAL double*)ring;
-  FOR_MMAS(UNROLL) UNROLL for (int e = 0; e < C_REGISTERS; e++) {
-    const int row = LINE(WARP_ROWS, A_ALONG_K, (i * MMA_M + C_ROW(0, e)) / 8, C_ROW(LANE, 0));
-    const int column = LINE(WARP_COLUMNS, B_ALONG_K, j, C_COLUMN(LANE, e));
-    finished[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
-  }
+  FOR_MMAS(UNROLL)
+    FOR_UNROLLED(int e = 0; e < C_REGISTERS; e++) {
+      const int row = LINE(WARP_ROWS, A_ALONG_K, (i * MMA_M + C_ROW(0, e)) / 8, C_ROW(LANE, 0));
+      const int column = LINE(WARP_COLUMNS, B_ALONG_K, j, C_COLUMN(LANE, e));
+      finished[(WARP_TOP + row) * SUM_PITCH + WARP_LEFT + column] = sums.at[i][j][e];
+    }
   BARRIER();
 
   const Target target = FIND_TARGET(tile.task);
@@ -126,7 +140,7 @@ KERNEL void ENTRY(PARAMETERS) {
   if (job->m > 1 && ABS(strides.row) < ABS(strides.column)) {
     StoreTile(job, &target, tile, finished, false, true);
   } else if (whole && target.alpha == 1 && target.beta == 0) {
-    // As constants, they save float64 operations, each of which would queue behind other warps' Mmas.
+    // A constant alpha and beta save float64 operations, each of which would queue behind other warps' Mmas.
     const Target plain = {1.0, 0.0, target.carry, 0, target.cd, target.c};
     StoreTile(job, &plain, tile, finished, true, false);
   } else {

@@ -1,4 +1,4 @@
-// Which tile of the results a work-group takes.
+// Assigns tiles of the result, each TILE_ROWS x TILE_COLUMNS, to a GPU's work-groups.
 
 #include "gemm/job.cl"
 
@@ -11,6 +11,7 @@ typedef struct {
   int top, left;
 } Tile;
 
+// Returns tile number `among_all` of the launch, whose tasks each have `rows` x `columns` results.
 FUNCTION Tile PlaceTile(unsigned among_all, int rows, int columns) {
   const unsigned down = CEIL_DIV(rows, TILE_ROWS), across = CEIL_DIV(columns, TILE_COLUMNS);
   const unsigned number = among_all % (down * across), band_top = number / (BAND * across) * BAND;

@@ -1,4 +1,4 @@
-// As fold.cl, for the sums of an int8 product.
+// Adds up the partial sums of a split-k int8 product, modulo 2³², and stores the totals. They lie as in gemm/fold.cl.
 
 #include "gemm/each_result.cl"
 

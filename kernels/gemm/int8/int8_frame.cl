@@ -1,8 +1,9 @@
-// What the kernels on int8 matrix instructions share. sdgemm/gemm/families/layouts.py supplies the instruction's shape and
-// its layout: which row, column and k each register of each lane holds. docs/int8.md draws them.
+// Defines what the kernels on int8 matrix instructions share. sdgemm/gemm/families/layouts.py supplies the
+// instruction's shape, and which row, column and k each register of each lane holds. docs/int8.md draws those layouts.
 //
-// A team is the LANES threads that run one instruction together. It owns TEAM_ROWS x TEAM_COLUMNS of the tile.
-// The tile's operands pass through a ring of STAGES stages in local memory, each a step of planes.cl: [ A | B ].
+// A team is the LANES threads that run one instruction together. It owns TEAM_ROWS x TEAM_COLUMNS of the tile. The
+// tile's operands pass through a ring of STAGES stages in local memory. A stage holds the tile's lines of one slab
+// (planes.cl), as [ A | B ].
 
 #include "gemm/int8/planes.cl"
 
@@ -24,12 +25,15 @@
 #define B_BYTES (TILE_COLUMNS * SLAB_DEPTH)
 #define STAGE_BYTES (A_BYTES + B_BYTES)
 
-typedef struct { int at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS]; } Sums;
-
 typedef struct {
-  GLOBAL const char *a, *b;  // the tile's lines in the first step
-  Index pitch;               // from one step to the next
-  int steps;
+  int at[MMAS_DOWN][MMAS_ACROSS][C_REGISTERS];
+} Sums;
+
+// The part of a plane that one tile multiplies.
+typedef struct {
+  GLOBAL const char *a, *b;  // the tile's lines in the first slab
+  Index pitch;               // the bytes from one slab to the next
+  int slabs;
 } Panels;
 
 FUNCTION void CopyChunk(LOCAL char* to, GLOBAL const char* from) {
@@ -40,11 +44,13 @@ FUNCTION void CopyChunk(LOCAL char* to, GLOBAL const char* from) {
 #endif
 }
 
-// Starts this thread's copies for one of `parts` parts of a stage.
-FUNCTION void CopyStep(LOCAL char* stage, Panels from, int step, const int part, const int parts) {
+// Starts this thread's copies for one of `parts` parts of a slab, into a stage.
+FUNCTION void CopySlab(LOCAL char* stage, Panels from, int slab, const int part, const int parts) {
   const int mine = 16 * LOCAL_ID, at_once = 16 * THREADS;
-  UNROLL for (int at = part * at_once; at < A_BYTES; at += parts * at_once)
-    if (A_BYTES % at_once == 0 || at + mine < A_BYTES) CopyChunk(stage + mine + at, from.a + step * from.pitch + mine + at);
-  UNROLL for (int at = part * at_once; at < B_BYTES; at += parts * at_once)
-    if (B_BYTES % at_once == 0 || at + mine < B_BYTES) CopyChunk(stage + A_BYTES + mine + at, from.b + step * from.pitch + mine + at);
+  FOR_UNROLLED(int at = part * at_once; at < A_BYTES; at += parts * at_once)
+    if (A_BYTES % at_once == 0 || at + mine < A_BYTES)
+      CopyChunk(stage + mine + at, from.a + slab * from.pitch + mine + at);
+  FOR_UNROLLED(int at = part * at_once; at < B_BYTES; at += parts * at_once)
+    if (B_BYTES % at_once == 0 || at + mine < B_BYTES)
+      CopyChunk(stage + A_BYTES + mine + at, from.b + slab * from.pitch + mine + at);
 }

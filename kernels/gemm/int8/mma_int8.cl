@@ -1,4 +1,5 @@
-// The int8 matrix instructions whose operands are in registers, four to each: C += A x B.
+// Defines Mma, C += A x B, for the int8 matrix instructions whose operands are in registers, four elements to each. All
+// the lanes of a team must call it together.
 //
 //   NVIDIA's mma.sync.m16n8k32, 32 lanes; g = lane / 4, t = lane % 4
 //        A     k = 4t ...   16 + 4t ...        B           column g        C      column 2t   2t + 1
@@ -16,9 +17,11 @@
 // Each unrolled copy of the emulation's barriers would cost PoCL seconds to compile.
 #define UNROLL_MMA NO_UNROLL
 
-// The portable emulation: the same lanes, which meet in `exchange`, (MMA_M + MMA_N) x MMA_K bytes for each team.
+// Emulates the instruction on any device, with the same layout. The lanes pass their operands through `exchange`, which
+// has (MMA_M + MMA_N) x MMA_K bytes for each team. The whole work-group must call it together.
 FUNCTION void Mma(int* c, const unsigned* a, const unsigned* b, LOCAL char* exchange) {
-  LOCAL signed char *rows = (LOCAL signed char*)exchange + TEAM * (MMA_M + MMA_N) * MMA_K, *columns = rows + MMA_M * MMA_K;
+  LOCAL signed char *rows = (LOCAL signed char*)exchange + TEAM * (MMA_M + MMA_N) * MMA_K,
+                    *columns = rows + MMA_M * MMA_K;
   for (int byte = 0; byte < 4; byte++) {
     for (int e = 0; e < A_REGISTERS; e++) rows[A_ROW(LANE, e) * MMA_K + A_K(LANE, e, byte)] = a[e] >> 8 * byte;
     for (int e = 0; e < B_REGISTERS; e++) columns[B_COLUMN(LANE, e) * MMA_K + B_K(LANE, e, byte)] = b[e] >> 8 * byte;

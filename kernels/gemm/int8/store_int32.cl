@@ -1,4 +1,4 @@
-// The store for int8 products: cd = carry + sum + cd_in, modulo 2³². beta says whether there is a cd_in.
+// Stores the sums of an int8 product: cd = carry + sum + cd_in, modulo 2³². cd_in is added only if beta is not 0.
 
 #include "gemm/target.cl"
 
