@@ -36,7 +36,8 @@ class HostArrays(Arrays):
     A Source (source.py) has no address, so it counts as lying at offset 0 of an address space of its own.
     """
 
-    _fetched: Mapping[int, Layout] = {}  # the layouts of the slots that hold a Source
+    # The layouts of the slots that hold a Source, or the copy that `detach` made. Nothing else overlaps those.
+    _own_layouts: Mapping[int, Layout] = {}
 
     def __init__(self, given: dict[str, Any], device: object, consumer: str) -> None:
         buffers: list[Any]
@@ -50,7 +51,7 @@ class HostArrays(Arrays):
             ):
                 array = by_the_rule(name, array, given, consumer)
                 if not isinstance(array, _ARRAY):
-                    self._fetched = {**self._fetched, len(buffers): array.layout}
+                    self._own_layouts = {**self._own_layouts, len(buffers): array.layout}
                     signature += name, array.layout
                     buffers.append(array)
                     offsets.append(0)
@@ -70,15 +71,15 @@ class HostArrays(Arrays):
 
     def layout(self, slot: int) -> Layout:
         array = self.buffers[slot]
-        return self._fetched.get(slot) or Layout(
+        return self._own_layouts.get(slot) or Layout(
             dtype_name(array.dtype), array.shape, array.strides, not array.dtype.isnative, array.flags.aligned
         )
 
     def is_writable(self, slot: int) -> bool:
-        return not self.immutable and slot not in self._fetched and bool(self.buffers[slot].flags.writeable)
+        return not self.immutable and slot not in self._own_layouts and bool(self.buffers[slot].flags.writeable)
 
     def locate(self, slot: int) -> tuple[int, int]:
-        return slot if slot in self._fetched else 0, self.offsets[slot]
+        return slot if slot in self._own_layouts else 0, self.offsets[slot]
 
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:
         array = _empty(shape, _DTYPES[dtype])
@@ -121,6 +122,7 @@ class HostArrays(Arrays):
         area = np.empty(size, np.uint8) if self.copy_size(slot, memory_limit) else _temporary_file(size)
         theirs, ours = block_views(layout.operand(layout.strides), self.offsets[slot], layout.shape, area)
         np.copyto(ours, theirs)
+        self._own_layouts = {**self._own_layouts, slot: self.copy_layout(slot)}
         self.buffers[slot], self.offsets[slot] = area, area.ctypes.data
 
 

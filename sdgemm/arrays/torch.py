@@ -152,7 +152,7 @@ class _CpuTensors(_Tensors, HostArrays):
         written = (x for key, x in self._given.items() if key in OUTPUT_NAMES and x.dtype in _DTYPES.values())
         floats = host_integers(name, self._given[name].numpy(), consumer, (x.detach().numpy() for x in written))
         if isinstance(floats, Source):
-            self._fetched = {**self._fetched, slot: floats.layout}
+            self._own_layouts = {**self._own_layouts, slot: floats.layout}
             self.buffers[slot], self.offsets[slot] = floats, 0
         else:
             self._given = self._given | {name: (tensor := torch.from_numpy(floats))}
@@ -160,7 +160,7 @@ class _CpuTensors(_Tensors, HostArrays):
         self.signature = self.signature, self.layout(slot)
 
     def layout(self, slot: int) -> Layout:
-        return self._fetched.get(slot) or super().layout(slot)
+        return self._own_layouts.get(slot) or super().layout(slot)
 
 
 class _CudaTensors(_Tensors):

@@ -55,7 +55,7 @@ def gemm(
     *, trans_a: Trans = "n", trans_b: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
     """Compute alpha * op(A) @ op(B) + beta * CD. Leading dimensions broadcast, as in `sdgemm`."""
-    return _call(Gemm(trans_a, trans_b), {"a": a, "b": b}, alpha, beta, cd, keywords)
+    return _call(Gemm.of(trans_a, trans_b), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
 def symm(
@@ -66,7 +66,7 @@ def symm(
 
     With side="right", the product is B @ A.
     """
-    return _call(Symm(side, uplo), {"a": a, "b": b}, alpha, beta, cd, keywords)
+    return _call(Symm.of(side, uplo), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
 def syrk(
@@ -77,7 +77,7 @@ def syrk(
 
     With `trans`, the product is op(A) @ A. The other triangle of a new array is 0.
     """
-    return _call(Syrk(uplo, trans), {"a": a}, alpha, beta, cd, keywords)
+    return _call(Syrk.of(uplo, trans), {"a": a}, alpha, beta, cd, keywords)
 
 
 def syr2k(
@@ -89,7 +89,7 @@ def syr2k(
     With `trans`, the products are op(A) @ B + op(B) @ A. The terms of both products go into one sum. The other triangle
     of a new array is 0.
     """
-    return _call(Syr2k(uplo, trans), {"a": a, "b": b}, alpha, beta, cd, keywords)
+    return _call(Syr2k.of(uplo, trans), {"a": a, "b": b}, alpha, beta, cd, keywords)
 
 
 def trmm(
@@ -98,7 +98,7 @@ def trmm(
     **keywords: Unpack[_Keywords],
 ) -> Result:
     """Compute alpha * op(A) @ B, or with side="right", alpha * B @ op(A), where A is triangular."""
-    return _call(Trmm(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
+    return _call(Trmm.of(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
 
 
 def trsm(
@@ -110,7 +110,7 @@ def trsm(
 
     A is triangular, and is not tested for singularity.
     """
-    return _call(Trsm(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
+    return _call(Trsm.of(side, uplo, trans, diag), {"a": a, "b": b}, alpha, 0.0, None, keywords)
 
 
 def gemv(
@@ -118,7 +118,7 @@ def gemv(
     *, trans: Trans = "n", **keywords: Unpack[_Keywords],
 ) -> Result:
     """Compute alpha * op(A) @ x + beta * CD, for vectors x and CD."""
-    return _call(Gemv(trans), {"a": a, "x": x}, alpha, beta, cd, keywords)
+    return _call(Gemv.of(trans), {"a": a, "x": x}, alpha, beta, cd, keywords)
 
 
 def symv(
@@ -126,14 +126,14 @@ def symv(
     *, uplo: Uplo = "upper", **keywords: Unpack[_Keywords],
 ) -> Result:
     """Compute alpha * A @ x + beta * CD, for vectors x and CD. A is symmetric, and is given by its triangle `uplo`."""
-    return _call(Symv("left", uplo), {"a": a, "x": x}, alpha, beta, cd, keywords)
+    return _call(Symv.of("left", uplo), {"a": a, "x": x}, alpha, beta, cd, keywords)
 
 
 def trmv(
     a: Any, x: Any, *, uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit", **keywords: Unpack[_Keywords],
 ) -> Result:
     """Compute op(A) @ x, for a triangular A and a vector x."""
-    return _call(Trmv("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
+    return _call(Trmv.of("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
 
 
 def trsv(
@@ -141,5 +141,5 @@ def trsv(
     *, uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit", **keywords: Unpack[_SolveKeywords],
 ) -> Result:
     """Solve op(A) @ y = x for the vector y. A is triangular, and is not tested for singularity."""
-    return _call(Trsv("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
+    return _call(Trsv.of("left", uplo, trans, diag), {"a": a, "x": x}, 1.0, 0.0, None, keywords)
 # fmt: on

@@ -11,15 +11,24 @@ from ..gemm.forms import AFTER, BEFORE, JOINED, SYMMETRIC, UNIT_AFTER, UNIT_BEFO
 from ..gemm.routine import Factors, Product
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Flagged(Product):
     """A routine whose fields are flags, with the names that BLAS gives them."""
 
-    def __post_init__(self) -> None:
-        check_flags(**vars(self))
+    @classmethod
+    def of(cls, *flags: str) -> "_Flagged":
+        """Check the flags, and return the one instance that all calls with them share."""
+        try:
+            return _instances[cls, flags]
+        except (KeyError, TypeError):  # A flag that is not hashable fails its check.
+            check_flags(**vars(routine := cls(*flags)))
+        return _instances.setdefault((cls, flags), routine)
 
 
-@dataclass(frozen=True)
+_instances: dict[tuple[type, tuple[str, ...]], _Flagged] = {}
+
+
+@dataclass(frozen=True, eq=False)
 class Gemm(_Flagged):
     trans_a: str
     trans_b: str
@@ -31,7 +40,7 @@ class Gemm(_Flagged):
         return [(COLUMNS if self.trans_a == "n" else ROWS, ROWS if self.trans_b == "n" else COLUMNS)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gemv(_Flagged):
     trans: str
     takes_vectors = True
@@ -44,7 +53,7 @@ class Gemv(_Flagged):
         return [(COLUMNS if self.trans == "n" else ROWS, ROWS)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Symm(_Flagged):
     side: str
     uplo: str
@@ -63,7 +72,7 @@ class Symv(Symm):
     takes_vectors = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trmm(_Flagged):
     side: str
     uplo: str
@@ -85,7 +94,7 @@ class Trmv(Trmm):
     takes_vectors = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Syrk(_Flagged):
     uplo: str
     trans: str

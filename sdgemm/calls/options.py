@@ -47,6 +47,8 @@ _ZERO_BITS = _bits(0.0), _bits(-0.0)
 
 def checked_scalars(alpha: Any, beta: Any) -> tuple[Scalars, tuple[ScalarFacts, ScalarFacts]]:
     """Return the values of a call's two scalars, and the facts about them. Only products take them from a caller."""
+    if type(alpha) is type(beta) is float and alpha:  # The commonest case saves a small call a tenth of its time.
+        return (alpha, beta, 0.0, 0.0), (_NOT_ZERO, _NOT_ZERO if beta or _bits(beta) not in _ZERO_BITS else _ZERO)
     (alpha, alpha_facts), (beta, beta_facts) = scalar("alpha", alpha), scalar("beta", beta)
     return split_scalars(alpha, beta), (alpha_facts, beta_facts)
 

@@ -16,7 +16,7 @@ from ..core.launch import Launch
 from ..core.layout import ALIGNMENT, Operand, compact, compact_bytes, extent
 
 T = TypeVar("T")
-Arrays = Sequence[Operand | None]
+_Operands = Sequence[Operand | None]
 
 MOST_ITEMS = 1 << 29  # results in one launch, and indices along any axis, because kernels count them in 32 bits
 FEW_STEPS = 16  # Up to this many steps of a plan are kept. More are laid out as they run, which costs little.
@@ -38,7 +38,7 @@ class Site(NamedTuple):
             return 192 << 20
         return min(1 << 30, self.device.memory // 16) // (2 if self.on_host else 1)
 
-    def is_short(self, flops: int, block: Sequence[int], arrays: Arrays) -> bool:
+    def is_short(self, flops: int, block: Sequence[int], arrays: _Operands) -> bool:
         """Return whether a step of so many flops, on such a block of the arrays, ends within about a second."""
         if self.on_host:
             flops += _FLOPS_PER_BYTE * sum(compact_bytes(block, array) for array in arrays)
@@ -55,7 +55,7 @@ class Footprint(NamedTuple):
     total: int  # bytes in all
 
     @classmethod
-    def of(cls, site: Site, block: Sequence[int], arrays: Arrays, workspace: int, can_overlap: bool) -> "Footprint":
+    def of(cls, site: Site, block: Sequence[int], arrays: _Operands, workspace: int, can_overlap: bool) -> "Footprint":
         """`can_overlap` says that there are several blocks, and that none needs another's results."""
         staged = tuple(site.on_host and x is not None and _needs_staging(x, block, site.device) for x in arrays)
         staging, is_copied = staging_areas(block, arrays, staged)[-1], not site.device.shares_host_memory
@@ -78,7 +78,7 @@ def _needs_staging(array: Operand, block: Sequence[int], device: Device) -> bool
     return not device.shares_host_memory or array.swapped or not array.aligned or is_too_large
 
 
-def staging_areas(block: Sequence[int], arrays: Arrays, staged: Sequence[bool]) -> list[int]:
+def staging_areas(block: Sequence[int], arrays: _Operands, staged: Sequence[bool]) -> list[int]:
     """Return the offset of each array's staging area, and then the size of them all."""
     offsets = [0]
     for array, is_staged in zip(arrays, staged, strict=True):

@@ -32,6 +32,6 @@ BUILT = {
 }
 
 
-def register_tile(target: str) -> tuple[int, int]:
+def int8_register_tile(target: str) -> tuple[int, int]:
     """Return the rows, and the vectors in each row, of the sums that an instruction set keeps in registers."""
     return {"avx512": (8, 2), "neon": (4, 4)}.get(target, (4, 2))

@@ -65,7 +65,7 @@ SABOTAGES = {
         DOUBLE_PRODUCT,
         False,
     ),
-    "a packer that swaps two steps of k": (
+    "a packer that swaps two indices of k": (
         Fault("common/runs.cl", "((e) & 4 | ((e) & 1) << 1 | ((e) & 2) >> 1)", "(e)"),
         DOUBLE_PRODUCT,
         False,

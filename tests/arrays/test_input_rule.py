@@ -201,6 +201,7 @@ def test_integers_that_share_the_outputs_memory_are_read_first(cpu):
 
 @pytest.mark.on_pocl
 @pytest.mark.parametrize("dtype", WIDE_INTEGERS)
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")  # NVIDIA's driver remarks on pyopencl's own kernels.
 def test_integers_on_a_device_are_exact_or_refused(device, dtype):
     kind, x = OnDevice(device), integers(2**31, dtype)
     held = kind.put(x)
@@ -336,6 +337,7 @@ def test_the_cures_for_a_wider_block_work(in_xarray):
     assert_same_bits(rounded.cov(), sdgemm.Moments(4).update(whole.astype("f4")).cov())
 
 
+@pytest.mark.needs("dask")
 def test_an_interpolated_dask_array_is_never_rounded():
     """Whether xarray declares the float64 that it gives depends on its version."""
     x = need("xarray").DataArray(rough(5, 2), {"t": np.arange(5.0)}, ("t", "site")).chunk().interp(t=[0.1, 1.3, 3.7])

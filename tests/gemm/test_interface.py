@@ -37,7 +37,7 @@ def test_alpha_zero_ignores_nan_in_a(call):
 
 @pytest.mark.on_pocl("direct-float-block", "packed-float-product", "thin-float-product")
 def test_zero_times_nan_inside_a_sum_is_nan(call):
-    cd, _ = call([[0, 1], [1, 1]], [[NAN, 1, np.inf], [1, 1, 1]])
+    cd, _ = call(np.float32([[0, 1], [1, 1]]), np.float32([[NAN, 1, np.inf], [1, 1, 1]]))
     assert_same_bits(cd, [[np.nan, 1, np.nan], [np.nan, 2, np.inf]])
 
 

@@ -32,7 +32,9 @@ def true_values(queries, base, metric):
     xy, xx, yy = (exact_sums(np.multiply, *pair) for pair in ((x, y), (x, x), (y, y)))
     if metric == "inner-product":
         return xy
-    return np.where(np.isnan(xx + yy), np.nan, np.where((xx == 0) | (yy == 0), 1, 1 - xy / np.sqrt(xx * yy)))
+    return np.where(
+        np.isnan(xx + yy), np.nan, np.where((xx == 0) | (yy == 0), 1, np.clip(1 - xy / np.sqrt(xx * yy), 0, 2))
+    )
 
 
 def truth(queries, base, k, metric):

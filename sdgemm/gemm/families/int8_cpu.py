@@ -80,7 +80,7 @@ class Int8Cpu(OnInt8):
         )
 
     def products(self, job: Job, device: Device) -> list[Launch]:
-        unit, (rows, vectors) = UNITS[self.unit - 1], int8_units.register_tile(device.target)
+        unit, (rows, vectors) = UNITS[self.unit - 1], int8_units.int8_register_tile(device.target)
         defines: dict[str, int | str] = {
             "UNIT_NUMBER": self.unit,
             "M": 2 * device.vector_width,

@@ -54,7 +54,7 @@ class LazyRowSums:
         return self._for_each_column("column_sums", _ColumnSums(columns.form), columns)
 
     def variation(self, centred: Columns[Any]) -> Any:
-        return self._for_each_column("variation", _Variation(centred.form), centred)
+        return self._for_each_column("variation", _ColumnVariation(centred.form), centred)
 
     def _for_each_column(self, label: str, routine: Routine, columns: Columns[Any]) -> Any:
         """Return the sum of the rows that the routine gives for the pieces."""
@@ -191,7 +191,7 @@ class _ColumnSums(Routine):
 
 
 @dataclass(frozen=True)
-class _Variation(Routine):
+class _ColumnVariation(Routine):
     form: str
 
     def record(self, recorder: Recorder) -> tuple[View]:
