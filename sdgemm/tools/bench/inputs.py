@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -86,3 +87,59 @@ def narrowed(x: Any, dtype: str) -> Any:
 def with_duplicates(a: NDArray[Any], b: NDArray[Any]) -> Pair:
     """Return A, and a column-major B in which each column is a copy of one of the first 20."""
     return a, b.T[np.random.default_rng(0).integers(20, size=b.shape[1])].T
+
+
+def near_identity(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    """Return an A that is well conditioned for a solve. Both operands keep their layouts."""
+    a = a / np.float32(len(a))
+    np.fill_diagonal(a, 1 + a.diagonal())
+    return a, b
+
+
+def with_imaginary_parts(a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    a, b = a.astype(np.complex64), b.astype(np.complex64)
+    a.imag, b.imag = a.real[..., ::-1, ::-1], b.real[..., ::-1, ::-1]
+    return a, b
+
+
+def in_float64(names: list[str], a: NDArray[Any], b: NDArray[Any]) -> Pair:
+    """Return the operands, with those that are named as float64 numbers that float32 does not hold."""
+    return a / np.float64(3) if "a" in names else a, b / np.float64(3) if "b" in names else b
+
+
+def _heavy_tails(x: NDArray[Any]) -> None:
+    x *= x * x
+
+
+def _rbf_features(x: NDArray[Any]) -> None:
+    np.exp(-4 * x * x, out=x)
+
+
+def _mixed_units(x: NDArray[Any]) -> None:
+    x *= np.logspace(-6, 6, x.shape[-1], dtype=np.float32)
+
+
+def _timestamps(x: NDArray[Any]) -> None:
+    x[..., 0] = 1.7e9 + 1e6 * x[..., 0]
+
+
+def _masked_rows(x: NDArray[Any]) -> None:
+    x *= np.random.default_rng(0).random((*x.shape[:-1], 1)) < 0.5
+
+
+def _scattered(value: float, x: NDArray[Any]) -> None:
+    places = np.random.default_rng(0).integers(0, x.shape, (1 + x.size // 1000, x.ndim))
+    x[tuple(places.T)] = value
+
+
+# Each turns normally distributed numbers, in place, into ordinary data that has made some routine slow. A row is a
+# sample, and a column is a feature. The last two replace one element in a thousand.
+KINDS_OF_DATA: dict[str, Callable[[NDArray[Any]], None]] = {
+    "heavy tails": _heavy_tails,
+    "RBF features": _rbf_features,
+    "mixed units": _mixed_units,
+    "timestamps": _timestamps,
+    "masked rows": _masked_rows,
+    "NaN": partial(_scattered, np.nan),
+    "Inf": partial(_scattered, np.inf),
+}

@@ -86,6 +86,10 @@ class Place(ABC):
     def element(self, array: Any, index: tuple[int, ...]) -> Any:
         """Return one element of an array as a Python number."""
 
+    @abstractmethod
+    def column(self, matrix: Any, index: int) -> NDArray[Any]:
+        """Return one column of a matrix as a numpy array."""
+
     def peak_bytes(self, call: Callable[[], Any]) -> int | None:
         """Run the call and return its peak memory use, results included. Return None if that cannot be measured."""
         return None
@@ -110,6 +114,9 @@ class Host(Place):
 
     def element(self, array: Any, index: tuple[int, ...]) -> Any:
         return np.asarray(array)[index].item()
+
+    def column(self, matrix: Any, index: int) -> NDArray[Any]:
+        return np.asarray(matrix)[:, index]
 
     def peak_bytes(self, call: Callable[[], Any]) -> int | None:
         def status(field: str) -> int:
@@ -172,6 +179,9 @@ class OpenCL(Place):
     def element(self, array: Any, index: tuple[int, ...]) -> Any:
         return array[index].get().item()
 
+    def column(self, matrix: Any, index: int) -> NDArray[Any]:
+        return np.asarray(matrix.get()[:, index])
+
 
 class Torch(Place):
     """torch tensors in a CUDA device's memory."""
@@ -196,6 +206,9 @@ class Torch(Place):
 
     def element(self, array: Any, index: tuple[int, ...]) -> Any:
         return array[index].item()
+
+    def column(self, matrix: Any, index: int) -> NDArray[Any]:
+        return np.asarray(matrix[:, index].cpu())
 
     def peak_bytes(self, call: Callable[[], Any]) -> int | None:
         self._cuda.reset_peak_memory_stats(self.place)

@@ -19,6 +19,10 @@ def _rate(flops: float) -> str:
     return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio >= 0.05 else 4}f}"
+
+
 def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
     """Yield each row of the table, as a mapping from column title to text."""
     for case in report["cases"]:
@@ -31,7 +35,7 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
                 "Time": _time(row["seconds"]),
                 "Host time": _time(row["host_seconds"]) if row["host_seconds"] else "",
                 "Rate": _rate(row["flops_per_second"]) if row["flops_per_second"] else "",
-                "x baseline": f"{ratio:.{2 if ratio >= 0.05 else 4}f}" if ratio else "",
+                "x baseline": _ratio(ratio) if ratio else "",
                 "Target": f"{target:.3g}{', missed' * (ratio < target)}" if target and ratio else "",
                 "Share of limit": f"{row['share_of_limit']:.0%} {row['limit']}" if row["limit"] else "",
                 "Error": "" if row["error"] is None else f"{row['error']:.0e}",
@@ -39,11 +43,15 @@ def _lines(report: dict[str, Any]) -> Iterator[dict[str, str]]:
             }
 
 
-def table(report: dict[str, Any]) -> str:
-    """Return the report as text. A column that is empty in every row is left out."""
-    lines = list(_lines(report))
+def _markdown(lines: list[dict[str, str]]) -> Iterator[str]:
+    """Yield the lines of a table. A column that is empty in every row is left out."""
     widths = {name: max(len(name), *(len(x[name]) for x in lines)) for name in lines[0] if any(x[name] for x in lines)}
-    rules = {name: "-" * width for name, width in widths.items()}
+    for line in ({name: name for name in widths}, {name: "-" * width for name, width in widths.items()}, *lines):
+        yield "| " + " | ".join(line[name].ljust(width) for name, width in widths.items()) + " |"
+
+
+def table(report: dict[str, Any]) -> str:
+    """Return the report as text."""
     device, limits = report["device"], report["limits"]
     rates = ", ".join(f"{mode} {_rate(flops)}" for mode, flops in limits["flops"].items())
     return "\n".join(
@@ -52,49 +60,57 @@ def table(report: dict[str, Any]) -> str:
             + ", ".join(f"{name} {value}" for name, value in (report["versions"] | report["environment"]).items()),
             f"Limits: {rates}; {limits['bytes'] / 1e9:.0f} GB/s.",
             "",
-            *(
-                "| " + " | ".join(line[name].ljust(width) for name, width in widths.items()) + " |"
-                for line in ({name: name for name in widths}, rules, *lines)
-            ),
+            *_markdown(list(_lines(report))),
             *(_sweep_lines(report["sweep"]) if report.get("sweep") else ()),
         ]
     )
 
 
 def _sweep_lines(sweep: dict[str, Any]) -> Iterator[str]:
-    targets = sweep["targets"]
-    yield (
-        f"\nSweep of {sweep['count']} cases, seed {sweep['seed']}: geometric mean {sweep['geometric_mean']:.2f} "
-        f"(target {targets['geometric_mean']}), {sweep['slower_than_baseline']} slower than the baseline. "
-        f"The worst (target {targets['worst']}):\n"
-    )
-    yield from (f"- {case['times_baseline']:.2f}: {case['name']}" for case in sweep["worst"])
+    """Yield the sweep's own table, which has a row for each routine."""
+
+    def worst(case: dict[str, Any] | None) -> tuple[str, str]:
+        if not case:
+            return "", ""
+        missed = f" (target {case['target']})" if case["target"] and case["ratio"] < case["target"] else ""
+        return _ratio(case["ratio"]) + missed, case["name"].partition(": ")[2]
+
+    titles = "Routine", "Cases", "Mean x peer", "Worst x peer", "That case", "Worst x normal data", "That data"
+    rows = [
+        (name, str(x["count"]), _ratio(x["geometric_mean"]), *worst(x["worst"]), *worst(x["worst_data"]))
+        for name, x in sweep["routines"].items()
+    ]
+    yield f"\nSweep of {sweep['count']} cases, seed {sweep['seed']}. Means are geometric. Missed targets are shown.\n"
+    yield from _markdown([dict(zip(titles, row, strict=True)) for row in rows])
 
 
 def _plot_sweep(report: dict[str, Any], figure: Any) -> None:
-    sweep, axes = report["sweep"], figure.subplots()
-    cases = report["cases"][-sweep["count"] :]
-    for dtype in sorted({case["dtype"] for case in cases}):
-        rows = [case["rows"] for case in cases if case["dtype"] == dtype]
-        axes.scatter([x[1]["seconds"] for x in rows], [x[0]["times_baseline"] for x in rows], s=14, label=dtype)
-    axes.axhline(1, color="black", linewidth=0.8)
-    mean = sweep["geometric_mean"]
-    axes.axhline(mean, color="grey", linestyle="--", linewidth=0.8, label=f"geometric mean, {mean:.2f}")
-    axes.set(xscale="log", xlabel="the baseline's time, in seconds", ylabel=_RATIO)
-    axes.set_yscale("log", base=2)
-    axes.yaxis.set_major_formatter("{x:g}")
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    """Draw a row of points for each routine, one for each case, with a bar at their geometric mean."""
+    routines, axes = report["sweep"]["routines"], figure.subplots()
+    figure.set_figheight(1.3 + 0.27 * len(routines))
+    for row, (name, figures) in enumerate(routines.items()):
+        ratios = [case["rows"][0]["times_baseline"] for case in report["cases"] if case.get("routine") == name]
+        axes.scatter(ratios, [row] * len(ratios), s=14, color="#2b6cb0", alpha=0.6)
+        axes.scatter(figures["geometric_mean"], row, s=120, color="black", marker="|")
+    axes.axvline(1, color="black", linewidth=0.8, zorder=0)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_yticks(range(len(routines)), list(routines))
+    axes.set(xlabel="times as fast as its peer; a bar marks the geometric mean")
+    axes.invert_yaxis()
 
 
 def plot(report: dict[str, Any], path: Path) -> None:
-    """Save a plot of double-product's speed relative to the baseline: a bar for each case, or in a sweep, a point."""
+    """Save a plot of the speeds: a point for each case of a sweep, or else a bar for each double-product."""
     from matplotlib.figure import Figure
 
     figure, device = Figure(figsize=(6.4, 4.4), layout="constrained"), report["device"]
     (_plot_sweep if report.get("sweep") else _plot_bars)(report, figure)
     figure.axes[0].spines[["top", "right"]].set_visible(False)
     cores = f", {device['compute_units']} cores" * (device["kind"] == "cpu")
-    figure.suptitle(f"sdgemm, double-product: {device['name'].removeprefix('pthread-')}{cores}")
+    figure.suptitle(
+        f"sdgemm{'' if report.get('sweep') else ', double-product'}: {device['name'].removeprefix('pthread-')}{cores}"
+    )
     figure.savefig(path, dpi=110)
 
 

@@ -9,7 +9,6 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
 from ... import __version__
-from ...core.arithmetic import DOUBLE_PRODUCT
 from ...core.device import Device
 from ...core.errors import DeviceError
 from ...runtime.discovery import has_cuda_extra
@@ -18,12 +17,14 @@ from .cases import Case
 from .checking import Sample
 from .comparison import Comparison
 from .contenders import Contender, clblast_peers, numpy_peers, ours, torch_peers, torch_round_trip
+from .float_product_peers import float_product_peers
 from .limits import measure_limits
 from .places import Host, Torch, home_of, random_pool, torch_place
-from .timing import host_seconds, time_in_turns, warm_seconds
+from .rivals import find_blis, rival_peers
+from .timing import host_seconds, time_in_turns
 
 FORMAT_VERSION = 1
-# The pause between turns on a CPU, in seconds. OpenBLAS's threads spin for about a tenth of a second after a call.
+# The pause after a peer's turn on a CPU, in seconds. OpenBLAS's threads spin for a tenth of a second after a call.
 _CPU_REST = 0.25
 _ROUND_TRIP_TARGET = 2.0  # the speed target on a GPU when the operands and results are numpy arrays
 
@@ -36,6 +37,7 @@ class Agenda(NamedTuple):
     script: bool = False  # whether to time the script of script.py
     sweep: int = 0  # the number of random cases
     seed: int = 0  # chooses the random cases
+    swept: Sequence[str] = ()  # the routines that they are drawn from; by default, all whose peers are installed
 
     @property
     def length(self) -> int:
@@ -61,7 +63,10 @@ def run_agenda(device: Device, agenda: Agenda, rounds: int, on_case: Callable[[]
     def groups(case: Case) -> Iterator[tuple[Case, list[Contender]]]:
         """Yield each group of contenders that are timed together. On a GPU, a second group may use numpy arrays."""
         contenders = [ours(case, place, mode) for place in places for mode in case.modes]
-        yield case, [*contenders, *peers(case), *clblast_peers(case, host, device)]
+        contenders += peers(case)
+        for optional_peers in (rival_peers, clblast_peers, float_product_peers):
+            contenders += optional_peers(case, host, device)
+        yield case, contenders
         if case.all_peers and not on_cpu:
             round_trip = [torch_round_trip(case, host, torch)] if torch else []
             remark = f"{case.remark}, numpy in and out".removeprefix(", ")
@@ -92,10 +97,12 @@ def run_agenda(device: Device, agenda: Agenda, rounds: int, on_case: Callable[[]
         rows = _measure(0, script.script_contenders(host), rounds, on_cpu)
         measured.append({"name": script.NAME, "rows": [rows[0] | {"target": script.TARGET}, rows[1]]})
         on_case()
-    for case in sweep.sweep_cases(agenda.sweep, agenda.seed, device, lambda case: warm_seconds(next(peers(case)))):
-        contenders = [ours(case, home, DOUBLE_PRODUCT), next(peers(case))]
-        Sample(case, host).checked_values(contenders[0])
-        measured.append(_entry(case, _measure(case.flops, contenders, rounds, on_cpu)))
+    for drawn in sweep.sweep_cases(agenda.sweep, agenda.seed, device, agenda.swept or sweep.available_routines(device)):
+        contenders = sweep.checked_contenders(drawn, home, torch or host)
+        rows = _measure(drawn.trial.case.flops * drawn.trial.share, contenders, rounds, on_cpu, in_detail=False)
+        measured.append(
+            _entry(drawn.trial.case, rows) | {"name": drawn.name, "routine": drawn.routine, "data": drawn.data}
+        )
         on_case()
     return {
         "format_version": FORMAT_VERSION,
@@ -105,7 +112,7 @@ def run_agenda(device: Device, agenda: Agenda, rounds: int, on_case: Callable[[]
         "environment": {key: value for key, value in os.environ.items() if key.startswith(("OPENBLAS_", "OMP_NUM"))},
         "limits": asdict(limits),
         "cases": measured,
-        "sweep": sweep.summary(agenda.seed, measured[-agenda.sweep :]) if agenda.sweep else None,
+        "sweep": sweep.summary(agenda.seed, measured[-agenda.sweep :], device) if agenda.sweep else None,
     }
 
 
@@ -113,9 +120,15 @@ def _entry(case: Case, rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: getattr(case, name) for name in ("name", "batch", "m", "n", "k", "dtype")} | {"rows": rows}
 
 
-def _measure(flops: float, contenders: list[Contender], rounds: int, on_cpu: bool) -> list[dict[str, Any]]:
-    """Time the contenders, and return a row of figures for each. The caller fills in targets, limits and errors."""
-    turns = time_in_turns(contenders, rounds, _CPU_REST if on_cpu else 0.01)
+def _measure(
+    flops: float, contenders: list[Contender], rounds: int, on_cpu: bool, in_detail: bool = True
+) -> list[dict[str, Any]]:
+    """Time the contenders, and return a row of figures for each. The caller fills in targets, limits and errors.
+
+    Memory is measured only `in_detail`.
+    """
+    rests = [_CPU_REST if on_cpu and not x.name.startswith("sdgemm") else 0.01 for x in contenders]
+    turns = time_in_turns(contenders, rounds, rests)
     baseline = next((min(x) for x, contender in zip(turns, contenders, strict=True) if contender.is_baseline), None)
     rows = []
     for contender, taken in zip(contenders, turns, strict=True):
@@ -130,7 +143,7 @@ def _measure(flops: float, contenders: list[Contender], rounds: int, on_cpu: boo
                 "host_seconds": host_seconds(contender) if contender.mode and not isinstance(place, Host) else None,
                 "flops_per_second": flops / seconds,
                 "times_baseline": baseline and baseline / seconds,
-                "extra_bytes": _extra_bytes(contender),
+                "extra_bytes": _extra_bytes(contender) if in_detail else None,
                 **dict.fromkeys(("target", "share_of_limit", "limit", "error")),
             }
         )
@@ -151,3 +164,5 @@ def _versions() -> Iterator[tuple[str, str]]:
             yield name, version(name)
         except PackageNotFoundError:
             continue
+    if blis := find_blis():
+        yield "BLIS", blis.version

@@ -28,24 +28,25 @@ def _turn(contender: Timed, repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def time_in_turns(contenders: Sequence[Timed], rounds: int, rest: float) -> list[list[float]]:
+def time_in_turns(contenders: Sequence[Timed], rounds: int, rests: Sequence[float]) -> list[list[float]]:
     """Return the seconds per call, for each contender and each round.
 
-    A pause of `rest` seconds before each turn lets the previous contender's threads go idle.
+    Each contender's turn is followed by a pause of so many seconds as `rests` gives it, to let its threads go idle.
     """
     repeats = []
-    for contender in contenders:
+    for contender, rest in zip(contenders, rests, strict=True):
         if (once := _turn(contender, 1)) < _LEAST_SECONDS:
             once = _turn(contender, 3)
         repeats.append(int(_LEAST_SECONDS / once) + 1)
+        time.sleep(rest)
     seconds: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds):
-        for contender, count, taken in zip(contenders, repeats, seconds, strict=True):
+        for contender, count, rest, taken in zip(contenders, repeats, rests, seconds, strict=True):
             if sum(taken) < _MOST_SECONDS:
-                time.sleep(rest)
                 if count > 1:
                     _turn(contender, count)  # This turn only warms up, since idle cores are slow to start.
                 taken.append(_turn(contender, count))
+                time.sleep(rest)
     return seconds
 
 
@@ -60,12 +61,3 @@ def host_seconds(contender: Timed) -> float:
         taken.append(time.perf_counter() - start)
     contender.place.wait()
     return sorted(taken)[len(taken) // 2]
-
-
-def warm_seconds(contender: Timed) -> float:
-    """Return a quick estimate of a call's time.
-
-    A short call is repeated, since its first few runs can take several times as long as the rest.
-    """
-    first = _turn(contender, 1)
-    return first if first > 1 else min(_turn(contender, 1) for _ in range(2 if first > _LEAST_SECONDS / 10 else 20))

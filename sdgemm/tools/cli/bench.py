@@ -17,6 +17,8 @@ from ..bench import report
 from ..bench.cases import SUITES, own_case, parse_case, suite
 from ..bench.routine_list import routines
 from ..bench.run import Agenda, run_agenda
+from ..bench.sweep import available_routines
+from ..bench.swept import ROUTINES
 from ..files import Answers
 from .common import device_option, file_options, note, read_operands, read_rounded, trans_a_option, trans_b_option
 from .pairing import PairBy
@@ -49,7 +51,19 @@ from .pairing import PairBy
     multiple=True,
     help="Measure a product of this shape, in place of the suites.",
 )
-@click.option("--sweep", type=click.IntRange(1), metavar="N", help="Measure N random shapes, types and layouts.")
+@click.option(
+    "--sweep",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Measure N random routines, shapes, types, layouts and kinds of data.",
+)
+@click.option(
+    "--routine",
+    "swept",
+    type=click.Choice(list(ROUTINES)),
+    multiple=True,
+    help="Draw only these routines in --sweep.  [default: all]",
+)
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="The seed of --sweep's cases.  [default: random]")
 @click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, help="Measure these modes in every case.")
 @click.option(
@@ -76,6 +90,7 @@ def command(
     suites: tuple[str, ...],
     shapes: tuple[str, ...],
     sweep: int | None,
+    swept: tuple[str, ...],
     seed: int | None,
     modes: tuple[Mode, ...],
     rounds: int,
@@ -89,10 +104,10 @@ def command(
     """
     if plot and (plot.suffix not in (".png", ".svg") or not plot.parent.is_dir()):
         raise ValueError(f"--plot is {plot}. Name a .png or .svg file in a folder that exists.")
-    if seed is not None and not sweep:
-        raise ValueError("--seed chooses a sweep's cases. Pass --sweep N too.")
+    if (seed is not None or swept) and not sweep:
+        raise ValueError(f"{'--routine' if swept else '--seed'} chooses a sweep's cases. Pass --sweep N too.")
     if sweep and modes:
-        raise ValueError("--sweep measures double-product. Leave --mode out.")
+        raise ValueError("--sweep draws its own modes. Leave --mode out, and name a mode with --routine.")
     cases = [parse_case(shape) for shape in shapes]
     if a is not None and b is not None:
         x, y = read_operands(a, b, trans_a, trans_b, answers, pair_by, read_rounded)
@@ -100,6 +115,9 @@ def command(
     elif a is not None or trans_a or trans_b:
         raise ValueError("To measure your own matrices, name two files, A and B.")
     chosen = best_device(device)
+    for name in set(swept) - set(available_routines(chosen)):
+        package = "scikit-learn" if ROUTINES[name].needs == "sklearn" else ROUTINES[name].needs
+        raise ValueError(f"--routine {name} is measured beside {package}. Install that: pip install {package}")
     suites = suites or (() if cases or sweep else SUITES)
     cases += [case for name in suites for case in suite(name, chosen)]
     names = dict.fromkeys((*suites, *("blas", "types") * ("routines" in suites)))
@@ -111,7 +129,7 @@ def command(
     if "OPENBLAS_CORETYPE" in os.environ:
         note("OPENBLAS_CORETYPE is set, which may slow the baseline. Unset it, and OPENBLAS_L2_SIZE, to be fair.")
     seed = random.randrange(10**6) if seed is None else seed
-    agenda = Agenda(cases, others, "script" in suites and chosen.kind == "cpu", sweep or 0, seed)
+    agenda = Agenda(cases, others, "script" in suites and chosen.kind == "cpu", sweep or 0, seed, swept)
     if not agenda.length:
         raise ValueError(f"--suite {suites[0]} has nothing to measure on {chosen.id}. Pass --device cpu.")
     with progress_bar(agenda.length, "Measuring", sys.stderr.isatty()) as advance:

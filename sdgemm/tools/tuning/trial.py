@@ -69,10 +69,10 @@ def run_trial(device: Device, trial: Trial) -> Outcome:
     pair = [ours(case, home, mode, family) for family in (incumbent, candidate)]
     for contender in pair:
         _sample(case, device).checked_values(contender)
-    if not clear_speedup(*time_in_turns(pair, 2, 0)):
+    if not clear_speedup(*time_in_turns(pair, 2, (0, 0))):
         return Outcome()
     # The verdict comes from fresh rounds, so that luck in the first two does not count.
-    return Outcome(clear_speedup(*time_in_turns(pair, 7, 0)))
+    return Outcome(clear_speedup(*time_in_turns(pair, 7, (0, 0))))
 
 
 def _serve(device_id: str, pipe: Connection) -> None:

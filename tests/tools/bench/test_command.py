@@ -7,18 +7,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sdgemm.tools.bench import report, sweep
+import sdgemm
 from sdgemm.tools.bench import run as bench_run
+from sdgemm.tools.bench import sweep, swept
 from sdgemm.tools.bench.cases import SUITES, suite
+from sdgemm.tools.bench.inputs import KINDS_OF_DATA
 from sdgemm.tools.bench.limits import Limits
 from sdgemm.tools.bench.model import minilm_row
 from sdgemm.tools.bench.report import table
 from sdgemm.tools.bench.routine_list import routines
+from sdgemm.tools.bench.swept import ROUTINES
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     monkeypatch.setattr(bench_run, "clblast_peers", lambda *arguments: ())  # It takes a minute to compile.
+    monkeypatch.setattr(bench_run, "rival_peers", lambda *arguments: ())  # It imports torch.
     monkeypatch.setattr(bench_run, "_CPU_REST", 0)
 
 
@@ -103,18 +107,54 @@ def test_bench_reports_checked_figures_beside_the_baseline(run_command, cpu):
     assert os.path.getsize("p.png")
 
 
-@pytest.mark.usefixtures("_made_up_limits")
-def test_a_sweep_repeats_its_cases_for_a_seed_and_sums_them_up(monkeypatch, tmp_path, cpu):
-    monkeypatch.setattr(sweep, "most_elements", lambda device: 1 << 20)
-    first, again, other = (list(sweep.sweep_cases(30, seed, cpu, lambda case: 0.01)) for seed in (1, 1, 2))
-    assert first == again != other
-    assert {"float32"} < {case.dtype for case in first}
-    assert len({case.transposes for case in first}) == 4
+def test_a_seed_fixes_each_routines_cases_whatever_else_is_drawn(cpu):
+    def names(count, seed, routines):
+        return [drawn.name for drawn in sweep.sweep_cases(count, seed, cpu, routines)]
 
-    figures = bench_run.run_agenda(cpu, bench_run.Agenda([], sweep=4, seed=1), 1, int)
-    ratios = sorted(case["rows"][0]["times_baseline"] for case in figures["cases"])
-    assert figures["sweep"]["geometric_mean"] == pytest.approx(np.prod(ratios) ** 0.25)
-    assert [case["times_baseline"] for case in figures["sweep"]["worst"]] == ratios
-    assert "Sweep of 4 cases, seed 1" in report.table(figures)
-    report.plot(figures, tmp_path / "sweep.png")
-    assert (tmp_path / "sweep.png").stat().st_size
+    assert names(10, 1, ["cov", "complex"])[1::2] == names(5, 1, ["complex"]) != names(5, 2, ["complex"])
+    products = list(sweep.sweep_cases(100, 1, cpu, ["double-product"]))
+    assert {"float32"} < {x.trial.case.dtype for x in products}
+    assert len({x.trial.case.transposes for x in products}) == 4
+    assert {x.data for x in products} == {None, *KINDS_OF_DATA}
+
+
+@pytest.fixture
+def _small_sweep(monkeypatch, _made_up_limits):
+    monkeypatch.setattr(sweep, "most_elements", lambda device: 1 << 16)
+    monkeypatch.setattr(sweep, "PEER_SECONDS", (0, 1))
+    monkeypatch.setattr("sdgemm.tools.bench.timing._LEAST_SECONDS", 0)
+    monkeypatch.setattr("sdgemm.tools.bench.timing.time.sleep", lambda seconds: None)
+
+
+@pytest.mark.parametrize(
+    "routine", [pytest.param(x, marks=pytest.mark.needs(y.needs or "numpy")) for x, y in ROUTINES.items()]
+)
+@pytest.mark.usefixtures("_small_sweep")
+def test_a_sweep_checks_each_routine_and_sums_it_up(run_command, cpu, routine):
+    status, out, err = run_command(f"bench --device {cpu.id} --sweep 25 --seed 1 --routine {routine} --rounds 1 --json")
+    assert status == 0, err
+    figures = json.loads(out)
+    ratios, own = (
+        [case["rows"][0]["times_baseline"] for case in figures["cases"]],
+        figures["sweep"]["routines"][routine],
+    )
+    assert own["geometric_mean"] == pytest.approx(np.exp(np.log(ratios).mean()))
+    assert (own["count"], own["worst"]["ratio"]) == (25, min(ratios))
+    assert own["worst_data"]["name"].endswith(tuple(KINDS_OF_DATA))
+
+
+@pytest.mark.usefixtures("_small_sweep")
+def test_a_sweep_of_all_routines_has_a_table_and_a_plot(run_command, cpu):
+    status, out, err = run_command(f"bench --device {cpu.id} --sweep 17 --seed 1 --rounds 1 --plot p.png")
+    assert status == 0, err
+    assert "Sweep of 17 cases, seed 1" in out
+    assert all(f"\n| {routine} " in out for routine in sweep.available_routines(cpu))
+    assert os.path.getsize("p.png")
+
+
+@pytest.mark.usefixtures("_small_sweep")
+def test_a_sweep_refuses_to_time_a_wrong_result(run_command, cpu, monkeypatch):
+    monkeypatch.setattr(swept, "gram", lambda *arrays, **keywords: sdgemm.gram(*arrays, **keywords) * (1 + 1e-6))
+    status, _, err = run_command(f"bench --device {cpu.id} --sweep 3 --seed 1 --routine gram --rounds 1")
+    assert status != 0
+    assert "Please report this" in err
