@@ -1,6 +1,8 @@
 """Multiply float32 matrices with float64 sums, with the same bits on every device.
 
-Importing this package touches no device.
+Importing this package touches no device. Kernels run on the native engine, which is our own library for CPUs, compiled
+in advance, or through an OpenCL or CUDA driver, which compiles each at its first use. To read the source, start at
+calls/__init__.py.
 """
 
 import sys

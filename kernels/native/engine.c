@@ -6,6 +6,7 @@
 #include "native/pool.h"
 
 #include "common/dialect.cl"
+#include "arguments.h"
 
 // Every kernel has an entry point of this type (sdgemm/runtime/native_build.py).
 typedef void Kernel(const void* arguments, char** buffers, Turns* turns, unsigned worker);
@@ -61,3 +62,5 @@ EXPORT void sdgemm_run(const char* launches, const char* call) {
   ReturnMemory(work.turns.callers_memory);
   SetControls(callers);
 }
+
+#include "native/shortcut.h"

@@ -70,7 +70,7 @@ class Arrays(ABC):
         return self.stream.borrow(size)
 
     def finish(self, borrowed: Address | None) -> None:
-        """End the call and give back its working memory. This is called last, whether the call succeeded or not."""
+        """End the call and give back its working memory. It follows each attempt to run, even one that failed."""
         if borrowed and self.stream:
             self.stream.give_back(borrowed.buffer)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import format_bytes
 from ..core.layout import ITEM_SIZES, Layout, compact
-from ..core.memory import NO_DOUBT, free_host_memory, host_bytes_at
+from ..core.memory import AFFORDABLE_BYTES, free_host_memory, host_bytes_at
 from ..runtime.base import Address
 from ..runtime.discovery import find_device
 from ..runtime.native import stream as native
@@ -115,7 +115,7 @@ class HostArrays(Arrays):
     def copy_size(self, slot: int, memory_limit: int | None) -> int:
         """Return the working memory that `detach` takes, which is 0 for a copy so large that it goes to a file."""
         size = self._copy_bytes(slot)
-        return size if size <= (NO_DOUBT if memory_limit is None else memory_limit // 4) else 0
+        return size if size <= (AFFORDABLE_BYTES if memory_limit is None else memory_limit // 4) else 0
 
     def detach(self, slot: int, memory_limit: int | None) -> None:
         layout, size = self.layout(slot), self._copy_bytes(slot)

@@ -48,7 +48,7 @@ class Trsm(Trmm):
         for first in range(0, count, at_once):
             columns = slice(None), slice(first, first + at_once)
             unknowns, rounded = part(room, slice(None), slice(count - first)), c and part(c, *columns)
-            if recorder.scalars[0].is_zero:
+            if recorder.scalar_facts[0].is_zero:
                 for result in filter(None, (unknowns, rounded)):
                     recorder.fill(result, 0.0)
             else:

@@ -26,13 +26,13 @@ class RawProduct(Routine):
     k: int
 
     def record(self, recorder: Recorder) -> tuple[()]:
-        check_real(recorder.scalars)
+        check_real(recorder.scalar_facts)
         views, options = recorder.views, recorder.options
         cd, c, table = views.get("cd"), views.get("c"), views.get("table")
         count = 1 if table else self.members
         a = views.get("a") or _unread((count, self.m, self.k))
         b = views.get("b") or _unread((count, self.k, self.n))
-        cd_in = None if recorder.scalars[1].is_zero else cd
+        cd_in = None if recorder.scalar_facts[1].is_zero else cd
         problem = make_problem(options.mode, Factor(a), Factor(b), cd, c, cd_in, reads_operands="a" in views)
         if table:
             entries = table.layout.operand((0, *table.layout.strides, 0, 0, 0))

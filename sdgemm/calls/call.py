@@ -1,11 +1,13 @@
 """Runs a routine on a caller's arrays. Every public function that computes comes through here.
 
 The first call of its kind is recorded and planned. A later call whose routine, options and arrays look the same takes
-that preparation from a cache, and only runs it.
+that preparation from a cache, and only runs it. If it is a small call on numpy arrays, the native engine does
+all of that by itself (shortcut.py).
 """
 
 from collections.abc import Sequence
 from functools import partial
+from operator import is_
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ from ..arrays import open_arrays
 from ..arrays.base import Arrays
 from ..core.errors import LimitError, NothingWrittenError, format_bytes
 from ..core.launch import Scalars
-from ..core.memory import NO_DOUBT, free_host_memory
+from ..core.memory import AFFORDABLE_BYTES, free_host_memory
 from ..runtime import discovery
 from ..runtime.fork import in_forked_child
 from ..runtime.native.library import standard_arithmetic
@@ -26,10 +28,8 @@ from .plan import Plan, Site
 from .prepared import Prepared
 from .recorder import Recorder
 from .routine import Routine, check_pairing
+from .shortcut import forget_shortcuts, keep_shortcut, try_shortcut
 from .views import View
-
-ONE, ZERO = 1.0, 0.0  # The default scalars. A call that passes these very objects skips their check.
-_DEFAULT_SCALARS = checked_scalars(ONE, ZERO)
 
 # A key is the routine, the options, the facts about the scalars and the arrays' signature, and perhaps a _Variation.
 _Key = tuple[Any, ...]
@@ -39,9 +39,10 @@ _kept_bytes = 0
 
 
 def forget() -> None:
-    """Drop every prepared call, after a change to anything that plans depend on."""
+    """Drop every prepared call, so that later calls are recorded and given their devices afresh."""
     global _kept_bytes
     _prepared.clear()
+    forget_shortcuts()
     _kept_bytes = 0
 
 
@@ -49,12 +50,14 @@ in_forked_child(forget)  # The child cannot use its parent's drivers.
 
 
 def call(
-    routine: Routine, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any] = (ONE, ZERO)
+    routine: Routine, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any] = (1.0, 0.0)
 ) -> list[Any]:
     """Run a routine, and return its results. `given` has the array arguments that are not None, by name.
 
     The two `scalars` can change without the call being prepared again. For a product they are alpha and beta.
     """
+    if results := try_shortcut(routine, given, options, device, scalars):
+        return list(results)
     arrays = open_arrays(given, device, routine.consumer or options.mode)
     return call_on(arrays, routine, given, options, device, scalars)
 
@@ -65,10 +68,10 @@ def call_on(
     given: dict[str, Any],
     options: Options,
     device: Any,
-    scalars: tuple[Any, Any] = (ONE, ZERO),
+    scalars: tuple[Any, Any] = (1.0, 0.0),
 ) -> list[Any]:
     """Do the same as `call`, on arrays that have been opened already."""
-    values, facts = _DEFAULT_SCALARS if scalars[0] is ONE and scalars[1] is ZERO else checked_scalars(*scalars)
+    values, facts = checked_scalars(*scalars)
     key = routine, options, facts, arrays.signature
     try:
         prepared = _prepared.get(key)
@@ -85,7 +88,11 @@ def call_on(
             for slot in varied.copied:
                 arrays.detach(slot, preparer.options.memory_limit)
             variation = varied
-        return prepared.run(arrays, given, values)
+        results = prepared.run(arrays, given, values)
+        # A shortcut takes the caller's arrays as they are, so it cannot serve a call that converts or copies one.
+        if prepared.shortcut and all(map(is_, given.values(), arrays.buffers[1:])):
+            keep_shortcut(prepared.shortcut, routine, given, options, device, scalars)
+        return results
     except NothingWrittenError:
         was_our_choice = discovery.wanted_or_set(device) is None and not (arrays.default_device or options.path)
         if arrays.stream or not was_our_choice or not discovery.best_cpu():
@@ -105,7 +112,7 @@ _USUAL = _Variation()
 
 def _variation(prepared: Prepared, arrays: Arrays) -> _Variation:
     room = None
-    if prepared.host_bytes and prepared.host_bytes > (spare := max(NO_DOUBT, free_host_memory() // 4)):
+    if prepared.host_bytes and prepared.host_bytes > (spare := max(AFFORDABLE_BYTES, free_host_memory() // 4)):
         room = 1 << spare.bit_length() - 1  # A power of two, so that there are few such preparations.
     return _Variation(overwritten_inputs(prepared.guards, arrays), room)
 
@@ -147,7 +154,7 @@ def plans_of(
 
 
 def rehearse(
-    routine: Routine, given: dict[str, Any], options: Options, scalars: tuple[Any, Any] = (ONE, ZERO)
+    routine: Routine, given: dict[str, Any], options: Options, scalars: tuple[Any, Any] = (1.0, 0.0)
 ) -> Sequence[Any]:
     """Check a call's arguments without planning it, and return the routine's results, with Views for arrays."""
     preparer = _Preparer(open_arrays(given, None), given, "cpu", routine, options, checked_scalars(*scalars)[1])
@@ -175,14 +182,14 @@ class _Preparer:
         device: Any,
         routine: Routine,
         options: Options,
-        scalars: tuple[ScalarFacts, ScalarFacts],
+        scalar_facts: tuple[ScalarFacts, ScalarFacts],
         variation: _Variation = _USUAL,
     ) -> None:
         self.arrays, self.names, self.routine = arrays, list(given), routine
         if arrays.stream:
             device = arrays.stream.device  # Arrays on a device are used where they are.
         self._device_for = partial(choose_device, wanted=arrays.default_device if device is None else device)
-        self.options, self.scalars, self.variation = checked_options(options), scalars, variation
+        self.options, self.scalar_facts, self.variation = checked_options(options), scalar_facts, variation
 
     @standard_arithmetic()
     def prepare(self, is_dry_run: bool = False) -> Prepared:
@@ -191,7 +198,7 @@ class _Preparer:
         try:
             return self._within(limit, is_dry_run)
         except LimitError as error:
-            needed = (limit or 0) + max(1, error.shortfall)
+            needed = (limit or 0) + error.shortfall
         copied = self.variation.copied
         if self.arrays.may_overlap and not copied:  # The advice must cover the copies that would come next.
             copied = overwritten_inputs(find_guards(self.record(None)[0]), self.arrays)
@@ -201,7 +208,7 @@ class _Preparer:
                 self._within(needed, is_dry_run=True)
                 break
             except LimitError as error:
-                needed += max(1, error.shortfall, needed // 64)
+                needed += max(error.shortfall, needed // 64)
         copies = "".join(f" {self.names[slot - 1]} overlaps an output, so it is copied first." for slot in copied)
         raise MemoryError(
             f"memory_limit is {'the default' if limit is None else format_bytes(limit)}, and the smallest piece of "
@@ -219,7 +226,7 @@ class _Preparer:
         if arrays.unlike_axes:
             check_pairing(self.routine, {name: len(view.shape) for name, view in views.items()}, arrays.unlike_axes)
         options, on_host = self.options._replace(memory_limit=limit), arrays.stream is None
-        recorder = Recorder(views, options, self.scalars, self._device_for, on_host, arrays.immutable)
+        recorder = Recorder(views, options, self.scalar_facts, self._device_for, on_host, arrays.immutable)
         recorder.spend(sum(arrays.copy_size(slot, limit) for slot in copied))
         return recorder, self.routine.record(recorder)
 

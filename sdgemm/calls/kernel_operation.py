@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import prod
 
 from ..core.arithmetic import ceil_div, round_up
-from ..core.errors import LimitError
 from ..core.kernel_spec import KernelSpec, Values
 from ..core.layout import compact_bytes
 from ..core.triangle import Triangle
@@ -70,7 +69,7 @@ class KernelOperation(Operation):
             if footprint.fits(site, limit) and (is_short or smaller == block):
                 return KernelPlan(site.device, self.shape, self.arrays, block, footprint, self)
             if smaller == block:
-                raise LimitError(footprint.total - limit)
+                raise footprint.refusal(site, limit)
             block = smaller
 
     def _has_independent_blocks(self, block: tuple[int, ...]) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from ..core.arithmetic import ceil_div, round_up
 from ..core.device import Device
+from ..core.errors import LimitError, format_bytes
 from ..core.launch import Launch
 from ..core.layout import ALIGNMENT, Operand, compact, compact_bytes, extent
 
@@ -69,6 +70,16 @@ class Footprint(NamedTuple):
 
     def fits(self, site: Site, limit: int) -> bool:
         return self.total <= min(limit, site.host_room or limit) and self.allocation <= site.device.max_allocation
+
+    def refusal(self, site: Site, limit: int) -> MemoryError:
+        """Return the error for a footprint that does not fit, and cannot be made smaller."""
+        if self.total > limit:
+            return LimitError(self.total - limit)
+        room = min(site.device.max_allocation, site.host_room or limit)
+        return MemoryError(
+            f"The smallest piece of this work needs {format_bytes(self.total)}, and {site.device.name} has room for "
+            f"{format_bytes(room)}. Pass shorter rows, or use another device."
+        )
 
 
 def _needs_staging(array: Operand, block: Sequence[int], device: Device) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from ..arrays.base import Arrays
 from ..core.errors import DeviceError, NothingWrittenError
 from ..core.launch import Launch, Scalars
 from ..core.layout import ITEM_SIZES
-from ..core.memory import NO_DOUBT
+from ..core.memory import AFFORDABLE_BYTES
 from ..runtime.base import Address, Bound, Stream
 from ..runtime.discovery import runtime
 from .guards import Guard
@@ -17,6 +18,7 @@ from .operation import Operation
 from .plan import FEW_STEPS, Plan, Step
 from .progress import progress_bar
 from .recorder import WORK_SLOT, Cursor, Loop, Recorder
+from .shortcut import Entry, ShortcutMaker
 from .staging import resident_memory, run_staged
 from .views import View
 
@@ -72,7 +74,7 @@ class _Planned:
             if stream:
                 stream.mark().wait()  # Staging has streams of its own, which must find the temporaries ready.
             addresses = [Address(buffers[slot], offsets[slot] + offset) for slot, offset in self._places]
-            run_staged(self.plan, addresses, self._scalars or scalars, advance or int)
+            run_staged(self.plan, addresses, self._scalars or scalars, advance)
             return
         for bound in self.bound_steps():
             if bound:
@@ -113,11 +115,17 @@ class Prepared:
         self._names, self._new_arrays, self._results = (None, *recorder.views), recorder.new_arrays, results
         self._cursors = len(recorder.cursor_targets)
         self._activity = activity if recorder.options.progress else None
-        self._home = recorder.device if recorder.has_resident_memory else None
+        # The device that holds the temporaries of a call on host arrays, if the host does not hold them itself.
+        self._resident_device = recorder.device if recorder.has_resident_memory else None
+        for result in results:
+            if type(result) is View and result.slot == WORK_SLOT:
+                assert not self._resident_device, "Such temporaries are gone before the results are read."
+            elif type(result) is View:
+                assert not result.offset, "A result is a whole array, and not a part of one."
         self._writes_arguments = any(0 < slot < len(self._names) for slot in recorder.written_slots)
         new_slots = range(len(self._names), len(self._names) + len(self._new_arrays))
         self._returns_what_it_made = [type(x) is View and x.slot for x in results] == list(new_slots)
-        self._is_large = sum(prod(shape) * ITEM_SIZES[dtype] for shape, dtype in self._new_arrays) > NO_DOUBT
+        self._is_large = sum(prod(shape) * ITEM_SIZES[dtype] for shape, dtype in self._new_arrays) > AFFORDABLE_BYTES
 
         # Working memory starts with the temporaries. Each operation in turn has the rest as its workspace.
         workspace, slots = (WORK_SLOT, recorder.temporary_bytes), new_slots.stop + self._cursors + 1
@@ -130,12 +138,20 @@ class Prepared:
         self.size = sum(_BYTES_PER_OPERATION + _BYTES_PER_STEP * min(x.step_count, FEW_STEPS) for x in self._operations)
         # Whether the plans took so much of the host's memory, by default, that each run must see if it is free.
         most = max((x.footprint.total for x in self.plans), default=0)
-        self.host_bytes = most if on_host and recorder.options.memory_limit is None and most > NO_DOUBT else 0
+        self.host_bytes = most if on_host and recorder.options.memory_limit is None and most > AFFORDABLE_BYTES else 0
 
         # Most calls are a fixed list of launches, which is then all that `run` goes through.
-        is_plain = not (self._cursors or self._home or self._activity) and in_place == self._operations
+        is_plain = not (self._cursors or self._resident_device or self._activity) and in_place == self._operations
         self._is_fixed = is_plain and all(x.step_count <= FEW_STEPS for x in in_place)
-        self._fixed: list[Bound] | None = None
+        self._bound_launches: list[Bound] | None = None
+        self._shortcut_maker = ShortcutMaker.of(recorder, results, self.working_bytes) if on_host else None
+
+    @cached_property
+    def shortcut(self) -> Entry | None:
+        """The way for the native engine to repeat this call, if there is one. It is known once the call has run."""
+        if self._shortcut_maker and self._bound_launches is not None:
+            return self._shortcut_maker.entry(self._bound_launches)
+        return None
 
     def _plan_all(
         self, work: list[Operation | Loop], plan: Callable[[Operation], _Planned]
@@ -159,15 +175,15 @@ class Prepared:
             for shape, dtype in self._new_arrays:
                 made.append(arrays.new(shape, dtype))
             buffers, offsets = arrays.buffers, arrays.offsets
-            if self.working_bytes and not self._home:
+            if self.working_bytes and not self._resident_device:
                 borrowed = arrays.borrow(self.working_bytes)
             buffers.append(borrowed and borrowed[0])
             offsets.append(borrowed[1] if borrowed else 0)
 
             if self._is_fixed:
-                if self._fixed is None:
-                    self._fixed = [bound for x in self._operations for bound in x.bound_steps() if bound]
-                for bound in self._fixed:
+                if self._bound_launches is None:
+                    self._bound_launches = [bound for x in self._operations for bound in x.bound_steps() if bound]
+                for bound in self._bound_launches:
                     bound(arrays.stream, buffers, offsets, scalars)
             else:
                 self._run_in_steps(arrays, scalars)
@@ -202,13 +218,13 @@ class Prepared:
             with ExitStack() as stack:
                 if self._activity:
                     advance = stack.enter_context(progress_bar(sum(x.step_count for x in self._work), self._activity))
-                if self._home:
-                    stream, memory = stack.enter_context(resident_memory(self._home, self.working_bytes))
+                if self._resident_device:
+                    stream, memory = stack.enter_context(resident_memory(self._resident_device, self.working_bytes))
                     buffers[WORK_SLOT], offsets[WORK_SLOT] = memory
                 run = _Run(stream, buffers, offsets, scalars, advance)
                 for item in self._work:
                     item.run(run)
         except (DeviceError, MemoryError) as error:
-            if self._home and not self._writes_arguments:
+            if self._resident_device and not self._writes_arguments:
                 raise NothingWrittenError.like(error) from error
             raise

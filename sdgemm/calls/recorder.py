@@ -17,7 +17,8 @@ from .options import Options, ScalarFacts
 from .placement import Demand
 from .views import View, part
 
-# A call's slots are: 0, which is null; its arguments; its new arrays; its loops' cursors; and its working memory.
+# Slot 0 of a call is null. Its arguments follow, and then its new arrays. The others count from the end: its working
+# memory is -1, and its loops' cursors are -2, -3 and so on.
 WORK_SLOT = -1
 
 
@@ -44,12 +45,12 @@ class Recorder:
         self,
         views: dict[str, View],
         options: Options,
-        scalars: tuple[ScalarFacts, ScalarFacts],
+        scalar_facts: tuple[ScalarFacts, ScalarFacts],
         choose_device: Callable[[Demand], Device],
         on_host: bool = True,
         immutable: bool = False,
     ) -> None:
-        self.views, self.options, self.scalars = views, options, scalars
+        self.views, self.options, self.scalar_facts = views, options, scalar_facts
         self.immutable = immutable  # No argument can be written into, as with JAX.
         self.memory_limit = options.memory_limit  # what is left of the caller's limit
         self.work: list[Operation | Loop] = []
@@ -96,7 +97,11 @@ class Recorder:
                     self.written_slots.add(slot)
 
     def launch(self, spec: KernelSpec, triangle: Triangle = EVERYTHING, /, **arguments: Any) -> None:
-        """Record a kernel that is not a product. The keywords are its arrays, as Views, and its parameters."""
+        """Record a kernel that is not a product. The keywords are its parameters, its variants and its arrays.
+
+        An array is a View. One that is None or is left out reaches the kernel as ABSENT. Nothing runs if any axis has
+        length 0, so a routine must itself fill the result of a sum with no terms.
+        """
         values = {name: arguments.pop(name) for name in (*spec.parameters, *spec.variants)}
         assert arguments.keys() <= spec.arrays.keys()
         operation = KernelOperation(spec, arguments, values, triangle)

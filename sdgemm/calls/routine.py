@@ -25,6 +25,8 @@ class Routine(ABC):
     def record(self, recorder: Recorder) -> Sequence[Any]:
         """Check the arguments, record the work, and return the call's results, with a View for each array.
 
+        Such a View is one that the recorder gave, and not a part or a transpose of one.
+
         If a GPU that we chose fails, the whole call starts again on the CPU. So only the last operation may overwrite
         values of an argument that the call depends on.
         """

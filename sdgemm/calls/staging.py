@@ -198,7 +198,9 @@ def resident_memory(device: Device, size: int) -> Iterator[tuple[Stream, Address
     streams.append(stream)
 
 
-def run_staged(plan: Plan, addresses: Sequence[Address], scalars: Scalars, on_step: Callable[[], object] = int) -> None:
+def run_staged(
+    plan: Plan, addresses: Sequence[Address], scalars: Scalars, on_step: Callable[[], object] | None = None
+) -> None:
     """Run a plan on the arrays whose first elements are at `addresses`. A fetched array's buffer is its Source.
 
     If a GPU fails before any of this plan's results has been copied out, the error is a NothingWrittenError.
@@ -215,7 +217,8 @@ def run_staged(plan: Plan, addresses: Sequence[Address], scalars: Scalars, on_st
                         channels.reverse()
                         channels[0].deliver()
                     channels[0].run(plan, step, addresses, areas, scalars)
-                on_step()
+                if on_step:
+                    on_step()
             for channel in reversed(channels):
                 channel.deliver()
         except (DeviceError, MemoryError) as error:

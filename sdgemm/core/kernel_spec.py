@@ -1,16 +1,18 @@
 """Describes a kernel that is not a product, and generates the struct through which it gets its arguments.
 
-A kernel works on a box of indices with named axes. Each of its arrays depends on some of those axes. This one has
-x[row, feature], y[column, feature] and result[row, column]:
+A kernel works on a box of indices with named axes. Each of its arrays depends on some of those axes. This one would
+compute result[row, column] from x[row, feature] and y[column, feature], with the entry point of
+kernels/common/elementwise.cl, which needs `elementwise_grid` and `takes_triangle`:
 
     KernelSpec(
-        file="neighbours/distances",
+        file="feature/pairs",
+        grid=elementwise_grid,
+        takes_triangle=True,
         axes="row column feature",
+        whole="feature",
         reads={"x": "row feature", "y": "column feature"},
         writes={"result": "row column"},
         parameters={"threshold": c_double},
-        whole="feature",
-        grid=...,
     )
 
 The kernel then finds `args->rows`, `args->threshold`, and `args->x` with its address, its element type and its strides
@@ -18,7 +20,7 @@ The kernel then finds `args->rows`, `args->threshold`, and `args->x` with its ad
 blocks that fit in memory.
 
 Each package lists its kernels as KERNELS in its `kernels.py`, where the native engine's build finds them. The build
-has no dependency installed, so such a file imports nothing but `sdgemm.core`.
+has no dependency installed, so such a file must not import numpy, even indirectly, nor anything of its own feature.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -63,7 +65,8 @@ class KernelSpec:
     # An array may have more leading axes than it names. Those are merged where strides allow, the last few take these
     # names, and each index of any others gets a launch of its own.
     batch_axes: str = ""
-    whole: str = ""  # the axes that must never be cut
+    # Any axis that is not listed here may be cut into separate launches. So list each one that the kernel sums over.
+    whole: str = ""
     cut_multiples: Mapping[str, int] = field(default_factory=dict)  # axes that may be cut only at such multiples
     reads: Mapping[str, str] = field(default_factory=dict)  # each array's name, and its axes
     writes: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,8 @@ UNSCALED: Scalars = (1.0, 0.0, 0.0, 0.0)
 
 Defines = tuple[tuple[str, int | str], ...]
 
-# A planned launch names each buffer by its position among the operation's arrays, or by one of these.
+# A planned launch names each buffer by its position among the operation's arrays, or by one of these. Those
+# positions become a call's slots (calls/recorder.py) only when the launch is bound.
 WORKSPACE, NOWHERE = -2, -1
 
 

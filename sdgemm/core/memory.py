@@ -9,7 +9,7 @@ import psutil
 
 from .cgroups import control_groups
 
-NO_DOUBT = 32 << 20  # Less memory than this is not worth asking the system about.
+AFFORDABLE_BYTES = 32 << 20  # Less memory than this is not worth asking the system about.
 # For versions 2 and 1 of control groups, this names the limit's file and the counters of memory.stat that use it up.
 # Cached files are left out, because they can be evicted. The counters include those of the groups below.
 _GROUP_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}

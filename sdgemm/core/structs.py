@@ -59,7 +59,20 @@ NativeLaunch = define_struct(
     slots=c_int32 * MOST_BUFFERS,
 )
 
-SHARED_HEADER = header_of(
-    codes(ELEMENTS) | {"ABSENT": ABSENT, "DIGITS": DIGITS, "MOST_ARGUMENT_BYTES": MOST_ARGUMENT_BYTES},
-    (Superaccumulator, NativeLaunch),
+# A small call that the engine can repeat by itself (calls/shortcut.py). It has at most so many slots, and at most so
+# many bytes in any one array and in its working memory.
+SHORTCUT_SLOTS, SHORTCUT_BYTES = 8, 1 << 20
+Shortcut = define_struct(
+    "Shortcut",
+    work_bytes=c_int32,
+    written=c_uint32,  # a bit for the slot of each argument that is written
+    new_arrays=c_int32,
+    results=c_int32,
+    result_slots=c_int32 * SHORTCUT_SLOTS,  # 0 for a result that is None
+)
+
+SHARED_HEADER = header_of(codes(ELEMENTS) | {"ABSENT": ABSENT, "DIGITS": DIGITS}, [Superaccumulator])
+ENGINE_HEADER = header_of(
+    {"MOST_ARGUMENT_BYTES": MOST_ARGUMENT_BYTES, "SHORTCUT_SLOTS": SHORTCUT_SLOTS, "SHORTCUT_BYTES": SHORTCUT_BYTES},
+    [NativeLaunch, Shortcut],
 )

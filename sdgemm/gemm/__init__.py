@@ -1,4 +1,5 @@
-"""The matrix product, on which everything else in the library is built.
+"""The matrix product, on which everything else in the library is built. CD is its float64 result, and C is
+that rounded to float32.
 
 functions.py, routine.py   the public functions, and the checks of their arguments
 operation.py               `multiply`, by which any routine records a product

@@ -1,5 +1,9 @@
 """The launches of a correctly-rounded product, from first to last. docs/correct-rounding.md has the method.
 
+There are two routes. One finds each sum in a pair of doubles, with a bound on its error. The other multiplies exactly
+in int8, modulo a dozen small numbers, and rebuilds each sum from those residues. A sum that neither can round is found
+again in a superaccumulator, which is a fixed-point number wide enough for any sum of products of floats.
+
 The exact sum has no order to keep. Where k takes several steps, each leaves a superaccumulator for every result, to
 which the next adds.
 """
@@ -29,7 +33,7 @@ class ExactWorkspace(NamedTuple):
     """Where things lie in the workspace, in bytes. The family's scratch comes first, at 0."""
 
     slice_length: int
-    line_bytes: int  # the size of a Line, with its Outliers
+    line_bytes: int  # the size of what the survey finds for one row of A or column of B
     lines: int  # the survey's findings
     pairs: int  # each slice's compensated sums. With residues they take the residues' room instead.
     totals: int  # the running superaccumulators, if k takes several steps

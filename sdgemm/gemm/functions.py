@@ -6,18 +6,16 @@ import numpy as np
 
 from ..arrays import any_is_dask, open_arrays
 from ..arrays.base import dtype_name
-from ..arrays.host import HostArrays
 from ..arrays.rule import numbers_from_lists
-from ..calls.call import ONE, ZERO, call, call_on, plans_of
+from ..calls.call import call, call_on, plans_of
 from ..calls.options import Options
+from ..calls.shortcut import try_shortcut
 from ..core.choices import Mode, Outputs
 from .planning.schedule import ProductPlan
 from .routine import INT8_GEMM, MATMUL_NARROW, MATMUL_WIDE, SDGEMM, Product
 
 _REAL, _COMPLEX = ("float64", "float32"), ("complex128", "complex64")
 _NARROW = ("float32", "complex64")
-# This makes a NamedTuple without its own constructor, which would add a tenth to the time of a small product.
-_new = tuple.__new__
 
 
 class Result(NamedTuple):
@@ -40,11 +38,11 @@ def _given(a: Any, b: Any, cd: Any, c: Any) -> dict[str, Any]:
     return given
 
 
-def _multiply(routine: Product, given: dict[str, Any], options: Options, device: Any, scalars: tuple[Any, Any]) -> Any:
+def _multiply(
+    routine: Product, given: dict[str, Any], keywords: tuple[Any, ...], device: Any, scalars: tuple[Any, Any]
+) -> Any:
     """Run a product on whatever kind of arrays it is given, and return cd and c."""
-    # Two numpy arrays are the commonest case, so they skip the search for the arrays' kind.
-    if len(given) == 2 and type(given["a"]) is type(given["b"]) is np.ndarray:
-        return call_on(HostArrays(given, device, options.mode), routine, given, options, device, scalars)
+    options = Options(*keywords)
     if any_is_dask(*given.values()):
         from .cluster.product import multiply
 
@@ -55,8 +53,8 @@ def _multiply(routine: Product, given: dict[str, Any], options: Options, device:
 def sdgemm(
     a: Any,
     b: Any,
-    alpha: complex = ONE,
-    beta: complex = ZERO,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     cd: Any = None,
     *,
     c: Any = None,
@@ -105,9 +103,10 @@ def sdgemm(
         MemoryError: If a result or the smallest piece of work does not fit.
         DeviceError: If there is no usable device, or it fails.
     """
-    options = _new(Options, (outputs, mode, path, memory_limit, progress))
     given = {"a": a, "b": b} if cd is None and c is None else _given(a, b, cd, c)
-    return _new(Result, _multiply(SDGEMM, given, options, device, (alpha, beta)))
+    options, scalars = (outputs, mode, path, memory_limit, progress), (alpha, beta)
+    cd, c = try_shortcut(SDGEMM, given, options, device, scalars) or _multiply(SDGEMM, given, options, device, scalars)
+    return Result(cd, c)
 
 
 def matmul(
@@ -133,8 +132,10 @@ def matmul(
     else:
         raise TypeError(f"dtype is {name}. Pass float64 or float32, or for complex operands their complex types.")
     given = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
-    options = _new(Options, ("cd" if wide else "c", mode, path, memory_limit, progress))
-    result = _multiply(MATMUL_WIDE if wide else MATMUL_NARROW, given, options, device, (ONE, ZERO))[not wide]
+    routine, outputs = (MATMUL_WIDE, "cd") if wide else (MATMUL_NARROW, "c")
+    arguments = routine, given, (outputs, mode, path, memory_limit, progress), device, (1.0, 0.0)
+    cd, c = try_shortcut(*arguments) or _multiply(*arguments)
+    result = cd if wide else c
     return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
 
 
@@ -191,8 +192,8 @@ def _as_int8(name: str, operand: Any) -> Any:
 def explain(
     a: Any,
     b: Any,
-    alpha: complex = ONE,
-    beta: complex = ZERO,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     cd: Any = None,
     *,
     c: Any = None,
@@ -204,7 +205,8 @@ def explain(
 ) -> ProductPlan:
     """Return the plan that `sdgemm` would follow in this mode: device, path, tiles and workspace. Nothing is run.
 
-    The plan is meant to be printed. Its fields may change between releases.
+    The default mode is `matmul`'s, and not `sdgemm`'s. The plan is meant to be printed.
+    Its fields may change between releases.
     """
     (plan,) = plans_of(SDGEMM, _given(a, b, cd, c), Options(outputs, mode, path, memory_limit), device, (alpha, beta))
     assert isinstance(plan, ProductPlan)

@@ -55,7 +55,7 @@ def multiply(
 
     `scalars` are alpha and beta, or None for those of the call. `cd_in` defaults to `cd`.
     """
-    reads_operands, reads_cd = (x != 0 for x in scalars) if scalars else (not x.is_zero for x in recorder.scalars)
+    reads_operands, reads_cd = (x != 0 for x in scalars) if scalars else (not x.is_zero for x in recorder.scalar_facts)
     cd_in = (cd_in or cd) if reads_cd else None
     problem = make_problem(mode, a, b, cd, c, cd_in, triangle, reads_operands)
     views = a.view, b.view, a.second, b.second, cd_in, cd, c, None

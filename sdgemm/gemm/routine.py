@@ -35,7 +35,7 @@ class Results(NamedTuple):
 class Product(Routine):
     """A call that takes `sdgemm`'s alpha, beta, outputs and keywords. A subclass says what the factors are."""
 
-    result_names = ("cd", "c")  # the caller's names for CD and C
+    result_names = ("cd", "c")  # the caller's names for CD and C, or "" for one that cannot be passed
     takes_vectors = False  # whether numpy.matmul's rules for operands of one dimension apply
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Product(Routine):
             check_choice("path", path, PATHS)
         operands = dict(recorder.views)
         old_cd, c = (operands.pop(name, None) for name in self.result_names)
-        if not recorder.scalars[1].is_zero and old_cd is None:
+        if not recorder.scalar_facts[1].is_zero and old_cd is None:
             raise ValueError("beta is not 0, so CD is read, but cd is None. Pass cd, or beta=0.")
         if outputs == "cd" and c:
             raise ValueError("c is given, but outputs='cd' would not write it. Leave one of them out.")
@@ -93,7 +93,7 @@ class Product(Routine):
             if given:
                 _check_result(name, given, dtype, shape)
         if parts == 1:
-            check_real(recorder.scalars)
+            check_real(recorder.scalar_facts)
         cd = old_cd
         if outputs == "c":
             cd = None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..core.device import Device
 from ..core.int8_units import BUILT
 from ..core.launch import Kernel
-from ..core.structs import header_of
+from ..core.structs import ENGINE_HEADER, header_of
 from .sources import kernel_source, source_of
 
 
@@ -85,7 +85,7 @@ def symbol(kernel: Kernel, target: str) -> str:
 
 def engine_source() -> str:
     """Return the C source of the engine itself: its entry points and its pool of threads."""
-    return source_of("native/engine.c", {"NATIVE": 1})
+    return source_of("native/engine.c", {"NATIVE": 1}, ENGINE_HEADER)
 
 
 def function_source(kernel: Kernel, target: str) -> str:

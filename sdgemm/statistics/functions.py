@@ -85,12 +85,14 @@ def _covariance(
 ) -> Any:
     """Return the covariance, or with no `ddof` the correlation."""
     check_choice("missing", missing, get_args(Missing))
-    options, pairwise = Options("cd", memory_limit=memory_limit, progress=progress), missing == "pairwise"
+    options, pairwise = Options(outputs="cd", memory_limit=memory_limit, progress=progress), missing == "pairwise"
     if any_is_dask(*given.values()):
         from . import cluster
 
         return cluster.covariance(given, ddof, pairwise, options, device)
     arrays = open_arrays(given, device, options.mode)
+    # A result is doubtful if it may have lost digits (covariance.py). On host arrays, a first call only reports whether
+    # there are any, in `marks`. Both that and `weight_findings` are None where there is nothing to report.
     routine = Covariance(ddof, pairwise, "recompute" if arrays.stream else "report")
     result, marks, weight_findings = call_on(arrays, routine, given, options, device)
     if weight_findings is not None:

@@ -10,7 +10,7 @@ from ..arrays import any_is_dask, open_arrays
 from ..calls.call import call, from_numpy
 from ..calls.options import Options, checked_options, count
 from ..core.errors import format_bytes
-from ..core.memory import NO_DOUBT, free_host_memory
+from ..core.memory import AFFORDABLE_BYTES, free_host_memory
 from .exact_moments import IN_USE, ExactStatistic, MergedSums, StatisticName, SumsOfRows, sums_shape
 from .labels import ColumnLabels, labelled, same_columns
 from .shared_state import SharedState
@@ -41,7 +41,7 @@ class Moments:
         self._options = checked_options(Options("cd", memory_limit=memory_limit))
         self._device, self._state = device, SharedState(_State())
         needed = 3 * 4 * prod(sums_shape(self._columns))  # An update holds the old sums, the new, and the total.
-        if needed > NO_DOUBT and needed > (free := free_host_memory()):
+        if needed > AFFORDABLE_BYTES and needed > (free := free_host_memory()):
             raise MemoryError(
                 f"n_columns is {self._columns}, so an update of the exact sums takes {format_bytes(needed)}, and only "
                 f"{format_bytes(free)} of memory is free. Take fewer columns, or use cov or Gram, whose sums are "

@@ -170,7 +170,7 @@ def plans(monkeypatch):
 
 def test_the_temp_buffers_size_does_not_depend_on_free_memory(queue, monkeypatch, plans):
     batch, sizes = Batch(queue, 1, 40, 40, 9000), set()
-    monkeypatch.setattr(call, "NO_DOUBT", 0)
+    monkeypatch.setattr(call, "AFFORDABLE_BYTES", 0)
     for free in (1 << 10, 1 << 40):
         monkeypatch.setattr(call, "free_host_memory", lambda free=free: free)
         planner.make_plan.cache_clear()

@@ -35,8 +35,8 @@ def test_a_plan_follows_the_memory_that_is_free_at_each_call(cpu, monkeypatch):
     monkeypatch.setattr(
         call.Prepared, "run", lambda self, *rest: taken.append(self.plans[0].footprint.total) or run(self, *rest)
     )
-    monkeypatch.setattr(call, "NO_DOUBT", 1 << 20)
-    monkeypatch.setattr("sdgemm.calls.prepared.NO_DOUBT", 1 << 20)
+    monkeypatch.setattr(call, "AFFORDABLE_BYTES", 1 << 20)
+    monkeypatch.setattr("sdgemm.calls.prepared.AFFORDABLE_BYTES", 1 << 20)
     a, results = rough(3000, 1000).astype(">f4"), []  # It is staged, and so takes much working memory.
     call.forget()
     for free in (8 << 20, 1 << 40, 8 << 20):

@@ -6,7 +6,6 @@ from math import prod
 from ...calls.plan import MOST_ITEMS, Footprint, Site
 from ...core.arithmetic import CORRECTLY_ROUNDED, ceil_div, round_up
 from ...core.device import Device
-from ...core.errors import LimitError
 from ..families import Family, OnInt8, PackedCpu, Vector
 from ..problem import CD, C, K, M, N, Problem
 from .choose import choose
@@ -29,7 +28,7 @@ def make_plan(
     """
     device = site.device
     family, origin = choose(problem, device, path, set_aside)
-    given, transposed = problem, _should_transpose(problem, family)
+    original, transposed = problem, _should_transpose(problem, family)
     if transposed:
         problem = problem.transposed()
     residues = problem.mode == CORRECTLY_ROUNDED and isinstance(family, OnInt8)
@@ -53,8 +52,8 @@ def make_plan(
         if smaller == block:
             has_scratch = family.scratch_bytes(problem.in_parts(block)[-5:], device, problem.mode)
             if has_scratch and path is None and (device.kind == "gpu" or isinstance(family, OnInt8)):
-                return make_plan(given, site, None, set_aside | {family.path})  # The next family may need less.
-            raise LimitError(footprint.total - limit)
+                return make_plan(original, site, None, set_aside | {family.path})  # The next family may need less.
+            raise footprint.refusal(site, limit)
         block = smaller
 
 

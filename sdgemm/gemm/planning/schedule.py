@@ -18,7 +18,7 @@ from ..families.each_result import fold_launch, repair_launch
 from ..forms import BEFORE, JOINED, PLAIN, TRIANGULAR, UNIT_AFTER, UNIT_BEFORE
 from ..job import Binding, Job
 from ..problem import A2, B2, CD, CD_IN, TABLE, A, B, C, K, M, N, Problem
-from .workspace import Workspace, lay_out_workspace
+from .workspace import OrderedWorkspace, lay_out_workspace
 
 T = TypeVar("T")
 
@@ -84,7 +84,11 @@ class ProductPlan(Plan):
             yield Step(start, shape, offsets, at_the_end if is_last else before_that, launches, start[K] > 0)
 
     def _launches(
-        self, workspace: Workspace | ExactWorkspace, start: tuple[int, ...], shape: tuple[int, ...], is_last: bool
+        self,
+        workspace: OrderedWorkspace | ExactWorkspace,
+        start: tuple[int, ...],
+        shape: tuple[int, ...],
+        is_last: bool,
     ) -> Iterator[Launch]:
         problem = self.problem
 
@@ -115,9 +119,10 @@ class ProductPlan(Plan):
                 scratch=Binding(WORKSPACE),
             )
         results: dict[str, Any] = {"cd_in": bind(CD_IN), "cd": bind(CD), "c": bind(C)}
-        if isinstance(workspace, Workspace):
+        if isinstance(workspace, OrderedWorkspace):
             return self._in_order(workspace, job, fold, results, start[K] // problem.segment, is_last)
 
+        # The mode is correctly-rounded, whose running totals are superaccumulators.
         totals = Binding(WORKSPACE, workspace.totals, (*row_major(SUPERACCUMULATOR, job.shape[:4]).strides, 0))
         job = job._replace(carry=totals if start[K] else Binding())
         job = (
@@ -126,7 +131,7 @@ class ProductPlan(Plan):
         return correctly_rounded_launches(self.family, job, workspace, self.device)
 
     def _in_order(
-        self, workspace: Workspace, job: Job, fold: Job, results: dict[str, Any], first: int, is_last: bool
+        self, workspace: OrderedWorkspace, job: Job, fold: Job, results: dict[str, Any], first: int, is_last: bool
     ) -> Iterator[Launch]:
         """Yield the launches that compute a step's segments, and join their sums as far up the order as they go.
 
@@ -139,7 +144,7 @@ class ProductPlan(Plan):
             return Binding(WORKSPACE, offset, (*within, between))
 
         def run(job: Job) -> Iterator[Launch]:
-            if job.slice_length == GROUP:
+            if job.slice_length == GROUP:  # A fold is the job whose slices are GROUP sums long.
                 yield fold_launch(job, self.device)
                 return
             yield from self.family.launches(job, self.device)

@@ -11,7 +11,7 @@ from ..families import Family
 from ..problem import K, Problem
 
 
-class Workspace(NamedTuple):
+class OrderedWorkspace(NamedTuple):
     """The offsets, in bytes, of the partial sums at each level of the summation order.
 
     The family's scratch comes first, at 0. A plane holds one sum for each result of a block.
@@ -25,10 +25,10 @@ class Workspace(NamedTuple):
 
 def lay_out_workspace(
     problem: Problem, block: tuple[int, ...], family: Family, device: Device
-) -> Workspace | ExactWorkspace:
+) -> OrderedWorkspace | ExactWorkspace:
     """Return the layout of a workspace that suffices for steps of up to this block."""
     if problem.shape[K] == 0:
-        return Workspace((), (), (), 0)
+        return OrderedWorkspace((), (), (), 0)
     block, k, segment = problem.in_parts(block), problem.shape[K] * problem.parts, problem.segment * problem.parts
     size = round_up(family.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
     if problem.mode == CORRECTLY_ROUNDED:
@@ -45,4 +45,4 @@ def lay_out_workspace(
         totals.append(size)
         size += round_up(plane, ALIGNMENT) * (at_once < min(count, GROUP))
         at_once = ceil_div(at_once, GROUP)
-    return Workspace(tuple(counts), tuple(planes), tuple(totals), size)
+    return OrderedWorkspace(tuple(counts), tuple(planes), tuple(totals), size)

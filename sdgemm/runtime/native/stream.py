@@ -16,7 +16,7 @@ from ...core.errors import DeviceError
 from ...core.launch import Kernel, Launch, Scalars
 from ...core.layout import ALIGNMENT
 from ...core.structs import MOST_ARGUMENT_BYTES, NativeLaunch
-from ..base import Address, Bound, Event, HostBytes, Stream
+from ..base import Address, Event, HostBytes, Stream
 from ..native_build import kernel_digest, symbol
 from ..sources import IN_CHECKOUT
 from .library import STALE, is_current, library
@@ -28,16 +28,27 @@ _MOST_SPARES = 8
 spares: list[Address] = []
 
 
-def bind(device: Device, launches: Sequence[Launch], slots: int) -> Bound:
-    """Lay the launches out once, and return a function that runs them all in one call to the engine."""
-    thread_count()  # The engine's limit on threads is 0 until this has been called.
-    laid_out = lay_out(launches, slots, lambda kernel: entry_point(kernel, device))
-    run, pack = library.sdgemm_run, struct.Struct(f"4d{slots}q").pack
+_END = bytes(NativeLaunch())  # A launch with no kernel ends a list.
 
-    def enqueue(stream: Any, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars) -> None:
-        run(laid_out, pack(*scalars, *offsets))
 
-    return enqueue
+class NativeLaunches:
+    """Launches that have been laid out for the engine."""
+
+    def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
+        thread_count()  # The engine's limit on threads is 0 until this has been called.
+        self.laid_out = lay_out(launches, slots, lambda kernel: entry_point(kernel, device))
+        self._pack = struct.Struct(f"4d{slots}q").pack
+
+    def __call__(self, stream: Any, buffers: Sequence[Any], offsets: Sequence[int], scalars: Scalars) -> None:
+        library.sdgemm_run(self.laid_out, self._pack(*scalars, *offsets))
+
+
+bind = NativeLaunches
+
+
+def joined(lists: Sequence[NativeLaunches]) -> bytes:
+    """Return several lists of launches, laid out as one."""
+    return b"".join(x.laid_out.removesuffix(_END) for x in lists) + _END
 
 
 def lay_out(launches: Sequence[Launch], slots: int, address_of: Callable[[Kernel], int | None]) -> bytes:
@@ -55,7 +66,7 @@ def lay_out(launches: Sequence[Launch], slots: int, address_of: Callable[[Kernel
             slots=tuple(slot % slots for slot, _ in launch.bindings),
         )
         records.append(bytes(head) + launch.argument_bytes())
-    return b"".join((*records, bytes(NativeLaunch())))
+    return b"".join((*records, _END))
 
 
 def entry_point(kernel: Kernel, device: Device) -> int | None:

@@ -76,4 +76,4 @@ def test_the_library_takes_no_arithmetic_from_the_platform():
     imported = {line.split()[0].partition("@")[0] for line in listing.splitlines()}
     assert "getenv" in imported
     of_the_system = {"clock_gettime", "free", "getauxval", "getenv", "malloc", "sched_yield", "syscall"}
-    assert {x for x in imported if not x.startswith(("mem", "pthread_", "sig"))} <= of_the_system
+    assert {x for x in imported if not x.startswith(("mem", "strlen", "pthread_", "sig"))} <= of_the_system
