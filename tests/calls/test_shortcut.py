@@ -1,5 +1,6 @@
 """The native engine repeats a small call on numpy arrays by itself, with the results of the long way round."""
 
+import gc
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -117,11 +118,12 @@ def test_neither_a_shortcut_nor_a_miss_leaks():
     def held_after(calls):
         for _ in range(calls):
             sdgemm.sdgemm(A, B), sdgemm.matmul(A, B, out=out), sdgemm.matmul(odd, B)
+        gc.collect()
         return tracemalloc.get_traced_memory()[0], list(map(sys.getrefcount, (A, B, out, odd, np.ndarray)))
 
     tracemalloc.start()
     try:
-        before, after = held_after(100), held_after(2000)
+        before, after = held_after(3000), held_after(3000)  # The first run fills the interpreter's own caches.
     finally:
         tracemalloc.stop()
     assert after[1] == before[1]
