@@ -21,9 +21,11 @@ KERNEL void ENTRY(PARAMETERS) {
   const unsigned runs = CEIL_DIV(args->columns, RUN * SPREAD) * SPREAD;
   FOR_MY_SHARE(index, (Index)args->rows * runs) {
     const int i = (unsigned)index / runs, run = (unsigned)index % runs;
-    const int first = run / SPREAD * (RUN * SPREAD) + run % SPREAD, end = MIN(first + RUN * SPREAD, args->columns);
-    const int wanted_ends = IS_WANTED(i, first) + IS_WANTED(i, end - 1);
-    if (wanted_ends == 0 || (wanted_ends == 2 && VisitRun(args, i, first, end - first))) continue;
+    int first = run / SPREAD * (RUN * SPREAD) + run % SPREAD, end = MIN(first + RUN * SPREAD, args->columns);
+    if (!IS_WANTED(i, first) && !IS_WANTED(i, end - 1)) continue;
+    if (NATIVE && args->triangle_sign > 0) first = MAX(first, i + (Index)args->triangle_least);
+    if (NATIVE && args->triangle_sign < 0) end = MIN(end, i + 1 - (Index)args->triangle_least);
+    if (VisitRun(args, i, first, end - first)) continue;
     FOR_ROLLED(int j = first; j < end; j += SPREAD)
       if (IS_WANTED(i, j)) Visit(args, i, j);
   }

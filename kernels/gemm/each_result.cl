@@ -10,11 +10,9 @@
 FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j);
 
 // On the native engine a kernel may define TAKES_RUNS and VisitRun, whose plain loops the compiler turns into vectors.
-// VisitRun treats `count` neighbouring real results, or returns false to have them visited one by one.
+// VisitRun treats `count` neighbouring results, or returns false to have them visited one by one.
 #if NATIVE && defined(TAKES_RUNS)
 FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count);
-#else
-#define VisitRun(...) false
 #endif
 
 KERNEL void ENTRY(PARAMETERS) {
@@ -26,9 +24,12 @@ KERNEL void ENTRY(PARAMETERS) {
     if (!IsWanted(job, i, first * PARTS, 1, RUN * SPREAD * PARTS)) continue;
     const Operands operands = FIND_OPERANDS(task);
     const Target target = FIND_TARGET(task);
-    const int count = MIN(RUN, columns - first);
-    const bool is_whole = PARTS == 1 && IsWanted(job, i, first, 1, 1) && IsWanted(job, i, first + count - 1, 1, 1);
-    if (is_whole && VisitRun(job, &operands, target, i, first, count)) continue;
+#if NATIVE && defined(TAKES_RUNS)
+    const int start = job->triangle_sign > 0 ? MAX(first, i + (Index)job->triangle_least) : first;
+    const int end =
+        MIN(MIN(first + RUN, columns), job->triangle_sign < 0 ? i + 1 - (Index)job->triangle_least : columns);
+    if (start >= end || VisitRun(job, &operands, target, i, start, end - start)) continue;
+#endif
     FOR_ROLLED(int j = first; j < MIN(first + RUN * SPREAD, columns); j += SPREAD)
       if (IsWanted(job, i, j * PARTS, 1, 1)) Visit(job, &operands, target, i, j);
   }

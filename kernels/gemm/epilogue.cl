@@ -74,6 +74,24 @@ FUNCTION void StoreComplex(const Job* job, const Target* target, int i, int j, C
   Write(job, &imaginary, i, j, 1, z.im);
 }
 
+#if NATIVE
+// Stores `count` neighbouring complex results, as StoreRun does real ones. `sums` is overwritten.
+FUNCTION void StoreComplexRun(const Job* job, const Target* target, int i, int j, int count, double* sums) {
+  Complex* results = (Complex*)sums;
+  const Complex alpha = {job->scalars.alpha, job->scalars.alpha_imaginary};
+  if (!job->no_terms && alpha.re != 0 && job->scalars.beta == 0 && job->scalars.beta_imaginary == 0)
+    for (int e = 0; e < count; e++) results[e] = MultiplyComplex(alpha, results[e]);
+  else
+    for (int e = 0; e < count; e++) results[e] = ComplexEpilogue(job, target, i, j + e, results[e]);
+  if ((target->cd && job->cd.column != 2 * sizeof(double)) || (target->c && job->c.column != 2 * sizeof(float))) {
+    for (int e = 0; e < count; e++) StoreComplex(job, target, i, j + e, results[e]);
+    return;
+  }
+  for (int e = 0; e < 2 * count && target->cd; e++) ((double*)AT(target->cd, job->cd, i, j))[e] = sums[e];
+  for (int e = 0; e < 2 * count && target->c; e++) ((float*)AT(target->c, job->c, i, j))[e] = (float)sums[e];
+}
+#endif
+
 FUNCTION double ReadDouble(GLOBAL const char* at) { return ReadLanes(at, 0, 1); }
 
 #define FOR_PARTS                              \

@@ -10,12 +10,17 @@
 
 #if NATIVE
 FUNCTION bool VisitRun(const Job* job, const Operands* planes, Target target, int i, int j, int count) {
-  double sums[RUN];
-  for (int e = 0; e < count; e++) sums[e] = target.carry ? ((const double*)AT(target.carry, job->carry, i, j))[e] : 0.0;
+  double sums[2 * RUN];
+  const int first = j * PARTS, length = count * PARTS;
+  for (int e = 0; e < length; e++)
+    sums[e] = target.carry ? ((const double*)AT(target.carry, job->carry, i, first))[e] : 0.0;
   for (int plane = 0; plane < planes->k; plane++)
-    for (int e = 0; e < count; e++) sums[e] += ((const double*)AT(Advance(planes->a, 0, plane).at, job->a, i, j))[e];
+    for (int e = 0; e < length; e++)
+      sums[e] += ((const double*)AT(Advance(planes->a, 0, plane).at, job->a, i, first))[e];
   target.carry = 0;
-  return StoreRun(job, &target, i, j, count, sums), true;
+  if (PARTS == 2 && job->final) StoreComplexRun(job, &target, i, j, count, sums);
+  else StoreRun(job, &target, i, first, length, sums);
+  return true;
 }
 #endif
 

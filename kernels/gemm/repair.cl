@@ -7,9 +7,9 @@
 #if NATIVE
 // Skips a run that holds no NaN.
 FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, int i, int j, int count) {
-  const double* sums = (const double*)AT(target.cd, job->cd, i, j);
+  const double* sums = (const double*)AT(target.cd, job->cd, i, j * PARTS);
   int faults = 0;
-  for (int e = 0; e < count; e++) faults += sums[e] != sums[e];
+  for (int e = 0; e < count * PARTS; e++) faults += sums[e] != sums[e];
   return !faults;
 }
 #endif

@@ -5,7 +5,7 @@
 #include "gemm/store.cl"
 #if M >= 4
 #define RUN_LENGTH M
-#include "common/runs.cl"
+#include "gemm/cpu/means.cl"
 #endif
 
 #define FOR_LANES FOR_UNROLLED(int s = 0; s < M; s++)
@@ -56,22 +56,41 @@ FUNCTION void Gather(factor_run* runs, GLOBAL const char* const* lines, Index st
   }
 }
 
-#define HAS_GATHER(type) (IS_PLAIN(type) || FORM_OF(type) == SHIFTED)
+#define HAS_GATHER(type)                                                                               \
+  (IS_PLAIN(type) || FORM_OF(type) == SHIFTED || FORM_OF(type) == WEIGHTED || FORM_OF(type) == ONES || \
+   HAS_MEANS(FORM_OF(type)))
 
-// Gathers a stretch of A or of B, and subtracts its shifts if it has any.
+// Gathers a stretch of A or of B, and applies its form.
 FULL_WIDTH FUNCTION void GatherOperand(factor_run* runs, const Job* job, const Operands* lanes, bool of_b, int first,
                                        int count) {
   const int type = of_b ? TYPE_B : TYPE_A;
+  if (FORM_OF(type) == ONES) {
+    for (int p = 0; p < count; p++) runs[p] = 1;
+    return;
+  }
   GLOBAL const char* lines[M];
   FOR_LANES
     lines[s] = of_b ? lanes[s].b.at : lanes[s].a.at;
   WITH_ELEMENT(ELEMENT_OF(type), Gather(runs, lines, of_b ? job->b.k : job->a.k, lanes->k, first, count, element))
 #if SHAPED && DOUBLE_FACTORS
-  if (FORM_OF(type) != SHIFTED) return;
+  if (IS_PLAIN(type)) return;
+  if (HAS_MEANS(FORM_OF(type))) {
+    factor_run means;
+    FOR_LANES
+      means[s] = ReadSecond(of_b ? lanes[s].b : lanes[s].a, type);
+    for (int p = 0; p < count; p++) RunAboutMeans(runs + p, &means, FORM_OF(type));
+    return;
+  }
   const Index stride = of_b ? job->b2.k : job->a2.k;
   bool alike = true;
   FOR_LANES
     lines[s] = FindSecond(of_b ? lanes[s].b : lanes[s].a, type) + first * stride, alike &= lines[s] == lines[0];
+  if (FORM_OF(type) == WEIGHTED) {
+    factor_run weights[STRETCH];
+    WITH_ELEMENT(SECOND_OF(type), Gather(weights, lines, stride, lanes->k, 0, count, element))
+    for (int p = 0; p < count; p++) runs[p] *= weights[p];
+    return;
+  }
   for (int p = 0; p < count; p++)
     if (alike) runs[p] -= *(GLOBAL const double*)(lines[0] + p * stride);
     else
@@ -101,10 +120,11 @@ FULL_WIDTH FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands*
 #define ON_GPU (M == 1 && !HOST_CPU)
 
 #if ON_GPU
-// Reads BLOCK neighbouring floats, four at a time. Each work-item reads a line of its own, so a load of four floats
-// costs a GPU no more than a load of one.
-FUNCTION void ReadBlock(factor* to, Source from, const int type) {
-  FOR_UNROLLED(int p = 0; p < BLOCK; p += 4) {
+// Reads BLOCK factors, with all their loads in flight together. Each work-item reads a line of its own, so a load of
+// four floats costs a GPU no more than a load of one.
+FUNCTION void ReadBlock(factor* to, Source from, const bool by_fours, const int type) {
+  FOR_UNROLLED(int p = 0; p < BLOCK && !by_fours; p++) to[p] = ReadPart(Advance(from, 0, p).at, 0, ELEMENT_OF(type));
+  FOR_UNROLLED(int p = 0; p < BLOCK && by_fours; p += 4) {
     const float4 x = *(GLOBAL const float4*)(from.at + 4 * p);
     to[p] = x.x, to[p + 1] = x.y, to[p + 2] = x.z, to[p + 3] = x.w;
   }
@@ -113,6 +133,18 @@ FUNCTION void ReadBlock(factor* to, Source from, const int type) {
     FOR_UNROLLED(int p = 0; p < BLOCK; p++) to[p] -= ReadSecond(Advance(from, 0, p), type);
 #endif
 }
+
+FUNCTION sumM AddBlocks(sumM sum, const Operands* operands, int end, const bool by_fours) {
+  _Pragma("unroll 2") for (int first = 0; first < end; first += BLOCK) {
+    factor x[BLOCK], y[BLOCK];
+    ReadBlock(x, Advance(operands->a, 0, first), by_fours, TYPE_A);
+    ReadBlock(y, Advance(operands->b, 0, first), by_fours, TYPE_B);
+    runningM running = BeginBlock(sum);
+    FOR_UNROLLED(int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[p], y[p]);
+    sum = EndBlock(sum, running);
+  }
+  return sum;
+}
 #endif
 
 // Adds the terms before `end`, a multiple of BLOCK, for operands whose types satisfy HAS_GATHER.
@@ -120,17 +152,8 @@ FUNCTION sumM AddPlainTerms(const Job* job, sumM sum, const Operands* lanes, int
 #if ON_GPU
   const bool are_floats =
       ELEMENT_OF(TYPE_A) == FLOAT32 && ELEMENT_OF(TYPE_B) == FLOAT32 && job->a.k == 4 && job->b.k == 4;
-  if (are_floats && ((size_t)lanes->a.at | (size_t)lanes->b.at) % 16 == 0) {
-    _Pragma("unroll 2") for (int first = 0; first < end; first += BLOCK) {
-      factor x[BLOCK], y[BLOCK];
-      ReadBlock(x, Advance(lanes->a, 0, first), TYPE_A), ReadBlock(y, Advance(lanes->b, 0, first), TYPE_B);
-      runningM running = BeginBlock(sum);
-      FOR_UNROLLED(int p = 0; p < BLOCK; p++) running = MultiplyAdd(running, x[p], y[p]);
-      sum = EndBlock(sum, running);
-    }
-    return sum;
-  }
-  if (!IS_PLAIN(TYPE_A) || !IS_PLAIN(TYPE_B)) return AddTerms(job, sum, lanes, 0, end, false);
+  if (are_floats && ((size_t)lanes->a.at | (size_t)lanes->b.at) % 16 == 0) return AddBlocks(sum, lanes, end, true);
+  if (!IS_PLAIN(TYPE_A) || !IS_PLAIN(TYPE_B)) return AddBlocks(sum, lanes, end, false);
 #endif
   if (job->a.k != SIZE_OF(TYPE_A) || job->b.k != SIZE_OF(TYPE_B)) return AddTerms(job, sum, lanes, 0, end, false);
   Operands gapless[M];

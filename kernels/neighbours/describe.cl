@@ -26,10 +26,11 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
         sums[SQUARES] = AddProduct(sums[SQUARES], x, x);
         sums[CENTRE_SQUARES] = AddProduct(sums[CENTRE_SQUARES], centre, centre);
       }
+      // Adding 0 gives -0 the hash of 0, which it equals.
 #if M == 1
-      hash = (hash ^ hash >> 15) * 0x9e3779b1u + BITS_OF_FLOAT(NARROW(x));
+      hash = (hash ^ hash >> 15) * 0x9e3779b1u + BITS_OF_FLOAT(NARROW(x + 0.0));
 #else
-      hash = (hash ^ hash >> 15) * 0x9e3779b1u + SAME_BITS(floatM, unsignedM, NARROW(x));
+      hash = (hash ^ hash >> 15) * 0x9e3779b1u + SAME_BITS(floatM, unsignedM, NARROW(x + 0.0));
 #endif
     }
     FOR_LANES
@@ -60,8 +61,8 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     FACT(args->facts, FACT_RADIUS)[i] = sqrt(centred) * (1 + rounding);
     FACT(args->facts, FACT_WEIGHT)[i] =
         METRIC != COSINE || overflows ? 1 : (total[SQUARES] == 0 ? 0 : 1 / sqrt(total[SQUARES]));
-    FACT(args->facts, FACT_KIND)[i] =
-        centred != centred ? HOLDS_NAN : (METRIC != SQEUCLIDEAN && total[SQUARES] == 0 ? ALL_ZERO : ORDINARY);
+    const int kind_if_finite = METRIC != SQEUCLIDEAN && total[SQUARES] == 0 ? ALL_ZERO : ORDINARY;
+    FACT(args->facts, FACT_KIND)[i] = centred != centred ? HOLDS_NAN : centred == INFINITE ? HOLDS_INF : kind_if_finite;
     FACT(args->facts, FACT_ORIGINAL)[i] = bucket;  // find_duplicates.cl replaces this by a row's number.
     FACT(args->facts, FACT_SEEN)[i] = 0;
   }

@@ -1,7 +1,7 @@
 // Turns -2 x·y, which `distances` holds at first, into squared distances, given the rows' squared norms.
 //
 // The expansion |x|² + |y|² - 2 x·y is kept where it exceeds args->threshold * (|x|² + |y|²), and so has enough right
-// digits. Other pairs, those with Inf or NaN among them, are summed directly.
+// digits. Other pairs are summed directly.
 
 #include "common/elementwise.cl"
 
@@ -40,14 +40,17 @@ FUNCTION void Visit(const Arguments* args, int i, int j) {
   const Row x = MakeRow(AT(args->x, i, j), args->x.feature, args->x.type);
   const Row y = MakeRow(AT(args->y, i, j), args->y.feature, args->y.type);
   GLOBAL double* result = (GLOBAL double*)AT(args->distances, i, j);
-  const double norms = AddDoubles(*(GLOBAL double*)AT(args->x_norms, i, j), *(GLOBAL double*)AT(args->y_norms, i, j));
+  const double x_norm = *(GLOBAL double*)AT(args->x_norms, i, j), y_norm = *(GLOBAL double*)AT(args->y_norms, i, j);
+  const double norms = AddDoubles(x_norm, y_norm);
   double distance = AddDoubles(norms, *result);
-  if (!(distance > MultiplyDoubles(args->threshold, norms))) {
+  // The norms alone tell the distance if both rows are the centre, if either holds NaN, or if just one holds Inf.
+  if (!(norms > 0) || (x_norm == INFINITE) != (y_norm == INFINITE)) {
+    distance = norms;
+  } else if (!(distance > MultiplyDoubles(args->threshold, norms))) {
     double sums[WAYS] = {0};
     int p = 0;
 #if NATIVE
-    if (norms != norms) sums[0] = norms, p = args->features;  // A row holds NaN.
-    else if (x.type == y.type) WITH_ELEMENT(x.type, p = AddWays(sums, x, y, args->features, element))
+    if (x.type == y.type) WITH_ELEMENT(x.type, p = AddWays(sums, x, y, args->features, element))
 #endif
     for (; p + WAYS <= args->features; p += WAYS)
       FOR_UNROLLED(int way = 0; way < WAYS; way++) sums[way] += SquaredDifference(x, y, p + way);

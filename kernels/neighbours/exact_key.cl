@@ -4,26 +4,26 @@
 #include "common/superaccumulator.cl"
 #include "neighbours/rows.cl"
 
-// Does what AddToEstimate does, for one double. `sum` is an array of three: high, low and lost.
-#define SCALAR_ESTIMATE(sum, piece)                                                       \
-  do {                                                                                    \
-    double carried = (piece);                                                             \
-    FOR_UNROLLED(int level = 0; level < 2; level++) {                                     \
-      const double before = sum[level], after = before + carried, taken = after - before; \
-      sum[level] = after, carried = (before - (after - taken)) + (carried - taken);       \
-    }                                                                                     \
-    sum[2] += ABS(carried);                                                               \
-  } while (0)
+// Adds the Estimate that a lane has published to `sum`, which is an array of three: high, low and lost.
+FUNCTION void AddLane(double* sum, LOCAL const double* shared, int lane) {
+  FOR_UNROLLED(int part = 0; part < 2; part++) {
+    double carried = shared[part * LANES + lane];
+    FOR_UNROLLED(int level = part; level < 2; level++) {
+      const double before = sum[level], after = before + carried, taken = after - before;
+      sum[level] = after, carried = (before - (after - taken)) + (carried - taken);
+    }
+    sum[2] += ABS(carried);
+  }
+  sum[2] += shared[2 * LANES + lane];
+}
 
-// Returns what RoundedSum does, by way of a Superaccumulator. It is for the few sums that an Estimate leaves in doubt,
-// and for those with Inf or NaN.
+// Returns what RoundedSum does, by way of a Superaccumulator. It is for the few sums that an Estimate leaves in doubt.
 FUNCTION double SlowSum(Row x, Row y, int k, const bool of_differences) {
   Superaccumulator sum;
   ClearSuperaccumulator(&sum);
   FOR_ROLLED(int p = 0; p < k; p++) {
-    const double u = ElementOf(x, p), v = ElementOf(y, p), difference = u - v;
+    const double u = ElementOf(x, p), v = ElementOf(y, p);
     if (!of_differences) AddExactly(&sum, u * v);
-    else if (difference - difference != 0) AddExactly(&sum, difference * difference);
     else AddExactly(&sum, u * u), AddExactly(&sum, v * v), AddExactly(&sum, -2 * u * v);
     if (p % (1 << 28) == (1 << 28) - 1) Carry(&sum);
   }
@@ -49,12 +49,22 @@ FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, Row x, Row y, int k,
   }
   const doubleM parts[3] = {lanes.high, lanes.low, lanes.lost};
   Publish(shared, parts, 3);
-  double sum[3] = {0, 0, 0};  // the high, low and lost of an Estimate
-  FOR_ROLLED(int lane = 0; lane < MIN(LANES, k); lane++) {
-    SCALAR_ESTIMATE(sum, shared[lane]);
-    SCALAR_ESTIMATE(sum, shared[LANES + lane]);
-    sum[2] += shared[2 * LANES + lane];
-  }
+  int used = MIN(LANES, k);
+  // A warp adds up its lanes in pairs, until four are left.
+  FOR_UNROLLED(int kept = THREADS / 2; kept >= 4; kept /= 2)
+    if (used > kept) {
+      if (LOCAL_ID < kept) {
+        double mine[3] = {shared[LOCAL_ID], shared[LANES + LOCAL_ID], shared[2 * LANES + LOCAL_ID]};
+        AddLane(mine, shared, LOCAL_ID + kept);
+        FOR_UNROLLED(int part = 0; part < 3; part++) shared[part * LANES + LOCAL_ID] = mine[part];
+      }
+      MEET();
+      used = kept;
+    }
+  double sum[3] = {shared[0], shared[LANES], shared[2 * LANES]};
+  FOR_ROLLED(int lane = 1; lane < used; lane++) AddLane(sum, shared, lane);
+  // Finite floats cannot overflow a double, so an Inf or a NaN is the same in any order.
+  if (sum[0] - sum[0] != 0) return sum[0];
   const Estimate whole = {(doubleM)sum[0], (doubleM)sum[1], (doubleM)sum[2]};
   doubleM least, most;
   RoundBothEnds(&whole, &least, &most);

@@ -7,7 +7,7 @@
 //   LOW, HIGH   the row's own term of a key, with the rounding error of that term subtracted or added
 //   RADIUS      its distance from the centre
 //   WEIGHT      for the cosine, 1 over its norm; otherwise 1
-//   KIND        ORDINARY, ALL_ZERO or HOLDS_NAN
+//   KIND        ORDINARY, ALL_ZERO, HOLDS_INF or HOLDS_NAN
 //   ORIGINAL    the number, within its block, of a row with the same elements, which may be its own
 //   SEEN        for a query, how many rows of the base it has been compared with
 //
@@ -26,7 +26,7 @@
 #define LANES (THREADS * M)
 #define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 
-enum { ORDINARY, ALL_ZERO, HOLDS_NAN };
+enum { ORDINARY, ALL_ZERO, HOLDS_INF, HOLDS_NAN };
 
 // The values of one fact, for each row of a block in turn.
 #define FACT(facts, which) ((GLOBAL double*)((facts).at + (which) * (facts).fact_name))

@@ -26,6 +26,7 @@ from .job import Binding, Job
 from .problem import K, M, N
 
 _WHOLE_K = 1 << 30  # a slice length that takes in all of k
+_RESULTS_PER_SLICE = 1024  # With fewer, a work-item for each result would leave most of a GPU idle.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that the native engine rounds together
 
 
@@ -115,7 +116,14 @@ def _ends_the_sum_alone(job: Job) -> bool:
 def _round(whole: Job, device: Device) -> Launch:
     if device.is_native:
         return _round_in_blocks(whole, device)
-    return _round_marked(whole, device) if whole.residues else each_result_launch("gemm/exact/round", whole, device)
+    if whole.residues:
+        return _round_marked(whole, device)
+    results, slices = prod(whole.shape[:K]), ceil_div(whole.shape[K], whole.depth)
+    if whole.final or results > _RESULTS_PER_SLICE * (slices - 1):
+        return each_result_launch("gemm/exact/round", whole, device)
+    threads = min(128 if device.kind == "gpu" else 4, device.max_threads)
+    kernel = whole.kernel("gemm/exact/round", threads, {"TOGETHER": 1}, (threads + 1) * ITEM_SIZES[SUPERACCUMULATOR])
+    return whole.launch(kernel._replace(registers=128), results)
 
 
 def _round_marked(whole: Job, device: Device) -> Launch:

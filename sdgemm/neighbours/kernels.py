@@ -1,6 +1,7 @@
 """The kernels of sqdist and nearest, other than their products (kernels/neighbours)."""
 
 from ctypes import c_double
+from math import prod
 from typing import Any, get_args
 
 from ..core.arithmetic import CENTRE_ROWS
@@ -38,12 +39,25 @@ DISTANCES = KernelSpec(
 _TURNS, _NOTES_BYTES = 16, 4 * (16 + 64)  # These size the struct Notes in kernels/neighbours/select.cl.
 
 
+def _threads_and_width(device: Device) -> tuple[int, int]:
+    return 1 if device.kind == "cpu" else 32, device.vector_width if device.is_native else 1
+
+
+def chunk_rows(device: Device) -> int:
+    """Return how many rows of the base a work-group bounds at once, which is CHUNK in kernels/neighbours/bounds.cl."""
+    return _TURNS * prod(_threads_and_width(device))
+
+
 def _search_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
     """Give each row to one warp of a GPU, or to one core of a CPU."""
-    threads, width = 1 if device.kind == "cpu" else 32, device.vector_width if device.is_native else 1
+    threads, width = _threads_and_width(device)
     terms = lengths.get("candidate", 1) + lengths.get("feature", 1) * lengths.get("rank", 1)
     local_bytes = 8 * _TURNS * threads * width + _NOTES_BYTES
     return Grid(threads, lengths["row"] * threads, 16 * lengths["row"] * terms, {"M": width}, local_bytes, 128)
+
+
+def _chunks_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    return _search_grid({"row": lengths["row"] * lengths["chunk"], "candidate": chunk_rows(device)}, values, device)
 
 
 def _sort_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
@@ -71,18 +85,29 @@ FIND_DUPLICATES = _search_kernel(
     updates={"facts": "fact_name row"},
     variants={},
 )
-SELECT = _search_kernel(  # A row is a query, and a candidate is a row of the base.
+# In the next two, a row is a query, and a candidate is a row of the base.
+_LEAST = {"least_lows": "row chunk", "least_highs": "row chunk"}
+LEAST_BOUNDS = _search_kernel(
+    "least_bounds",
+    "row candidate fact_name chunk",
+    reads={"products": "row candidate", "query_facts": "fact_name row", "base_facts": "fact_name candidate"},
+    writes=_LEAST,
+    parameters={"filter_error": c_double},
+    grid=_chunks_grid,
+)
+SELECT = _search_kernel(
     "select",
-    "row candidate feature fact_name rank",
+    "row candidate feature fact_name rank chunk",
     reads={
         "queries": "row feature",
         "base": "candidate feature",
         "products": "row candidate",
         "base_facts": "fact_name candidate",
+        **_LEAST,
     },
     updates={"query_facts": "fact_name row", "keys": "row rank", "indices": "row rank"},
     parameters={"filter_error": c_double},
 )
 SORT = _search_kernel("sort", "row rank", updates={"keys": "row rank", "indices": "row rank"}, grid=_sort_grid)
 
-KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, SELECT, SORT)
+KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, LEAST_BOUNDS, SELECT, SORT)

@@ -6,6 +6,7 @@ bounds cannot rule out are then measured exactly. docs/nearest.md has the method
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..calls.placement import Demand
 from ..calls.recorder import Recorder
@@ -19,9 +20,10 @@ from ..core.rates import has_fast_doubles
 from ..gemm.forms import Factor
 from ..gemm.operation import multiply
 from .distances import find_centre
-from .kernels import DESCRIBE, FACTS, FIND_DUPLICATES, METRICS, PADDING, SELECT, SORT
+from .kernels import DESCRIBE, FACTS, FIND_DUPLICATES, LEAST_BOUNDS, METRICS, PADDING, SELECT, SORT, chunk_rows
 
 _BUCKETS_PER_ROW = 16  # in the hash table that finds duplicate rows
+_LEAST_CHUNKS = 16  # Fewer do not repay a launch that finds their least bounds.
 _LEAST_SIDE = 16  # of a block
 _PRODUCT_ROOM = 1 << 20  # bytes that a limit must leave for the filter's own packing
 
@@ -91,6 +93,11 @@ class _Search:
         self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
         # An odd multiple of the padding keeps neighbouring rows out of each other's sets of the cache.
         self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), "float32")
+        # Where the queries are too few to occupy the device, it first finds their least bounds in each chunk of rows.
+        self._chunk_rows, self._least = chunk_rows(device), []
+        chunks = ceil_div(most_rows, self._chunk_rows)
+        if m < device.compute_units * (16 if device.kind == "gpu" else 1) and chunks >= _LEAST_CHUNKS:
+            self._least = [recorder.temporary((most_queries, chunks + PADDING), "float64") for _ in range(2)]
 
     def record(self, distances: View, indices: View) -> None:
         recorder = self._recorder
@@ -118,18 +125,14 @@ class _Search:
             products = part(self._products, slice(queries.shape[0]), slice(base.shape[0]))
             factors = Factor(centred_queries), Factor(transposed(centred_base))
             multiply(recorder, *factors, None, c=products, mode=self._filter_mode)
-            recorder.launch(
-                SELECT,
-                queries=queries,
-                query_facts=query_facts,
-                base=base,
-                base_facts=base_facts,
-                products=products,
-                keys=keys,
-                indices=indices,
-                filter_error=self._filter_error,
-                metric=self._metric,
-            )
+            bounds: dict[str, Any] = {"products": products, "query_facts": query_facts, "base_facts": base_facts}
+            bounds |= {"filter_error": self._filter_error, "metric": self._metric}
+            chunks = slice(queries.shape[0]), slice(ceil_div(base.shape[0], self._chunk_rows))
+            lows, highs = [part(x, *chunks) for x in self._least] or (None, None)
+            bounds |= {"least_lows": lows, "least_highs": highs}
+            if self._least:
+                recorder.launch(LEAST_BOUNDS, **bounds)
+            recorder.launch(SELECT, queries=queries, base=base, keys=keys, indices=indices, **bounds)
         recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
 
     def _describe(self, rows: View, room: _Rows, hash_table: View | None) -> tuple[View, View, View]:
@@ -156,7 +159,8 @@ def _block_shape(m: int, n: int, k: int, wanted: int, device: Device, limit: int
     if device.kind == "cpu":
         most_queries, products, elements, room = 1024, max(2, device.compute_units // 2) << 20, 1 << 21, 192 << 20
     else:
-        most_queries, products, elements = 4096, 1 << 27, 1 << 26
+        products, elements = 1 << 27, 1 << 26
+        most_queries = max(4096, min(products // (n + 3 * PADDING), elements // (k + PADDING)))
         room = min(1 << 30, device.memory // 16, device.max_allocation)
     queries = ceil_div(m, ceil_div(m, most_queries))
     rows = max(1, min(n, products // queries, elements // k))
@@ -172,4 +176,5 @@ def _working_bytes(queries: int, rows: int, k: int, wanted: int) -> int:
     copies = 8 * (queries + rows + CENTRE_ROWS + 1) * k  # of the rows, on the host and on the device
     centred, products = 4 * (queries + rows) * (k + PADDING), 4 * queries * (rows + 3 * PADDING)
     facts_and_hashes, heaps = 192 * (max(queries, rows) + 2 * PADDING), 16 * queries * wanted
-    return copies + centred + products + facts_and_hashes + heaps + _PRODUCT_ROOM
+    least_bounds = queries * (rows + 17 * PADDING)  # two doubles for each chunk, of at least 16 rows
+    return copies + centred + products + facts_and_hashes + heaps + least_bounds + _PRODUCT_ROOM

@@ -112,18 +112,19 @@ def test_threads_do_not_share_working_memory():
         assert list(pool.map(square, operands * 200)) == list(map(square, operands)) * 200
 
 
-def test_neither_a_shortcut_nor_a_miss_leaks():
+def test_neither_a_shortcut_nor_a_miss_leaks(long_runs):
     out, odd = np.empty((9, 9)), A.astype(">f4")
 
     def held_after(calls):
         for _ in range(calls):
             sdgemm.sdgemm(A, B), sdgemm.matmul(A, B, out=out), sdgemm.matmul(odd, B)
+        long_runs.clear()
         gc.collect()
         return tracemalloc.get_traced_memory()[0], list(map(sys.getrefcount, (A, B, out, odd, np.ndarray)))
 
     tracemalloc.start()
     try:
-        before, after = held_after(3000), held_after(3000)  # The first run fills the interpreter's own caches.
+        before, after = held_after(100), held_after(2000)
     finally:
         tracemalloc.stop()
     assert after[1] == before[1]

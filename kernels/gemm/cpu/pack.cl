@@ -12,7 +12,7 @@
 // one run after the end of each panel.
 
 #include "gemm/cpu/panels.cl"
-#include "common/runs.cl"
+#include "gemm/cpu/means.cl"
 
 #define STORE_RUN(to, run) (*(GLOBAL factor_run*)(to) = (run))
 // The first line of the last run that `lines` lines need.
@@ -176,17 +176,15 @@ FUNCTION void PackStructured(Panels to, Source source, int lines, int depth, con
 
 #if DOUBLE_FACTORS
 
-typedef RUN_OF(Index) bits_run;
-#define BITS_OF_RUN(run) SAME_BITS(factor_run, bits_run, run)
-
 // Applies AboutMean to one run of a panel's lines, for a form that SKIPS_NAN. Lanes past `lines` stay as they are.
 FUNCTION void MaskRun(GLOBAL factor* at, int width, const factor_run* means, int lines, int depth, const int form) {
   bits_run mine;
   FOR_RUN(line) mine[line] = -(line < lines);
   for (int p = 0; p < depth; p++, at += width) {
-    const factor_run x = *(GLOBAL const factor_run*)at, centred = x - *means;
-    const factor_run value = form == PRESENT ? (factor_run)1 : form == MASKED ? centred : centred * centred;
-    *(GLOBAL bits_run*)at = (BITS_OF_RUN(value) & CONVERT(x == x, bits_run) & mine) | (BITS_OF_RUN(x) & ~mine);
+    const factor_run x = *(GLOBAL const factor_run*)at;
+    factor_run value = x;
+    RunAboutMeans(&value, means, form);
+    *(GLOBAL bits_run*)at = (BITS_OF_RUN(value) & mine) | (BITS_OF_RUN(x) & ~mine);
   }
 }
 

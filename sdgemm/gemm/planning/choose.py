@@ -13,7 +13,7 @@ from ..families import Thin
 from ..families.family import Family
 from ..families.packed_cpu import run_length
 from ..problem import Problem
-from .shapes import classify
+from .shapes import classify, is_structured
 from .shipped import FALLBACKS, shipped_rows
 from .tuned import load_tuning, tuning_file
 
@@ -31,7 +31,7 @@ def choose(problem: Problem, device: Device, path: str | Family | None, set_asid
         _check_operands(path, problem)
         return _first_legal([(path, "given")], device, problem.mode)
     shape = classify(problem, device)
-    choices = list(_shipped(device, problem.mode, shape))
+    choices = list(_shipped(device, problem.mode, shape, is_structured(problem)))
     if tuned := load_tuning(device).get((problem.mode, shape)):
         choices.insert(0, (tuned, f"tuned, in {tuning_file(device)}, shape class {shape!r}"))
     if path:
@@ -52,10 +52,10 @@ def shipped_family(device: Device, mode: str, shape: str) -> Family:
     return _first_legal(_worthwhile(_shipped(device, mode, shape), device), device, mode)[0]
 
 
-def _shipped(device: Device, mode: str, shape: str) -> Iterator[Choice]:
+def _shipped(device: Device, mode: str, shape: str, structured: bool = False) -> Iterator[Choice]:
     """Yield the shipped candidates for a mode and a shape class, the best first. Some may be illegal."""
     for scope, row in shipped_rows(device):
-        if shape in row.shapes and mode in row.modes:
+        if shape in row.shapes and mode in row.modes and (structured or not row.only_structured):
             yield row.family, f"shipped for {scope}, shape class {shape!r}"
     if device.is_native:
         yield Thin(threads=1, sums_per_thread=run_length(device)), "shipped for any device"

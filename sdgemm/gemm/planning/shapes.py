@@ -48,6 +48,11 @@ def classify(problem: Problem, device: Device) -> str:
     return _on_a_gpu(problem, device, shape)
 
 
+def is_structured(problem: Problem) -> bool:
+    """Return whether an operand is complex, symmetric, triangular or joined, and so is read one factor at a time."""
+    return problem.parts > 1 or any(x in _STRUCTURED for x in problem.forms)
+
+
 def _on_any_device(problem: Problem, device: Device) -> str:
     """Return one of the classes that CPUs and GPUs share, which `classify` may then refine."""
     m, n, k = problem.in_parts(problem.shape)[M:]
@@ -111,7 +116,7 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
     if round_up(short, 32) <= 0.85 * round_up(short, 64):
         return "slim"
     operands = [x for x in problem.arrays[:A2] if x]
-    if shape == "large" and short >= 512 and (problem.parts > 1 or any(x in _STRUCTURED for x in problem.forms)):
+    if shape == "large" and short >= 512 and is_structured(problem):
         return "repacked"
     if shape == "large" and any(x.item_size < 4 for x in operands):
         return "repacked" if short >= 2048 else "medium"

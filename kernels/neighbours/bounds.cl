@@ -1,0 +1,47 @@
+// Bounds the keys of a query and the rows of a block, from the filter's `products` and the facts of rows.cl.
+
+#include "neighbours/rows.cl"
+
+#define TURNS 16               // the number of vectors that a work-item bounds at once
+#define CHUNK (TURNS * LANES)  // the number of rows that a work-group bounds at once
+#define FACTOR (METRIC == SQEUCLIDEAN ? -2.0 : -1.0)
+
+// One query's row of the filter's products, and its own terms of the bounds.
+typedef struct {
+  GLOBAL const float* products;
+  double low, high, error, weight;
+  int kind, number;
+} Query;
+
+FUNCTION Query FindQuery(const Arguments* args, Index i) {
+#define OWN(which) FACT(args->query_facts, which)[i]
+  const Query query = {(GLOBAL const float*)(args->products.at + i * args->products.row),
+                       OWN(FACT_LOW),
+                       OWN(FACT_HIGH),
+                       args->filter_error * OWN(FACT_RADIUS),
+                       OWN(FACT_WEIGHT),
+                       (int)OWN(FACT_KIND),
+                       (int)i};
+  return query;
+}
+
+// A query's least lower or upper bound in each chunk of the block, as least_bounds.cl finds them.
+#define LEAST(array, i) ((GLOBAL double*)(args->array.at + (i) * args->array.row))
+
+#if M == 1
+#define VECTOR_AT(type, at) (*(at))
+#else
+#define VECTOR_AT(type, at) (*(const unaligned_##type*)(at))
+#endif
+
+// Returns upper or lower bounds on the keys of rows j to j + M - 1. The arrays are padded for reads past their ends.
+FUNCTION doubleM Bound(const Arguments* args, const Query* query, int j, const bool above) {
+  doubleM key = AddProduct(
+      VECTOR_AT(double, FACT(args->base_facts, above ? FACT_HIGH : FACT_LOW) + j) + (above ? query->high : query->low),
+      (doubleM)FACTOR, WIDEN(VECTOR_AT(float, query->products + j)));
+  if (METRIC == SQEUCLIDEAN) return key;
+  key += (above ? query->error : -query->error) * VECTOR_AT(double, FACT(args->base_facts, FACT_RADIUS) + j);
+  if (METRIC == INNER_PRODUCT) return key;
+  return key * query->weight * VECTOR_AT(double, FACT(args->base_facts, FACT_WEIGHT) + j) +
+         (above ? 1 + 0x1p-46 : 1 - 0x1p-46);
+}

@@ -1,0 +1,29 @@
+// Finds each query's least lower bound and least upper bound in each chunk of a block of the base. select.cl gives a
+// query to one work-group, so with few queries this lets the whole device share the reading of the `products`.
+
+#include "neighbours/bounds.cl"
+
+FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
+  UNPACK_ARGUMENTS;
+  LOCAL_ARRAY(memory);
+  LOCAL double* shared = (LOCAL double*)memory;
+  FOR_MY_GROUPS_SHARE(share, (Index)args->rows * args->chunks) {
+    const int i = share / args->chunks, chunk = share % args->chunks;
+    const Query query = FindQuery(args, i);
+    doubleM least[2] = {INFINITE, INFINITE};
+    FOR_UNROLLED(int turn = 0, j = chunk * CHUNK + LOCAL_ID * M; turn < TURNS; turn++, j += LANES)
+      FOR_UNROLLED(int above = 0; above < 2; above++) {
+        const doubleM bounds = Bound(args, &query, MIN(j, args->candidates - 1), above);
+        FOR_LANES {
+          const double bound = LANE_OF(bounds, lane), known = bound == bound ? bound : above ? INFINITE : -INFINITE;
+          if (j + lane < args->candidates && known < LANE_OF(least[above], lane)) LANE_OF(least[above], lane) = known;
+        }
+      }
+    Publish(shared, least, 2);
+    for (int above = LOCAL_ID; above < 2; above += THREADS) {
+      double lowest = INFINITE;
+      for (int lane = 0; lane < LANES; lane++) lowest = MIN(lowest, shared[above * LANES + lane]);
+      (above ? LEAST(least_highs, i) : LEAST(least_lows, i))[chunk] = lowest;
+    }
+  }
+}
