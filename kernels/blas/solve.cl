@@ -1,7 +1,8 @@
 // Solves a diagonal block of a triangular system by forward substitution: unknowns = matrix⁻¹ unknowns. The matrix is
 // lower triangular, and has up to MOST_ROWS rows. `rounded`, if there is one, gets the unknowns in single precision.
 //
-// A work-item solves for M columns, which stay in float64 throughout.
+// A work-item solves for M columns, which stay in float64 throughout. If a GPU has a work-group for each column, its
+// work-items take a row each.
 
 #include "common/arrays.cl"
 
@@ -60,6 +61,32 @@ FULL_WIDTH FUNCTION void Solve(const Arguments* args, LOCAL const double* bands,
   }
 }
 
+#if THREADS == MOST_ROWS
+// Solves for column j, with the same arithmetic as Solve. Every work-item that needs a band's unknowns finds them itself,
+// from the sums that the band's own work-items have left in `rests`.
+FUNCTION void SolveTogether(const Arguments* args, LOCAL const double* bands, LOCAL double* rests, int j) {
+  const int i = LOCAL_ID, my_top = i / BAND * BAND;
+  LOCAL const double* my_row = bands + BAND_START(my_top) + i % BAND;
+  double rest = ReadLanes(AT(args->unknowns, MIN(i, args->rows - 1), j), 0, 1);
+  FOR_ROLLED(int top = 0; top < args->rows; top += BAND) {
+    if (my_top == top) rests[i] = rest;
+    BARRIER();
+    if (my_top < top) continue;
+    LOCAL const double* band = bands + BAND_START(top);
+    double x[BAND];
+    FOR_BAND(r) x[r] = rests[top + r];
+    FOR_BAND(p) {
+      x[p] /= band[(top + p) * BAND + p];
+      FOR_BAND(r)
+        if (r > p) x[r] = AddProduct(x[r], -band[(top + p) * BAND + r], x[p]);
+      if (my_top > top) rest = AddProduct(rest, -my_row[(top + p) * BAND], x[p]);
+      else if (i == top + p) rest = x[p];
+    }
+  }
+  if (i < args->rows) WriteUnknowns(args, i, j, 1, rest);
+}
+#endif
+
 #else
 
 #include "common/complex.cl"
@@ -103,6 +130,12 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   LOCAL_ARRAY(memory);
   WidenMatrix(args, (LOCAL double*)memory);
   BARRIER();
+#if THREADS == MOST_ROWS
+  if (GROUP_COUNT == args->columns) {
+    SolveTogether(args, (LOCAL double*)memory, (LOCAL double*)memory + BAND_START(MOST_ROWS), GROUP_ID);
+    return;
+  }
+#endif
   FOR_MY_SHARE(share, CEIL_DIV(args->columns, M)) Solve(args, (LOCAL double*)memory, share * M);
 #endif
 }

@@ -95,6 +95,7 @@ FULL_WIDTH FUNCTION void Select(const Arguments* args, const Query* query, Heap 
   double ceiling = INFINITE;
   // If rows came ever nearer, each would need an exact key. So after `patience` exact keys, a ceiling is found.
   int patience = args->ranks > CHUNK ? -1 : worst.row == NO_ROW ? 0 : args->ranks + 8;
+  if (patience == 0) ceiling = Ceiling(args, query, notes), patience = -1;
   for (int e = LOCAL_ID; e < REMEMBERED; e += THREADS) notes->rejected[e] = -1;
   for (int first = 0; first < args->candidates; first += CHUNK) {
     const double limit = Limit(worst, ceiling);

@@ -12,11 +12,13 @@ SCALE = elementwise("blas/scale", reads="source", scalars=("alpha", "beta", "alp
 
 
 def _substitution_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
-    """Give each thread of a GPU one column, and each core of a CPU a vector of them."""
+    """Give each core of a CPU a vector of columns, and each thread of a GPU one, or if they are few each work-group."""
     on_cpu, parts = device.kind == "cpu", 2 if values["is_complex"] else 1
     width = max(2, device.vector_width) if on_cpu and parts == 1 else 1
     items, work = ceil_div(lengths["column"], width), 4 * parts * parts * prod(lengths.values())
-    return Grid(1 if on_cpu else 64, items, work, {"M": width}, local_bytes=4 * SOLVE_ROWS * (SOLVE_ROWS + 8))
+    if not on_cpu and parts == 1 and items <= 4 * device.compute_units:
+        items *= SOLVE_ROWS
+    return Grid(1 if on_cpu else SOLVE_ROWS, items, work, {"M": width}, local_bytes=4 * SOLVE_ROWS * (SOLVE_ROWS + 10))
 
 
 SUBSTITUTE = KernelSpec(

@@ -57,6 +57,9 @@ def data(kind, rows, width, seed):
     if kind == "special":
         x.flat[random.integers(x.size, size=6)] = random.choice(SPECIALS, 6)
         x[random.integers(rows)] = 0
+    if kind == "spoilt":  # Most rows are zeros of either sign, or hold Inf or NaN.
+        x[::4] *= 0
+        x[2::8, 0], x[6::8, -1], x[3::4, :2] = np.inf, np.nan, np.copysign(np.inf, x[3::4, :2])
     return {
         "far": x + 10_000,
         "two far clusters": x + np.float32(10_000) * random.choice([-1, 1], (rows, 1)).astype("f4"),
@@ -72,7 +75,7 @@ def data(kind, rows, width, seed):
 
 
 KINDS = ["normal", "far", "two far clusters", "duplicates", "one bit apart", "ties", "rough", "special", "tiny"]
-KINDS += ["subnormal", "huge", "whole range"]
+KINDS += ["subnormal", "huge", "whole range", "spoilt"]
 
 
 @pytest.mark.on_pocl("on-device-subnormal-inner-product")
@@ -114,6 +117,14 @@ def test_a_large_search(kind, metric, order):
     assert np.array_equal(indices, likely[:, :10])
     for query in (0, 549, 1099):
         assert_same_bits(distances[query], truth(queries[[query]], base[likely[query]], 10, metric)[0][0])
+
+
+@pytest.mark.parametrize(("metric", "values"), crossed(METRICS, ["normal", "ties", "special", "spoilt"]))
+@pytest.mark.parametrize("k", [1, 9])
+def test_one_query_in_a_long_base(device, metric, values, k):
+    base = data(values, 9000, 3, 2)
+    for query in data(values, 8, 3, 1)[:: 2 if values == "spoilt" else 8, None]:
+        assert_right(nearest(query, base, k, metric=metric, device=device), query, base, k, metric)
 
 
 def truth_in_float64(queries, base, metric):

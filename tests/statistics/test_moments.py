@@ -54,6 +54,15 @@ def test_results_are_the_true_ones_at_any_offset(kind, rows, columns):
     assert_true(pickle.loads(pickle.dumps(moments)), x)
 
 
+@pytest.mark.on_pocl
+def test_long_narrow_data_whose_slices_are_exact_only_in_places(device):
+    x = np.random.default_rng(0).integers(-99, 99, (25_000, 3)).astype("f4")
+    x[5000:9000, 0], x[-100:, 2] = np.exp(8 * rough(4000) % 40), 1e-30
+    assert_true(Moments(3, device=device).update(x), x)
+    x[20_000, 0], x[[10, 24_000], 1] = np.inf, (np.inf, -np.inf)
+    assert_same_bits(Moments(3, device=device).update(x).mean()[:2], np.array([np.inf, np.nan]))
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_heavy_tails_beside_plain_columns(order):
     x = np.random.default_rng(0).standard_normal((4500, 19), np.float32)

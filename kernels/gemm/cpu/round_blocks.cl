@@ -44,14 +44,14 @@ FUNCTION bool TryResult(const Job* job, const Operands* operands, const Target* 
 }
 
 #if !RESIDUES
-// Does what TryResult does for a whole row of the block, in a loop that the compiler turns into vectors. The results
-// must be real and have one slice. It stores all of them or none.
-FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
+// Does what TryResult does for `count` neighbours in a row, in a loop that the compiler turns into vectors. The
+// results must be real and have one slice. It stores all of them or none.
+FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j, int count) {
   const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m + j;
   const double* pairs = FindPair(job, target->scratch, target->task, i, j);
   double results[COLUMNS];
   int doubts = 0;
-  NO_UNROLL _Pragma("clang loop vectorize(enable)") for (int e = 0; e < COLUMNS; e++) {
+  NO_UNROLL _Pragma("clang loop vectorize(enable)") for (int e = 0; e < count; e++) {
     const double offset = row->norm * columns[e].norm, rounding = RoundingOfLow(offset, job->k);
     Estimate sum = {pairs[e] - offset, 0, LosesNothing(rounding, row, columns + e) ? 0 : job->k * rounding};
     sum.low = TwoSum(&sum.high, pairs[e + PAIR_GAP]);
@@ -59,7 +59,7 @@ FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j) {
     RoundBothEnds(&sum, results + e, &most);
     doubts += results[e] != most;
   }
-  if (!doubts) StoreRun(job, target, i, j, COLUMNS, results);
+  if (!doubts) StoreRun(job, target, i, j, count, results);
   return !doubts;
 }
 #endif
@@ -120,7 +120,8 @@ KERNEL void ENTRY(PARAMETERS) {
       any = 0;
       for (int r = 0; r < ROWS; any |= open[r++]) {
 #if !RESIDUES
-        if (open[r] == (1u << COLUMNS) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left))
+        const int count = MIN(COLUMNS, job->n - left);
+        if (open[r] == (1u << count) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left, count))
           open[r] = 0;
 #endif
         FOR_BITS(c, open[r] & (PARTS == 2 ? 0x5555 : ~0u))

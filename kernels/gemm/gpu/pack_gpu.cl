@@ -22,6 +22,23 @@ FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int dept
     }
 }
 
+// Does the same, but reads a real square that lies wholly in one of a structured operand's arrays as a plain one.
+FUNCTION void ReadAnySquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
+#if SHAPED
+  const int form = FORM_OF(type);
+  if (!IS_COMPLEX(type) && (form == SYMMETRIC || form == JOINED) && ELEMENT_OF(type) == SECOND_OF(type)) {
+    const bool in_first = OffDiagonal(Advance(source, PACK_EDGE - 1, 0), type) >= 0;
+    const bool in_second = OffDiagonal(Advance(source, 0, PACK_EDGE - 1), type) < 0;
+    if (in_second) source.at = FindSecond(source, type), source.line = source.second_line, source.k = source.second_k;
+    if (in_first || in_second) {
+      ReadSquare(square, source, lines, depth, ELEMENT_OF(type));
+      return;
+    }
+  }
+#endif
+  ReadSquare(square, source, lines, depth, type);
+}
+
 KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   LOCAL_ARRAY(square);
@@ -34,8 +51,8 @@ KERNEL void ENTRY(PARAMETERS) {
   const int line = GROUP_ID % down * PACK_EDGE - (is_a ? 0 : a_lines);
 
   const Operands operands = FIND_OPERANDS(task);
-  if (is_a) ReadSquare(square, Advance(operands.a, line, first), job->m - line, job->k - first, TYPE_A);
-  else ReadSquare(square, Advance(operands.b, line, first), job->n - line, job->k - first, TYPE_B);
+  if (is_a) ReadAnySquare(square, Advance(operands.a, line, first), job->m - line, job->k - first, TYPE_A);
+  else ReadAnySquare(square, Advance(operands.b, line, first), job->n - line, job->k - first, TYPE_B);
   BARRIER();
 
   const int width = is_a ? TILE_ROWS : TILE_COLUMNS;

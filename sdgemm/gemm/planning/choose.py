@@ -12,10 +12,12 @@ from ...core.errors import DeviceError
 from ..families import Thin
 from ..families.family import Family
 from ..families.packed_cpu import run_length
-from ..problem import Problem
+from ..problem import K, Problem
 from .shapes import classify, is_structured
 from .shipped import FALLBACKS, shipped_rows
 from .tuned import load_tuning, tuning_file
+
+_LEAST_PACKED_DEPTH = 8  # Shorter sums would be mostly the padding of their panels.
 
 Choice = tuple[Family, str]  # a family, and the words by which `explain` says where its parameters came from
 
@@ -31,7 +33,8 @@ def choose(problem: Problem, device: Device, path: str | Family | None, set_asid
         _check_operands(path, problem)
         return _first_legal([(path, "given")], device, problem.mode)
     shape = classify(problem, device)
-    choices = list(_shipped(device, problem.mode, shape, is_structured(problem)))
+    structured = is_structured(problem) and problem.shape[K] * problem.parts >= _LEAST_PACKED_DEPTH
+    choices = list(_shipped(device, problem.mode, shape, structured))
     if tuned := load_tuning(device).get((problem.mode, shape)):
         choices.insert(0, (tuned, f"tuned, in {tuning_file(device)}, shape class {shape!r}"))
     if path:

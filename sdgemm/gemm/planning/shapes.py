@@ -16,7 +16,7 @@ SHAPE_CLASSES = {
     "vector-across": "one row or column, the matrix lying across k",
     "thin": "up to 16 rows or columns",
     "tiny": "up to 16 x 16",
-    "small": "up to 32 x 32",
+    "small": "up to 32 x 32, or on a GPU a correctly-rounded product with few larger tiles",
     "medium": "a side of up to 64, short sums, or too few large tiles to fill the device evenly",
     "large": "whatever fits no other class",
     "shallow": "sums so short that storing the results takes most of the time",
@@ -77,7 +77,10 @@ def _on_any_device(problem: Problem, device: Device) -> str:
         has_fast_rival = has_fast_doubles(device) or problem.mode == INTEGER
         least_side = 128 if has_fast_rival else 32
         least_work = 1 << 27 if has_fast_rival else 1 << 21
-        return "large" if min(short, k) >= least_side and prod(problem.shape) >= least_work else "medium"
+        if min(short, k) >= least_side and prod(problem.shape) >= least_work:
+            return "large"
+        tiles = prod(problem.shape[:M]) * ceil_div(m, 64) * ceil_div(n, 64) * ceil_div(k, SEGMENT)
+        return "small" if problem.mode == CORRECTLY_ROUNDED and tiles < 4 * device.compute_units else "medium"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
     return "medium" if short <= 64 or k <= 256 or not fills_device else "large"
 
