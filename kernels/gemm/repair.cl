@@ -14,20 +14,38 @@ FUNCTION bool VisitRun(const Job* job, const Operands* operands, Target target, 
 }
 #endif
 
+// Returns whether the next BLOCK factors of a line are float32 elements as they stand, and so clear of any diagonal.
+FUNCTION bool AreFloats(Source source, const int type) {
+#if SHAPED
+  if (FORM_OF(type) == TRIANGULAR && ELEMENT_OF(type) == FLOAT32 && !IS_COMPLEX(type))
+    return source.flags & BEFORE ? OffDiagonal(source, type) <= -BLOCK : OffDiagonal(source, type) > 0;
+#endif
+  return type == FLOAT32;
+}
+
+// Adds one block of terms, of which `count` may exist.
+FUNCTION doubleM AddBlock(const Job* job, doubleM sum, Source x, Source y, int count) {
+  if (!HasTerms(x, 1, count, TYPE_A) || !HasTerms(y, 1, count, TYPE_B)) return sum;
+  runningM running = BeginBlock(sum);
+  if (count == BLOCK && AreFloats(x, TYPE_A) && AreFloats(y, TYPE_B)) {
+    FOR_UNROLLED(int p = 0; p < BLOCK; p++)
+      running = MultiplyAdd(running, Read(Advance(x, 0, p).at, FLOAT32), Read(Advance(y, 0, p).at, FLOAT32));
+  } else {
+    FOR_ROLLED(int p = 0; p < count; p++)
+      if (IsTerm(job, x, y, p))
+        running = MultiplyAdd(running, ReadFactor(Advance(x, 0, p), TYPE_A), ReadFactor(Advance(y, 0, p), TYPE_B));
+  }
+  return EndBlock(sum, running);
+}
+
 FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j) {
   for (int column = j * PARTS; column < (j + 1) * PARTS; column++) {
     doubleM sum = ReadDouble(AT(target.cd, job->cd, i, column));
     if (sum == sum) continue;
     sum = 0.0;
-    for (int first = 0; first < operands->k && sum == sum; first += BLOCK) {
-      runningM running = BeginBlock(sum);
-      for (int p = first; p < MIN(first + BLOCK, operands->k); p++) {
-        const Source x = Advance(operands->a, i, p), y = Advance(operands->b, column, p);
-        if (HasTerms(x, 1, 1, TYPE_A) && HasTerms(y, 1, 1, TYPE_B))
-          running = MultiplyAdd(running, ReadFactor(x, TYPE_A), ReadFactor(y, TYPE_B));
-      }
-      sum = EndBlock(sum, running);
-    }
+    for (int p = 0; p < operands->k && sum == sum; p += BLOCK)
+      sum =
+          AddBlock(job, sum, Advance(operands->a, i, p), Advance(operands->b, column, p), MIN(BLOCK, operands->k - p));
     Write(job, &target, i, column, 1, sum);
   }
 }
