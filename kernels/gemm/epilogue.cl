@@ -54,8 +54,8 @@ FUNCTION void StoreRun(const Job* job, const Target* target, int i, int j, int c
 }
 #endif
 
-// Returns a complex result, by textbook products. It needs both of its sums at once, so the kernels that multiply leave
-// it to a later one, such as fold.cl.
+// Returns a complex result, by textbook products. It needs both of its sums at once, so most kernels that multiply
+// leave it to fold.cl.
 FUNCTION Complex ComplexEpilogue(const Job* job, const Target* target, int i, int j, Complex sum) {
   const Complex alpha = {job->scalars.alpha, job->scalars.alpha_imaginary};
   const Complex beta = {job->scalars.beta, job->scalars.beta_imaginary};

@@ -52,11 +52,6 @@ class Problem(NamedTuple):
         cd = self.arrays[CD]
         return cd is not None and cd.dtype == SUPERACCUMULATOR
 
-    @property
-    def ends_in_fold(self) -> bool:
-        """Whether the fold kernel must store the results. Product kernels store only whole tiles of real ones."""
-        return self.parts > 1 or self.triangle.sign != 0 or self.has_triangular_operand
-
     def in_parts(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """Return the shape of the real product that computes a block, in which n and k count parts of numbers."""
         return (*shape[:N], shape[N] * self.parts, shape[K] * self.parts)

@@ -29,10 +29,26 @@ FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL c
         const int other = (unsigned)LOCAL_ID / length + (first + s) * stride;
         const int r = along_rows ? other : along, v = along_rows ? along : other;
         const int i = tile.top + r, j = tile.left + v;
-        if (checked && (i >= job->m || j >= job->n)) continue;
+        if (checked && (i >= job->m || j >= job->n || !IsWanted(job, i, j, 1, 1))) continue;
         if (writing) Write(job, target, i, j, 1, results[s]);
         else results[s] = Epilogue(job, target, i, j, 1, sums[r * SUM_PITCH + v]);
       }
+  }
+}
+
+// Does the same for the final results of a complex product, each of which has two neighbouring sums.
+FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL const double* sums, bool along_rows) {
+  GLOBAL const char* carry = target.carry;
+  target.carry = 0;
+  _Pragma("unroll 2") for (unsigned e = LOCAL_ID; e < TILE_ROWS * TILE_COLUMNS / 2; e += THREADS) {
+    const int r = along_rows ? e / (TILE_COLUMNS / 2) : e % TILE_ROWS;
+    const int v = 2 * (along_rows ? e % (TILE_COLUMNS / 2) : e / TILE_ROWS), i = tile.top + r, j = tile.left + v;
+    if (i >= job->m || j >= job->n || !IsWanted(job, i, j, 1, 1)) continue;
+    double parts[2];
+    FOR_PARTS
+      parts[part] =
+          AddDoubles(carry ? ReadDouble(AT(carry, job->carry, i, j + part)) : 0.0, sums[r * SUM_PITCH + v + part]);
+    StoreResult(job, &target, i, j / 2, parts);
   }
 }
 
@@ -136,8 +152,13 @@ KERNEL void ENTRY(PARAMETERS) {
 
   const Target target = FIND_TARGET(tile.task);
   const Strides strides = cd ? job->cd : job->c;
-  const bool whole = tile.top + TILE_ROWS <= job->m && tile.left + TILE_COLUMNS <= job->n;
-  if (job->m > 1 && ABS(strides.row) < ABS(strides.column)) {
+  const int bottom = tile.top + TILE_ROWS - 1, right = tile.left + TILE_COLUMNS - 1;
+  const bool whole = bottom < job->m && right < job->n && IsWanted(job, bottom, tile.left, 1, 1) &&
+                     IsWanted(job, tile.top, right, 1, 1);
+  const bool along_rows = job->m == 1 || ABS(strides.row) >= ABS(strides.column);
+  if (PARTS == 2 && job->final) {
+    StoreComplexTile(job, target, tile, finished, along_rows);
+  } else if (!along_rows) {
     StoreTile(job, &target, tile, finished, false, true);
   } else if (whole && target.alpha == 1 && target.beta == 0) {
     // A constant alpha and beta save float64 operations, each of which would queue behind other warps' Mmas.

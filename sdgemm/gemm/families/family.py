@@ -64,6 +64,10 @@ class Family(ABC):
         """
         return False
 
+    def ends_in_fold(self, problem: Problem) -> bool:
+        """Return whether the fold kernel must store the results. Most families store only whole tiles of real ones."""
+        return problem.parts > 1 or problem.triangle.sign != 0 or problem.has_triangular_operand
+
     def takes(self, problem: Problem) -> bool:
         """Return whether the family's kernels can read the problem's operands."""
         return True

@@ -12,6 +12,7 @@ from ...core.launch import Launch
 from ..fields import form_of
 from ..forms import COMPUTED
 from ..job import Job
+from ..problem import Problem
 from .panels import OnPanels
 from .pipeline import Pipelined
 
@@ -65,6 +66,9 @@ class Tensor(Pipelined):
     def is_emulated(self, device: Device) -> bool:
         return emulates_mma(device)
 
+    def ends_in_fold(self, problem: Problem) -> bool:
+        return problem.has_triangular_operand  # Its sums must be repaired first.
+
     def slowness(self, device: Device) -> int:
         return 256 if emulates_mma(device) else 1
 
@@ -105,7 +109,7 @@ class Tensor(Pipelined):
 class PackedTensor(Tensor, OnPanels):
     """Packs both operands into panels first, and then multiplies as Tensor does.
 
-    It suits large products whose operands would be slow to read tile by tile, such as symmetric and complex ones.
+    It suits products whose operands would be slow to read tile by tile, such as symmetric and complex ones.
     """
 
     path = "packed-tensor"

@@ -151,11 +151,12 @@ class ProductPlan(Plan):
             if problem.has_triangular_operand:
                 yield repair_launch(job, self.device)
 
+        ends_in_fold = is_last and self.family.ends_in_fold(problem)
         # At each level, `job` computes that level's sums from number `first` on, and has yet to be launched.
         for level, level_count in enumerate(workspace.sums_per_level):
             count, continues_group = job.slices, first % GROUP != 0
             # A lone segment goes straight onto the running total. Anything else must be summed apart first.
-            apart = continues_group if level else problem.has_triangular_operand or (is_last and problem.ends_in_fold)
+            apart = continues_group if level else problem.has_triangular_operand or ends_in_fold
             if count > 1 or apart:
                 yield from run(job._replace(cd=planes(workspace.planes[level])))
                 job = fold._replace(shape=(*sums, count), a=planes(workspace.planes[level]))

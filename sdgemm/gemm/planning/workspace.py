@@ -34,14 +34,15 @@ def lay_out_workspace(
     if problem.mode == CORRECTLY_ROUNDED:
         return ExactWorkspace.of(block, k, family, device, size)
     counts = sums_per_level(k, segment)[:-1]
-    if problem.ends_in_fold and not counts:
+    ends_in_fold = family.ends_in_fold(problem)
+    if ends_in_fold and not counts:
         counts = [1]
     plane = ITEM_SIZES[problem.sum_type] * prod(block[:K])
     planes, totals = [], []
     at_once = ceil_div(block[K], segment)  # the sums of this level that one step gives each result
     for level, count in enumerate(counts):
         planes.append(size)
-        size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0 or problem.ends_in_fold)
+        size += round_up(plane * at_once, ALIGNMENT) * (at_once > 1 or level > 0 or ends_in_fold)
         totals.append(size)
         size += round_up(plane, ALIGNMENT) * (at_once < min(count, GROUP))
         at_once = ceil_div(at_once, GROUP)
