@@ -22,22 +22,40 @@ FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int dept
     }
 }
 
-// Does the same, but reads a real square that lies wholly in one of a structured operand's arrays as a plain one.
+#if SHAPED && THREADS == 2 * PACK_EDGE
+
+// Does the same, and spares most of the arithmetic on indices if the square lies wholly on one side of any diagonal. A
+// work-item's factors are then two apart, and all come from one array and one part of a number. So only its pointers
+// need to move.
 FUNCTION void ReadAnySquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
-#if SHAPED
-  const int form = FORM_OF(type);
-  if (!IS_COMPLEX(type) && (form == SYMMETRIC || form == JOINED) && ELEMENT_OF(type) == SECOND_OF(type)) {
-    const bool in_first = OffDiagonal(Advance(source, PACK_EDGE - 1, 0), type) >= 0;
-    const bool in_second = OffDiagonal(Advance(source, 0, PACK_EDGE - 1), type) < 0;
-    if (in_second) source.at = FindSecond(source, type), source.line = source.second_line, source.k = source.second_k;
-    if (in_first || in_second) {
-      ReadSquare(square, source, lines, depth, ELEMENT_OF(type));
-      return;
-    }
+  const bool is_plain = FORM_OF(type) == PLAIN;
+  const bool is_before = !is_plain && OffDiagonal(Advance(source, 0, PACK_EDGE - 1), type) < 0;
+  if (IS_PLAIN(type) || !(is_plain || is_before || OffDiagonal(Advance(source, PACK_EDGE - 1, 0), type) > 0)) {
+    ReadSquare(square, source, lines, depth, type);
+    return;
   }
-#endif
-  ReadSquare(square, source, lines, depth, type);
+  const bool is_second = is_before && (FORM_OF(type) == SYMMETRIC || FORM_OF(type) == JOINED);
+  const Index line_stride = is_second ? source.second_line : source.line,
+              k_stride = is_second ? source.second_k : source.k;
+  const bool along_k = ABS(k_stride) <= ABS(line_stride);
+  const Index step =
+      along_k ? (2 >> (IS_COMPLEX(type) & IS_B(type))) * line_stride : (2 >> IS_COMPLEX(type)) * k_stride;
+  const int near = (unsigned)LOCAL_ID % PACK_EDGE, far = (unsigned)LOCAL_ID / PACK_EDGE;
+  const int line = along_k ? far : near, p = along_k ? near : far;
+  const int present = near >= (along_k ? depth : lines) ? 0 : (along_k ? lines : depth) - far;
+  source = Advance(source, line, p);
+  float values[PER_THREAD];
+  FOR_UNROLLED(int turn = 0; turn < PER_THREAD; turn++) {
+    values[turn] = 2 * turn < present ? ReadFactor(source, type) : 0;
+    source.at += step, source.first += step, source.second += step;
+  }
+  FOR_UNROLLED(int turn = 0; turn < PER_THREAD; turn++)
+    square[p * (PACK_EDGE + 1) + line + 2 * turn * (along_k ? 1 : PACK_EDGE + 1)] = values[turn];
 }
+
+#else
+#define ReadAnySquare ReadSquare
+#endif
 
 KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
