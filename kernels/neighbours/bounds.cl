@@ -45,3 +45,12 @@ FUNCTION doubleM Bound(const Arguments* args, const Query* query, int j, const b
   return key * query->weight * VECTOR_AT(double, FACT(args->base_facts, FACT_WEIGHT) + j) +
          (above ? 1 + 0x1p-46 : 1 - 0x1p-46);
 }
+
+// Returns the best key that rows of these two kinds can have. NaN is the worst of all keys.
+FUNCTION double BestKey(int x, int y) {
+  const bool has_zero = x == ALL_ZERO || y == ALL_ZERO, has_inf = x == HOLDS_INF || y == HOLDS_INF;
+  if (x == HOLDS_NAN || y == HOLDS_NAN) return INFINITE - INFINITE;
+  if (METRIC == SQEUCLIDEAN) return has_inf ? INFINITE : 0;
+  if (METRIC == COSINE) return has_zero ? 1 : has_inf ? INFINITE - INFINITE : 0;
+  return has_zero ? 0 : -INFINITE;
+}

@@ -3,6 +3,12 @@
 
 #include "neighbours/bounds.cl"
 
+// Returns a lower bound on the key of row j, for which the filter gives none. A key that must be NaN counts as Inf.
+FUNCTION double BoundByKind(const Arguments* args, const Query* query, int j) {
+  const double best = BestKey(query->kind, (int)FACT(args->base_facts, FACT_KIND)[j]);
+  return best == best ? best : INFINITE;
+}
+
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   UNPACK_ARGUMENTS;
   LOCAL_ARRAY(memory);
@@ -15,8 +21,10 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
       FOR_UNROLLED(int above = 0; above < 2; above++) {
         const doubleM bounds = Bound(args, &query, MIN(j, args->candidates - 1), above);
         FOR_LANES {
-          const double bound = LANE_OF(bounds, lane), known = bound == bound ? bound : above ? INFINITE : -INFINITE;
-          if (j + lane < args->candidates && known < LANE_OF(least[above], lane)) LANE_OF(least[above], lane) = known;
+          if (j + lane >= args->candidates) continue;
+          double bound = LANE_OF(bounds, lane);
+          if (!above && !(bound > -INFINITE)) bound = BoundByKind(args, &query, j + lane);
+          if (bound < LANE_OF(least[above], lane)) LANE_OF(least[above], lane) = bound;
         }
       }
     Publish(shared, least, 2);

@@ -61,15 +61,6 @@ FUNCTION double Limit(Neighbour worst, double ceiling) {
   return ceiling < INFINITE && !(worst.key < ceiling) ? ceiling : worst.key;
 }
 
-// Returns the best key that rows of these two kinds can have. NaN is the worst of all keys.
-FUNCTION double BestKey(int x, int y) {
-  const bool has_zero = x == ALL_ZERO || y == ALL_ZERO, has_inf = x == HOLDS_INF || y == HOLDS_INF;
-  if (x == HOLDS_NAN || y == HOLDS_NAN) return INFINITE - INFINITE;
-  if (METRIC == SQEUCLIDEAN) return has_inf ? INFINITE : 0;
-  if (METRIC == COSINE) return has_zero ? 1 : has_inf ? INFINITE - INFINITE : 0;
-  return has_zero ? 0 : -INFINITE;
-}
-
 // Returns whether a key would enter the heap, if it came from a later row than all that are there.
 FUNCTION bool WouldEnter(double key, Neighbour worst) {
   const Neighbour later = {key, NO_ROW - 1};

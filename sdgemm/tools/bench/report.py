@@ -94,7 +94,7 @@ def _plot_sweep(report: dict[str, Any], figure: Any) -> None:
         axes.scatter(figures["geometric_mean"], row, s=120, color="black", marker="|")
     axes.axvline(1, color="black", linewidth=0.8, zorder=0)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}")
     axes.set_yticks(range(len(routines)), list(routines))
     axes.set(xlabel="times as fast as its peer; a bar marks the geometric mean")
     axes.invert_yaxis()
