@@ -1,7 +1,8 @@
 """The routine of nearest. It walks over the base in blocks, and keeps each query's nearest rows in a heap.
 
 For each block, a fast product of the rows, called the filter, bounds every pair's distance. Only the pairs that those
-bounds cannot rule out are then measured exactly. docs/nearest.md has the method and its bounds.
+bounds cannot rule out are then measured exactly. A search keeps the least keys, where a key is the metric's value,
+or for the inner product its negative. docs/nearest.md has the method and its bounds.
 """
 
 from collections.abc import Mapping
@@ -43,17 +44,19 @@ class Nearest(Routine):
     def record(self, recorder: Recorder) -> list[View]:
         given, base = recorder.views["queries"], recorder.views["base"]
         queries = _as_matrix(given)
-        (m, k), (n, other_k) = rows_of_floats("queries", queries, "nearest"), rows_of_floats("base", base, "nearest")
-        if k != other_k or not k:
+        m, features = rows_of_floats("queries", queries, "nearest")
+        n, base_features = rows_of_floats("base", base, "nearest")
+        if features != base_features or not features:
             raise ValueError(
-                f"queries has rows of length {k}, and base of length {other_k}. Pass rows of one length, above 0."
+                f"queries has rows of length {features}, and base of length {base_features}. "
+                "Pass rows of one length, above 0."
             )
         if self.wanted > n:
             cure = f"k={n} or less" if n else "a base with rows"
             raise ValueError(f"k is {self.wanted}, and base has {n} rows. Pass {cure}.")
         results = [recorder.new((*given.shape[:-1], self.wanted), dtype) for dtype in ("float64", "int64")]
         if m:
-            device = recorder.use_one_device(Demand(flops=2 * m * n * k, bytes=4 * (m + n) * k))
+            device = recorder.use_one_device(Demand(flops=2 * m * n * features, bytes=4 * (m + n) * features))
             _Search(recorder, device, self, queries, base).record(*map(_as_matrix, results))
         return results
 
@@ -64,14 +67,15 @@ def _as_matrix(view: View) -> View:
 
 
 class _Rows:
-    """Room for one block of the queries or of the base, and for what the search finds out about its rows."""
+    """The temporaries for one block of the queries or of the base: its rows, and what the search finds about them."""
 
     def __init__(self, recorder: Recorder, device: Device, source: View, most: int) -> None:
-        k = source.shape[1]
+        features = source.shape[1]
         # The native engine's kernels read only float32 with no gaps. A GPU's read any type and any stride.
         is_readable = not device.is_native or (source.dtype == "float32" and source.layout.broadcast_strides[1] == 4)
-        self.copy = None if is_readable and recorder.is_in_reach(source) else recorder.temporary((most, k), "float32")
-        self.centred = recorder.temporary((most, round_up(k, PADDING)), "float32")
+        needs_copy = not (is_readable and recorder.is_in_reach(source))
+        self.copy = recorder.temporary((most, features), "float32") if needs_copy else None
+        self.centred = recorder.temporary((most, round_up(features, PADDING)), "float32")
         self.facts = recorder.temporary((len(FACTS), round_up(most, PADDING) + PADDING), "float64")
 
 
@@ -80,16 +84,17 @@ class _Search:
 
     def __init__(self, recorder: Recorder, device: Device, routine: Nearest, queries: View, base: View) -> None:
         self._recorder, self._queries, self._base = recorder, queries, base
-        (m, k), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.metric)
-        self._block = most_queries, most_rows = _block_shape(m, n, k, routine.wanted, device, recorder.memory_limit)
+        (m, features), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.metric)
+        self._block = _block_shape(m, n, features, routine.wanted, device, recorder.memory_limit)
+        most_queries, most_rows = self._block
         self._filter_mode = DOUBLE_PRODUCT if device.kind == "gpu" and has_fast_doubles(device) else FLOAT_SUM
         # Each factor and the product are rounded to float. A float sum also rounds once for each term of a segment.
-        roundings = 4 + (min(k, SEGMENT) if self._filter_mode == FLOAT_SUM else k / 2**28)
+        roundings = 4 + (min(features, SEGMENT) if self._filter_mode == FLOAT_SUM else features / 2**28)
         self._filter_error = 1.01 * roundings * 2**-24  # relative to the product of the two rows' norms
 
-        self._centre = recorder.temporary((k,), "float32")
-        self._query_room = _Rows(recorder, device, queries, most_queries)
-        self._base_room = _Rows(recorder, device, base, most_rows)
+        self._centre = recorder.temporary((features,), "float32")
+        self._query_rows = _Rows(recorder, device, queries, most_queries)
+        self._base_rows = _Rows(recorder, device, base, most_rows)
         self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
         # An odd multiple of the padding keeps neighbouring rows out of each other's sets of the cache.
         self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), "float32")
@@ -107,9 +112,9 @@ class _Search:
             recorder.fill(self._centre, 0.0)
         # The heaps are built in the results themselves, if the device can reach those.
         shape, is_remote = (self._block[0], distances.shape[1]), not recorder.is_in_reach(distances)
-        rooms = [recorder.temporary(shape, result.dtype) for result in (distances, indices) if is_remote]
+        stand_ins = [recorder.temporary(shape, x.dtype) for x in (distances, indices) if is_remote]
         for queries, *results in recorder.in_blocks(self._block[0], self._queries, distances, indices):
-            heaps = [part(room, slice(queries.shape[0])) for room in rooms]
+            heaps = [part(x, slice(queries.shape[0])) for x in stand_ins]
             self._search(queries, *(heaps or results))
             for heap, result in zip(heaps, results, strict=False):
                 recorder.convert(heap, result)
@@ -117,10 +122,10 @@ class _Search:
     def _search(self, queries: View, keys: View, indices: View) -> None:
         """Record the search of the whole base for one block of the queries."""
         recorder = self._recorder
-        queries, centred_queries, query_facts = self._describe(queries, self._query_room, None)
+        queries, centred_queries, query_facts = self._describe(queries, self._query_rows, None)
         for (block,) in recorder.in_blocks(self._block[1], self._base):
             hash_table = part(self._hash_table, slice(_BUCKETS_PER_ROW * block.shape[0]))
-            base, centred_base, base_facts = self._describe(block, self._base_room, hash_table)
+            base, centred_base, base_facts = self._describe(block, self._base_rows, hash_table)
             recorder.launch(FIND_DUPLICATES, data=base, hash_table=hash_table, facts=base_facts)
             products = part(self._products, slice(queries.shape[0]), slice(base.shape[0]))
             factors = Factor(centred_queries), Factor(transposed(centred_base))
@@ -135,12 +140,12 @@ class _Search:
             recorder.launch(SELECT, queries=queries, base=base, keys=keys, indices=indices, **bounds)
         recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
 
-    def _describe(self, rows: View, room: _Rows, hash_table: View | None) -> tuple[View, View, View]:
+    def _describe(self, rows: View, kept: _Rows, hash_table: View | None) -> tuple[View, View, View]:
         """Record the preparation of a block. Return its rows where kernels can read them, centred, and their facts."""
         count = slice(rows.shape[0])
-        if room.copy:
-            self._recorder.convert(rows, rows := part(room.copy, count))
-        centred, facts = part(room.centred, count), part(room.facts, slice(None), count)
+        if kept.copy:
+            self._recorder.convert(rows, rows := part(kept.copy, count))
+        centred, facts = part(kept.centred, count), part(kept.facts, slice(None), count)
         self._recorder.launch(
             DESCRIBE,
             data=rows,
@@ -154,27 +159,30 @@ class _Search:
         return rows, centred, facts
 
 
-def _block_shape(m: int, n: int, k: int, wanted: int, device: Device, limit: int | None) -> tuple[int, int]:
+def _block_shape(m: int, n: int, features: int, wanted: int, device: Device, limit: int | None) -> tuple[int, int]:
     """Return how many queries, and how many rows of the base, to take at once. A CPU's products stay in its cache."""
     if device.kind == "cpu":
-        most_queries, products, elements, room = 1024, max(2, device.compute_units // 2) << 20, 1 << 21, 192 << 20
+        products, elements = max(2, device.compute_units // 2) << 20, 1 << 21
+        most_queries, budget = 1024, 192 << 20
     else:
         products, elements = 1 << 27, 1 << 26
-        most_queries = max(4096, min(products // (n + 3 * PADDING), elements // (k + PADDING)))
-        room = min(1 << 30, device.memory // 16, device.max_allocation)
+        most_queries = max(4096, min(products // (n + 3 * PADDING), elements // (features + PADDING)))
+        budget = min(1 << 30, device.memory // 16, device.max_allocation)
     queries = ceil_div(m, ceil_div(m, most_queries))
-    rows = max(1, min(n, products // queries, elements // k))
-    while (needed := _working_bytes(queries, rows, k, wanted)) > (limit or room) and max(queries, rows) > _LEAST_SIDE:
+    rows = max(1, min(n, products // queries, elements // features))
+    while (needed := _working_bytes(queries, rows, features, wanted)) > (limit or budget):
+        if max(queries, rows) <= _LEAST_SIDE:
+            break
         queries, rows = (queries, ceil_div(rows, 2)) if rows >= queries else (ceil_div(queries, 2), rows)
     if limit and needed > limit:
         raise LimitError(needed - limit)
     return queries, rows
 
 
-def _working_bytes(queries: int, rows: int, k: int, wanted: int) -> int:
+def _working_bytes(queries: int, rows: int, features: int, wanted: int) -> int:
     """Return a bound on the working memory of a block."""
-    copies = 8 * (queries + rows + CENTRE_ROWS + 1) * k  # of the rows, on the host and on the device
-    centred, products = 4 * (queries + rows) * (k + PADDING), 4 * queries * (rows + 3 * PADDING)
+    copies = 8 * (queries + rows + CENTRE_ROWS + 1) * features  # of the rows, on the host and on the device
+    centred, products = 4 * (queries + rows) * (features + PADDING), 4 * queries * (rows + 3 * PADDING)
     facts_and_hashes, heaps = 192 * (max(queries, rows) + 2 * PADDING), 16 * queries * wanted
     least_bounds = queries * (rows + 17 * PADDING)  # two doubles for each chunk, of at least 16 rows
     return copies + centred + products + facts_and_hashes + heaps + least_bounds + _PRODUCT_ROOM
