@@ -119,9 +119,9 @@ def _round(whole: Job, device: Device) -> Launch:
     if whole.residues:
         return _round_marked(whole, device)
     results, slices = prod(whole.shape[:K]), ceil_div(whole.shape[K], whole.depth)
-    if whole.final or results > _RESULTS_PER_SLICE * (slices - 1):
+    if device.kind == "cpu" or whole.final or results > _RESULTS_PER_SLICE * (slices - 1):
         return each_result_launch("gemm/exact/round", whole, device)
-    threads = min(128 if device.kind == "gpu" else 4, device.max_threads)
+    threads = min(128, device.max_threads)
     kernel = whole.kernel("gemm/exact/round", threads, {"TOGETHER": 1}, (threads + 1) * ITEM_SIZES[SUPERACCUMULATOR])
     return whole.launch(kernel._replace(registers=128), results)
 

@@ -1,13 +1,14 @@
 """Writes and reads the state that the pickle of a Moments or a Gram holds.
 
-Format 2 has one string of bytes and its CRC-32. The bytes are a line of JSON, and then arrays in numpy's .npy format.
-So no bit of the state is interpreted, by numpy or by us, before it has been checked.
+Format 2 has one string of bytes and its CRC-32. The bytes are a line of JSON, which ends with each array's type and
+shape, and then the arrays' elements in row-major order. So no bit of the state is interpreted, by numpy or by us,
+before it has been checked. numpy.load is avoided, because under Python 3.11 it can fail in one of several threads.
 """
 
-import io
 import json
 import zlib
 from collections.abc import Callable, Iterable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,9 @@ Contents = tuple[dict[str, Any], list[NDArray[Any]]]  # plain values by name, an
 
 def packed(values: dict[str, Any], arrays: Iterable[NDArray[Any]]) -> dict[str, Any]:
     """Return the state to pickle, in the current format."""
-    file = io.BytesIO()
-    file.write(json.dumps(values).encode() + b"\n")
-    for array in arrays:
-        np.save(file, array, allow_pickle=False)
-    contents = file.getvalue()
+    arrays = list(arrays)
+    header = json.dumps([values, [(array.dtype.str, array.shape) for array in arrays]])
+    contents = b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays)])
     return {"format_version": _FORMAT_VERSION, "contents": contents, "checksum": zlib.crc32(contents)}
 
 
@@ -43,8 +42,9 @@ def unpacked(name: str, stored: Any, from_format_1: Callable[[dict[str, Any]], C
         raise ValueError(
             f"This stored {name} is damaged: it fails its checksum. Load another copy, or sum the rows again."
         )
-    file, arrays = io.BytesIO(contents), []
-    values = json.loads(file.readline())
-    while file.tell() < len(contents):
-        arrays.append(np.load(file, allow_pickle=False))
+    start, arrays = contents.index(b"\n") + 1, []
+    values, layouts = json.loads(contents[:start])
+    for dtype, shape in layouts:
+        arrays.append(np.frombuffer(contents, dtype, prod(shape), start).reshape(shape).copy())
+        start += arrays[-1].nbytes
     return values, arrays

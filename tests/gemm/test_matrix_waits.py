@@ -50,6 +50,12 @@ KNOWN_CASE = (
     ("float64", "float32"),
     (True, True),
 )
+_THIN = Tensor(16, 64, tile_k=64, stages=2, warp_rows=16, warp_columns=16, mma_m=16, mma_k=8, registers=128)
+# For each version of NVRTC, a case in which it leaves a wait out unless AwaitSums is there.
+FAULTY_CASES = {
+    (13, 0): (H100, _THIN, ("float16", "float16"), (False, False)),
+    (13, 5): (H100, replace(_THIN, stages=4), ("float32 shifted", "float32 shifted"), (True, True)),
+}
 
 
 def _mode(operands):
@@ -83,7 +89,7 @@ def _cases(whole):
 
     The sample is larger for a family whose warps have few sums, as those with the fault had.
     """
-    yield KNOWN_CASE
+    yield from (KNOWN_CASE, *FAULTY_CASES.values())
     for gpu, scope in (H100, "sm_90"), (replace(A100, local_memory=163 << 10), "nvidia"):
         rows = [*(row for where, row in shipped_rows(gpu) if where == scope), *map(Row, FALLBACKS)]
         for row in (row for row in rows if isinstance(row.family, Tensor)):
@@ -118,9 +124,9 @@ def test_a_wait_that_is_taken_out_is_missed(tmp_path):
 
 
 def test_the_assemblers_own_fault_is_found(monkeypatch, tmp_path):
-    if nvrtc.nvrtc.nvrtcVersion()[1:] != (13, 5):
-        pytest.skip("this case of the fault is known only from NVRTC 13.5")
+    if not (case := FAULTY_CASES.get(nvrtc.nvrtc.nvrtcVersion()[1:])):
+        pytest.skip("cases of the fault are known only for NVRTC 13.0 and 13.5")
     monkeypatch.setattr(sources, "read_kernel_file", Fault("gemm/gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
-    found = uses_without_a_wait(compiled(*KNOWN_CASE, tmp_path))
+    found = uses_without_a_wait(compiled(*case, tmp_path))
     assert found
     assert all("DMMA" in use for _, use in found)

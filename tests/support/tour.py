@@ -80,6 +80,7 @@ def routines():
         (sdgemm.int8_gemm, signed(9, 90), signed(90, 53)),
         *((partial(sdgemm.nearest, k=3, metric=metric), x[:5], x) for metric in METRICS),
         *((sdgemm.nearest, square[:1], square[:rows]) for rows in (1, 70)),
+        *((partial(sdgemm.nearest, metric=metric), x[:1, :1], x.reshape(-1, 1)) for metric in METRICS),
         (sdgemm.sqdist, x + 10**6),
         *model_calls(),
         (sdgemm.matmul, square, x[:70, 0] / np.float64(3)),

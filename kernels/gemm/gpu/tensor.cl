@@ -75,8 +75,8 @@ FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL char* ri
 
 // Makes the warp wait until its earlier matrix instructions have written their sums.
 //
-// NVIDIA's assembler can leave out the wait between two matrix instructions on the same sums when a branch lies between
-// them. It does wait before an ordinary instruction, so an xor rewrites a sum of each matrix instruction with the same
+// NVIDIA's assembler can leave out the wait for a matrix instruction's sums when a branch lies before their next use.
+// It does wait where none does, so an xor rewrites a sum of each matrix instruction with the same
 // bits. `zero` must be a 0 that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie
 // between two on the same sums, and this would only disturb the schedule of its loop.
 FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
@@ -114,8 +114,8 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, L
       MultiplyFactors(sums, &in_hand, ring);
       in_hand = next;
     }
+    AwaitSums(sums, zero);
   }
-  AwaitSums(sums, zero);
   MultiplyFactors(sums, &in_hand, ring);
 }
 

@@ -6,6 +6,7 @@ They sum from left to right, and so give float-product's bits when k is at most 
 
 import ctypes
 import subprocess
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -129,7 +130,8 @@ def tiled_kernel(case: Case, host: Host, device: Device) -> Contender:
     place = OpenCL(Host(host.pool[:1], device), device)
     a, b = (pyopencl.array.to_device(place.queue, np.array(x, order="C")) for x in host.operands(case))
     cd = pyopencl.array.empty(place.queue, (*a.shape[:-1], case.n), np.float64)
-    kernel = pyopencl.Program(place.queue.context, _TILED_SOURCE).build([f"-DTILE={_TILE}"]).multiply
+    with warnings.catch_warnings(action="ignore"):  # NVIDIA's driver has remarks on every kernel.
+        kernel = pyopencl.Program(place.queue.context, _TILED_SOURCE).build([f"-DTILE={_TILE}"]).multiply
     grid = -(-case.n // _TILE) * _TILE, -(-case.m // _TILE) * _TILE, case.batch
     sizes = np.int32(case.m), np.int32(case.n), np.int32(case.k)
 
