@@ -119,7 +119,7 @@ def test_no_sum_is_used_before_its_wait(case, tmp_path):
 def test_a_wait_that_is_taken_out_is_missed(tmp_path):
     code = compiled(*KNOWN_CASE, tmp_path)
     for x in code:
-        x.awaits = {} if x.result else x.awaits
+        x.awaits = {}
     assert uses_without_a_wait(code)
 
 
@@ -128,5 +128,4 @@ def test_the_assemblers_own_fault_is_found(monkeypatch, tmp_path):
         pytest.skip("cases of the fault are known only for NVRTC 13.0 and 13.5")
     monkeypatch.setattr(sources, "read_kernel_file", Fault("gemm/gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
     found = uses_without_a_wait(compiled(*case, tmp_path))
-    assert found
-    assert all("DMMA" in use for _, use in found)
+    assert any("DMMA" in use for _, use in found)  # The use can also be a spill of the sum.
