@@ -71,7 +71,7 @@ SABOTAGES = {
         False,
     ),
     "segments in another order": (
-        Fault("gemm/fold.cl", "0, plane).at, job->a, i, j))[e]", "0, planes->k - 1 - plane).at, job->a, i, j))[e]"),
+        Fault("gemm/fold.cl", "plane).at, job->a, i, first)", "planes->k - 1 - plane).at, job->a, i, first)"),
         DOUBLE_PRODUCT,
         False,
     ),
