@@ -161,3 +161,12 @@ def rebuilt(builder, cpu, monkeypatch, tmp_path):
         return special
 
     return device
+
+
+@pytest.fixture
+def synchronous_dask():
+    """Make Dask run its tasks in the test's own thread."""
+    import dask
+
+    with dask.config.set(scheduler="synchronous"):
+        yield

@@ -111,8 +111,7 @@ class KernelPlan(Plan):
     def make_steps(self) -> Iterator[Step]:
         spec, whole_triangle = self.operation.spec, self.operation.triangle
         named = slice(-len(spec.all_axes), None)
-        # Where only a triangle is written, the rest of a staged block must make the round trip unchanged.
-        write = Access.UPDATE if whole_triangle.sign else Access.WRITE
+        write = Access.to_write(whole_triangle)
         uses = [Access.READ] * len(spec.reads) + [write] * len(spec.writes) + [Access.UPDATE] * len(spec.updates)
         access = tuple(use if array else Access.NONE for use, array in zip(uses, self.arrays, strict=True))
         for start, shape, offsets in self.blocks():

@@ -15,6 +15,7 @@ from ..core.device import Device
 from ..core.errors import LimitError, format_bytes
 from ..core.launch import Launch
 from ..core.layout import ALIGNMENT, Operand, compact, compact_bytes, extent
+from ..core.triangle import Triangle
 
 T = TypeVar("T")
 _Operands = Sequence[Operand | None]
@@ -101,6 +102,14 @@ class Access(Enum):
     """What a step does with an array, which decides the copies that staging makes."""
 
     NONE, READ, WRITE, UPDATE = range(4)
+
+    @classmethod
+    def to_write(cls, triangle: Triangle) -> "Access":
+        """Return the access of a result of which a step writes this triangle.
+
+        Staging copies whole blocks back, so a block must first be copied in if the step leaves part of it unwritten.
+        """
+        return cls.UPDATE if triangle.sign else cls.WRITE
 
 
 class Step(NamedTuple):

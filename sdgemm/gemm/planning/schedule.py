@@ -73,8 +73,7 @@ class ProductPlan(Plan):
         if not problem.outputs:
             return
         workspace = lay_out_workspace(problem, self.block, self.family, self.device)
-        # Where only a triangle is written, the rest of a staged block must make the round trip unchanged.
-        write = Access.UPDATE if problem.triangle.sign else Access.WRITE
+        write = Access.to_write(problem.triangle)
         at_the_end = (*[Access.READ] * CD, write, write, Access.READ)
         before_that = (*[Access.READ] * CD_IN, *[Access.NONE] * 3, Access.READ)
         for start, shape, offsets in self.blocks():

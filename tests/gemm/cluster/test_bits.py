@@ -16,11 +16,7 @@ from tests.support.strategies import cases
 dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
 da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
 
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
+pytestmark = pytest.mark.usefixtures("synchronous_dask")
 
 
 def rough_complex(*shape, seed=0, dtype=np.float32):

@@ -10,14 +10,9 @@ from sdgemm.core.arithmetic import MODES, SEGMENT
 from tests.support.bits import rough
 from tests.support.chunks import DEPTHS, assert_computes_to, budget_of, budgets, chunked
 
-dask = pytest.importorskip("dask", reason="pip install 'sdgemm[dask]'")
 da = pytest.importorskip("dask.array", reason="pip install 'sdgemm[dask]'")
 
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
+pytestmark = pytest.mark.usefixtures("synchronous_dask")
 
 
 @given(

@@ -2,21 +2,17 @@
 
 import os
 import signal
-import sys
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
-from sdgemm.tools.cli import main
 from tests.support.processes import finish, start_python
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+def run(run_command):
     Path("years.csv").write_text("land,1990,2000\nx,1.5,2\ny,3,4\n")
     Path("ids.csv").write_text("id,a,b\n7,1,0\n3,0,1\n")
     Path("twice.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 1 2\n1 1 2\n1 1 3\n")
@@ -24,14 +20,7 @@ def run(tmp_path, monkeypatch, capfd):
     Path("prices.csv").write_text("fruit,price\nplums,100\napples,1\npears,10\n")
     Path("totals.csv").write_text("item,a,b\nx,1.5,2\ny,3,4.25\nTotal,4.5,6.25\n")
     np.save("eye.npy", np.eye(2, dtype="f4"))
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["sdgemm", *line.split()])
-        with pytest.raises(SystemExit) as exit_:
-            main()
-        return exit_.value.code or 0, *capfd.readouterr()
-
-    return run
+    return run_command
 
 
 @pytest.mark.parametrize(
