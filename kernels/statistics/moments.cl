@@ -34,7 +34,8 @@ FUNCTION int ReadWide(Wide* x, Sum exact) {
   return TakeSign(x);
 }
 
-// Does the same for a sum of floats, in units of the smallest float. A product of two such is in a Wide's own units.
+// Reads the magnitude of a sum of floats into x, in units of the smallest float, and returns its sign. The product of
+// two such magnitudes is in a Wide's own units.
 FUNCTION int ReadSum(Wide* x, Sum exact) {
   const int sign = ReadWide(x, exact), whole = -LOWEST_EXPONENT / 2 / 32, shift = -LOWEST_EXPONENT / 2 % 32;
   FOR_ROLLED(int d = 0; d < SUM_DIGITS; d++)

@@ -12,7 +12,7 @@ SCALE = elementwise("blas/scale", reads="source", scalars=("alpha", "beta", "alp
 
 
 def _substitution_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
-    """Give each core of a CPU a vector of columns, and each thread of a GPU one, or if they are few each work-group."""
+    """Give a CPU's core a vector of columns, and a GPU's thread one. If columns are few, each gets a work-group."""
     on_cpu, parts = device.kind == "cpu", 2 if values["is_complex"] else 1
     width = max(2, device.vector_width) if on_cpu and parts == 1 else 1
     items, work = ceil_div(lengths["column"], width), 4 * parts * parts * prod(lengths.values())

@@ -22,7 +22,7 @@ _MOST_UNKNOWN_BYTES = 48 << 20  # held at once, where the caller wants no CD tha
 
 
 class Trsm(Trmm):
-    """It takes the arguments of the triangular product that it undoes."""
+    """Solves a triangular system. Its flags and arrays are those of Trmm, the product that it inverts."""
 
     def summed_axes(self) -> list[tuple[int, int]]:
         """The other operand is the product's result here, and so meets the other axis of `a`."""

@@ -17,7 +17,10 @@ _Axis = tuple[int, tuple[int, ...]]  # its length, and each array's stride along
 
 
 class KernelOperation(Operation):
-    """Its axes are any batch axes, and then the kernel's own. Views broadcast against each other by numpy's rules."""
+    """An operation that runs one kernel other than a product.
+
+    Its axes are any batch axes, and then the kernel's own. Views broadcast against each other by numpy's rules.
+    """
 
     def __init__(self, spec: KernelSpec, views: Mapping[str, View | None], values: Values, triangle: Triangle) -> None:
         self.spec, self.values, self.triangle = spec, values, triangle

@@ -17,7 +17,7 @@ class Routine(ABC):
     the call's flags, or else has a few instances that all calls share.
     """
 
-    # Its name in the rule for inputs (arrays/rule.py), if it does not read lists and integers as its mode does.
+    # The name by which arrays/rule.py decides what types this routine takes. If it is empty, the call's mode decides.
     consumer: ClassVar[str] = ""
     activity: ClassVar[str] = "Multiplying"  # the label of its progress bar
 

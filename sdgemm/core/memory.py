@@ -10,7 +10,8 @@ import psutil
 from .cgroups import control_groups
 
 AFFORDABLE_BYTES = 32 << 20  # Less memory than this is not worth asking the system about.
-# For versions 2 and 1 of control groups, this names the limit's file and the counters of memory.stat that use it up.
+# Each key is the file that holds a cgroup's memory limit, in cgroup v2 and then in v1. Its value has the counters of
+# memory.stat that count against that limit.
 # Cached files are left out, because they can be evicted. The counters include those of the groups below.
 _GROUP_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}
 

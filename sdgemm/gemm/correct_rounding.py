@@ -26,12 +26,12 @@ from .job import Binding, Job
 from .problem import K, M, N
 
 _WHOLE_K = 1 << 30  # a slice length that takes in all of k
-_RESULTS_PER_SLICE = 1024  # With fewer, a work-item for each result would leave most of a GPU idle.
+_RESULTS_PER_SLICE = 1024  # Up to this many results for each slice of k, a GPU gives each result a work-group.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that the native engine rounds together
 
 
 class ExactWorkspace(NamedTuple):
-    """Where things lie in the workspace, in bytes. The family's scratch comes first, at 0."""
+    """The byte offsets of the areas of a correctly-rounded product's workspace. The family's scratch is at 0."""
 
     slice_length: int
     line_bytes: int  # the size of what the survey finds for one row of A or column of B

@@ -17,9 +17,9 @@ _CHANGING_BYTES = fields.SIGNATURE.changing_fields.size
 
 
 class Binding(NamedTuple):
-    """Where one of a kernel's buffers is: in one of the Problem's arrays, in the WORKSPACE, or NOWHERE."""
+    """Locates the memory that a kernel gets as one of its buffer arguments."""
 
-    source: int = NOWHERE
+    source: int = NOWHERE  # the index of one of the Problem's arrays, or WORKSPACE, or NOWHERE for an unused buffer
     offset: int = 0
     strides: tuple[int, ...] = (0, 0, 0, 0, 0)  # in bytes, for (outer, inner, m, n, k)
 

@@ -98,7 +98,8 @@ class _Search:
         self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
         # An odd multiple of the padding keeps neighbouring rows out of each other's sets of the cache.
         self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), "float32")
-        # Where the queries are too few to occupy the device, it first finds their least bounds in each chunk of rows.
+        # SELECT gives each query to one work-group. If that would leave the device idle, LEAST_BOUNDS first writes each
+        # query's least lower and upper bound in every chunk of the base to `_least`, so that SELECT can skip chunks.
         self._chunk_rows, self._least = chunk_rows(device), []
         chunks = ceil_div(most_rows, self._chunk_rows)
         if m < device.compute_units * (16 if device.kind == "gpu" else 1) and chunks >= _LEAST_CHUNKS:

@@ -55,7 +55,8 @@ FULL_WIDTH FUNCTION void FindExcess(unsignedM* excess, const unsigned* b, Index 
 //   tile     [32][32] sums, which with `fresh` are not read, and start from zero
 //   excess   what FindExcess gave for the same squares of B
 //
-// It checks no edge. For each square, it prefetches `fetches` cache lines from `upcoming` on.
+// The panels and the tile must be whole, because there are no bounds checks. The function also prefetches
+// fetches * squares cache lines, starting at `upcoming`, for a later call.
 FULL_WIDTH FUNCTION void MultiplyTile(unsignedM* tile, bool fresh, const unsigned* a, const unsigned* b, Index pitch,
                                       int squares, const unsignedM* excess, const char* upcoming, int fetches) {
   for (int line = 0; line < fetches * squares; line++) PREFETCH_TO_L2(upcoming + 64 * line);

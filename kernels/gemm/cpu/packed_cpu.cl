@@ -33,7 +33,7 @@
 //   b      [depth][VECTORS] vectors, aligned
 //   tile   [TILE_ROWS][VECTORS] sums, which with `fresh` are not read, and start from zero
 //
-// It computes only the first `rows` x `vectors` of the tile, which must be constants, and checks no other edge.
+// Only the first `rows` x `vectors` sums are computed. Both counts must be constants, and there are no bounds checks.
 // Meanwhile it prefetches the next tile's sums, and from `upcoming` on, memory that a later tile needs.
 FULL_WIDTH FUNCTION void MultiplyCorner(GLOBAL const factor* a, GLOBAL const factorM* b, int depth, GLOBAL sumM* tile,
                                         bool fresh, GLOBAL const char* upcoming, const int rows, const int vectors) {

@@ -24,9 +24,9 @@ FUNCTION void ReadSquare(LOCAL float* square, Source source, int lines, int dept
 
 #if SHAPED && THREADS == 2 * PACK_EDGE
 
-// Does the same, and spares most of the arithmetic on indices if the square lies wholly on one side of any diagonal. A
-// work-item's factors are then two apart, and all come from one array and one part of a number. So only its pointers
-// need to move.
+// Reads a square as ReadSquare does, but faster if it lies wholly on one side of any diagonal. A work-item's factors
+// are then two apart, and all come from one array and one part of a number. So only its pointers need to move, and its
+// indices are computed once.
 FUNCTION void ReadAnySquare(LOCAL float* square, Source source, int lines, int depth, const int type) {
   const bool is_plain = FORM_OF(type) == PLAIN;
   const bool is_before = !is_plain && OffDiagonal(Advance(source, 0, PACK_EDGE - 1), type) < 0;

@@ -153,7 +153,8 @@ FUNCTION void StartPipeline(Pipeline* pipeline, const Job* job, Tile tile, Opera
 }
 
 // Returns the next stage, once this thread's own copies to it have arrived. The caller must then pass a barrier, after
-// which the stage is complete and every thread has left the one before. It must then Refill that one.
+// which the stage is complete and no thread still reads the previous stage. The caller must then call Refill, which
+// reuses the previous stage's memory.
 FUNCTION LOCAL const char* NextStage(Pipeline* pipeline, LOCAL char* ring) {
   const int place = pipeline->to_consume;
   AWAIT_COPIES(STAGES - 2);

@@ -36,7 +36,7 @@ FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL c
   }
 }
 
-// Does the same for the final results of a complex product, each of which has two neighbouring sums.
+// Stores a tile of a complex product's final results, each of which has two neighbouring sums in local memory.
 FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL const double* sums, bool along_rows) {
   GLOBAL const char* carry = target.carry;
   target.carry = 0;
@@ -76,9 +76,10 @@ FUNCTION void MultiplyFactors(Sums* sums, const Factors* factors, LOCAL char* ri
 // Makes the warp wait until its earlier matrix instructions have written their sums.
 //
 // NVIDIA's assembler can leave out the wait for a matrix instruction's sums when a branch lies before their next use.
-// It does wait where none does, so an xor rewrites a sum of each matrix instruction with the same
-// bits. `zero` must be a 0 that the compiler cannot know. In a larger warp tile, seven or more matrix instructions lie
-// between two on the same sums, and this would only disturb the schedule of its loop.
+// The wait is always there if no branch intervenes. So this function uses one sum of each matrix instruction before
+// the loop branches, in an xor that leaves its bits unchanged. `zero` must be a 0 that the compiler cannot know. In a
+// larger warp tile, seven or more matrix instructions lie between two on the same sums, and the xor would only disturb
+// the schedule of the loop.
 FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
 #if !EMULATED && MMAS_DOWN * MMAS_ACROSS < 8
   FOR_MMAS(UNROLL) asm volatile("xor.b64 %0, %0, %1;" : "+d"(sums->at[i][j][0]) : "l"((Unsigned64)zero));

@@ -67,7 +67,7 @@ class Tensor(Pipelined):
         return emulates_mma(device)
 
     def ends_in_fold(self, problem: Problem) -> bool:
-        return problem.has_triangular_operand  # Its sums must be repaired first.
+        return problem.has_triangular_operand  # Such a product's sums go through repair.cl before they are stored.
 
     def slowness(self, device: Device) -> int:
         return 256 if emulates_mma(device) else 1

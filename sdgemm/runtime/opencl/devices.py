@@ -147,7 +147,8 @@ def _describe(handle: Any, id: str) -> Device:
         max_allocation=handle.max_mem_alloc_size,
         max_threads=handle.max_work_group_size,
         # NVIDIA's OpenCL reports 48 KB, yet takes larger static arrays. Only sm_90's limit has been tried.
-        # It keeps one byte of the 48 KB, which costs 128 once aligned (see LOCAL_ARRAY in kernels/common/dialect.cl).
+        # On other NVIDIA GPUs we keep to the 48 KB. The driver reserves one byte of that, which takes 128 bytes once
+        # our array is aligned (see LOCAL_ARRAY in kernels/common/dialect.cl).
         local_memory=200 << 10 if ptx_arch == 90 else handle.local_mem_size - 128 * bool(ptx_arch),
         ptx_arch=ptx_arch,
         shares_host_memory=is_cpu and platform.name == pocl.PLATFORM,

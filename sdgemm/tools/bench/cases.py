@@ -146,7 +146,7 @@ def own_case(a: NDArray[Any], b: NDArray[Any], remark: str) -> Case:
     if a.ndim != 2 or b.ndim != 2 or not (a.size and b.size) or not all(np.isfinite(x).all() for x in (a, b)):
         raise ValueError(f"A has shape {a.shape} and B {b.shape}. bench takes two matrices of finite numbers.")
     operands = np.array(a, np.float32), np.array(b, np.float32)  # This loads mapped files, and keeps their layout.
-    # For a Gram matrix, pass one array and its transpose, as a user would.
+    # If A is B's transpose, the two share one array, as they would in a user's own call. Some paths are faster then.
     if np.array_equal(a, b.T):
         operands = operands[1].T, operands[1]
     return Case(len(a), b.shape[1], len(b), modes=MODES, all_peers=True, reshape=lambda *_: operands, remark=remark)

@@ -143,7 +143,7 @@ def _text_lines(matrix: np.ndarray, separator: str) -> Iterator[str]:
 def _reserve(path: str, offset: int, size: int) -> None:
     """Claim the disk space now: a full disk under a memory map kills the process with SIGBUS."""
     with open(path, "r+b") as stream:
-        # Where posix_fallocate is missing or fails, write zeros instead. A full disk then raises its error there.
+        # If posix_fallocate is missing or fails, the zeros below claim the space, and raise OSError on a full disk.
         with suppress(AttributeError, OSError):
             os.posix_fallocate(stream.fileno(), 0, offset + size)
             return
