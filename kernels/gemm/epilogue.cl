@@ -36,9 +36,16 @@ FUNCTION bool IsPlainStore(const Job* job, const Target* target) {
          (!target->cd || job->cd.column == sizeof(double)) && (!target->c || job->c.column == sizeof(float));
 }
 
-FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int lanes, sumM sum) {
-  Write(job, target, i, j, lanes, Epilogue(job, target, i, j, lanes, WIDEN(sum)));
+// Stores the real results of row i for `lanes` columns from j, given their finished sums.
+FUNCTION void StoreResults(const Job* job, const Target* target, int i, int j, int lanes, doubleM sum) {
+  Write(job, target, i, j, lanes, Epilogue(job, target, i, j, lanes, sum));
 }
+
+#if MODE != CORRECTLY_ROUNDED
+FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int lanes, sumM sum) {
+  StoreResults(job, target, i, j, lanes, WIDEN(sum));
+}
+#endif
 
 #if M == 1
 
@@ -46,7 +53,7 @@ FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int
 // Stores `count` neighbouring real results, in loops that the compiler turns into vectors.
 FUNCTION void StoreRun(const Job* job, const Target* target, int i, int j, int count, const double* sums) {
   if (!IsPlainStore(job, target)) {
-    for (int e = 0; e < count; e++) StoreLanes(job, target, i, j + e, 1, sums[e]);
+    for (int e = 0; e < count; e++) StoreResults(job, target, i, j + e, 1, sums[e]);
     return;
   }
   for (int e = 0; e < count && target->cd; e++) ((double*)AT(target->cd, job->cd, i, j))[e] = sums[e];
@@ -105,7 +112,7 @@ FUNCTION void StoreResult(const Job* job, const Target* target, int i, int j, co
     return;
   }
   FOR_PARTS
-    StoreLanes(job, target, i, j * PARTS + part, 1, sums[part]);
+    StoreResults(job, target, i, j * PARTS + part, 1, sums[part]);
 }
 
 #endif

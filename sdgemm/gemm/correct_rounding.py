@@ -10,90 +10,152 @@ which the next adds.
 
 from collections.abc import Iterator
 from ctypes import sizeof
+from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
 from ..core.arithmetic import DOUBLE_PRODUCT, FLOAT_PRODUCT, INTEGER, SEGMENT, ceil_div, round_up
 from ..core.device import Device
-from ..core.launch import NOWHERE, Launch
-from ..core.layout import ALIGNMENT, ITEM_SIZES, SUPERACCUMULATOR
+from ..core.launch import NOWHERE, WORKSPACE, Launch
+from ..core.layout import ALIGNMENT, ITEM_SIZES, SUPERACCUMULATOR, row_major
 from ..core.sharing import groups_for
 from .families import Family, OnInt8, moduli
 from .families.each_result import each_result_launch
 from .families.packed_cpu import with_packer
-from .fields import RESIDUE_TILE, ExactAreas, Line, Outliers
+from .fields import FEW_OUTLIERS, RESIDUE_TILE, ExactAreas, Line
 from .job import Binding, Job
 from .problem import K, M, N
 
 _WHOLE_K = 1 << 30  # a slice length that takes in all of k
-_RESULTS_PER_SLICE = 1024  # Up to this many results for each slice of k, a GPU gives each result a work-group.
-_BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that the native engine rounds together
+_BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that read their terms together
+_TOTALS_PER_UNIT = 8  # k is split among the work-groups that find totals until each compute unit has this many.
+_TOTALS_LOCAL_BYTES = 8 * (_BLOCK_ROWS + _BLOCK_COLUMNS) * 129 + 8  # the struct Shared of kernels/gemm/exact/totals.cl
 
 
 class ExactWorkspace(NamedTuple):
     """The byte offsets of the areas of a correctly-rounded product's workspace. The family's scratch is at 0."""
 
     slice_length: int
-    line_bytes: int  # the size of what the survey finds for one row of A or column of B
-    lines: int  # the survey's findings
+    list_length: int  # the outliers that one row of A or column of B can list in a slice
+    lines: int  # the survey's findings, and those lists
     pairs: int  # each slice's compensated sums. With residues they take the residues' room instead.
+    marks: int  # a byte for each result, which says whether it is still to be rounded
     totals: int  # the running superaccumulators, if k takes several steps
+    partial_totals: int  # superaccumulators for parts of one step's k, which only a GPU has
     size: int
 
     @classmethod
-    def of(cls, block: tuple[int, ...], k: int, family: Family, device: Device, scratch: int) -> "ExactWorkspace":
-        """Lay out the workspace for a block of a real product whose whole length is k."""
+    def of(
+        cls, block: tuple[int, ...], k: int, family: Family, device: Device, scratch: int, leaves_totals: bool = False
+    ) -> "ExactWorkspace":
+        """Lay out the workspace for a block of a real product whose whole length is k.
+
+        `leaves_totals` says that the product's results are superaccumulators.
+        """
         residues = isinstance(family, OnInt8)
         slice_length = family.slice_length(block[-5:], device) if isinstance(family, OnInt8) else SEGMENT
-        line_bytes = sizeof(Line) + residues * sizeof(Outliers)
-        tasks = prod(block[:M]) * ceil_div(block[K], slice_length)
-        pairs = scratch + round_up(tasks * (block[M] + block[N]) * line_bytes, ALIGNMENT)
-        totals = pairs + round_up(tasks * block[M] * block[N] * 16, ALIGNMENT) * (not residues)
-        size = totals + round_up(prod(block[:K]) * ITEM_SIZES[SUPERACCUMULATOR], ALIGNMENT) * (block[K] < k)
-        return cls(slice_length, line_bytes, scratch, pairs, totals, size)
+        # Up to this share of outliers, adding each by itself is quicker than adding all of the terms again.
+        listed = min(block[K], slice_length) // (16 if device.kind == "gpu" else 64)
+        list_length = residues * round_up(max(FEW_OUTLIERS, listed), 8)
+        members, results, slices = prod(block[:M]), prod(block[:K]), ceil_div(block[K], slice_length)
+        is_split = device.kind == "gpu" and slices > 1 and (leaves_totals or block[K] < k)
+        most_partial = _TOTALS_PER_UNIT * device.compute_units * _BLOCK_ROWS * _BLOCK_COLUMNS
+        sizes = (
+            members * slices * (block[M] + block[N]) * _line_bytes(list_length),
+            (not residues) * results * slices * 16,
+            (not residues) * (results + _BLOCK_COLUMNS),
+            (block[K] < k) * results * ITEM_SIZES[SUPERACCUMULATOR],
+            is_split * min(results * slices, most_partial) * ITEM_SIZES[SUPERACCUMULATOR],
+        )
+        return cls(slice_length, list_length, *accumulate((round_up(x, ALIGNMENT) for x in sizes), initial=scratch))
+
+
+def _line_bytes(list_length: int) -> int:
+    return sizeof(Line) + 2 * list_length
 
 
 def correctly_rounded_launches(family: Family, job: Job, workspace: ExactWorkspace, device: Device) -> Iterator[Launch]:
     """Yield the launches of one step. `job` has its operands, its running total if there is one, and its results."""
-    task_bytes = (job.shape[2] + job.shape[3]) * workspace.line_bytes
-    job = job._replace(
-        slice_length=workspace.slice_length,
-        residues=isinstance(family, OnInt8),
-        exact=ExactAreas(lines=workspace.lines, task_bytes=task_bytes, pairs=workspace.pairs),
+    job = job._replace(slice_length=workspace.slice_length, residues=isinstance(family, OnInt8))
+    rounds_early = _ends_the_sum_alone(job) and job.slices == job.parts == 1 and not job.residues
+    areas = ExactAreas(
+        lines=workspace.lines,
+        task_bytes=(job.shape[2] + job.shape[3]) * _line_bytes(workspace.list_length),
+        pairs=workspace.pairs,
+        marks=workspace.marks,
+        list_length=workspace.list_length,
+        rounds_early=rounds_early,
     )
+    job = job._replace(exact=areas)
     if isinstance(family, OnInt8):
         job = job._replace(planes=family.lay_out(job.shape, job.slice_length, residues=True))
     # The first launches work on the slices of k, and write only to the workspace. The last see all of k at once.
     slices = job._replace(carry=Binding(), cd_in=Binding(), cd=Binding(), c=Binding(), final=False)
     whole = job._replace(mode=DOUBLE_PRODUCT, slice_length=_WHOLE_K, depth=job.slice_length)
+    leaves_gpu_totals = device.kind == "gpu" and not job.final
 
     yield _survey(slices, device)  # Find the norm and the lowest bit of each row of A and each column of B.
     if isinstance(family, OnInt8):
         yield _scheme(slices, device)  # Choose how many moduli those need.
         yield from family.products(slices, device)  # Multiply the operands' residues, in int8.
-        yield _rebuild(whole, slices, device)  # Rebuild each sum, and round it or mark it as doubtful.
-        yield from family.compensated(device).launches(slices, device)  # Sum again the tiles with many doubts.
+        if not leaves_gpu_totals:
+            yield _rebuild(whole, slices, device)  # Rebuild each sum, and round it or mark it as doubtful.
+            yield from family.compensated(device).launches(slices, device)  # Sum again the tiles with many doubts.
     else:
-        yield from family.launches(slices, device)  # Find every sum in two doubles.
-    yield _round(whole, device)  # Round what is left, reading the terms again where those sums cannot decide.
+        yield from family.launches(job if rounds_early else slices, device)  # Find every sum in two doubles.
+    if leaves_gpu_totals:
+        yield from _totals(whole, workspace, device)
+    else:
+        yield _round(whole, device)  # Round what is left, reading the terms again where those sums cannot decide.
 
 
 def _survey(job: Job, device: Device) -> Launch:
     outer, inner, m, n, k = job.shape
-    are_few = job.tasks * (m + n) <= 32 * device.compute_units
-    threads, per_thread = (1, 16) if device.kind == "cpu" else (min(1024 if are_few else 512, device.max_threads), 1)
-    cells = threads * per_thread
-    width = min(cells, 32)
-    parts = sum(ceil_div(x, cells // width if along else width) for x, along in zip((m, n), job.along_k, strict=True))
-    as_floats = job._replace(mode=FLOAT_PRODUCT)
-    kernel = as_floats.kernel("gemm/exact/survey", threads, {"PER_THREAD": per_thread}, 24 * cells, oriented=True)
-    groups = groups_for(job.tasks * parts * threads, threads, 16 * outer * inner * (m + n) * k, device)
+    depth = min(k, job.slice_length)
+    if device.kind == "cpu":
+        threads, defines, parts = 1, {"PER_THREAD": 16}, m + n
+    else:
+        are_few = job.tasks * (m + n) <= 32 * device.compute_units
+        threads = min(1024 if are_few else 512, device.max_threads)
+        ways = [_ways(lines, depth, along, threads) for lines, along in zip((m, n), job.along_k, strict=True)]
+        defines = {"PER_THREAD": 1, "A_WAYS": ways[0], "B_WAYS": ways[1]}
+        parts = ceil_div(m, threads // ways[0]) + ceil_div(n, threads // ways[1])
+    as_floats, local_bytes = job._replace(mode=FLOAT_PRODUCT), 24 * threads * defines["PER_THREAD"]
+    kernel = as_floats.kernel("gemm/exact/survey", threads, defines, local_bytes, oriented=True)
+    groups = groups_for(job.tasks * parts * threads, threads, 16 * outer * inner * (m + n) * (k + 4), device)
     return job.launch(kernel._replace(registers=64), groups)
 
 
+def _ways(lines: int, depth: int, along_k: bool, threads: int) -> int:
+    """Return how many of a GPU's threads share one line in the survey. One of them then merges their tallies."""
+    if depth <= 512:
+        return 1 if depth <= 32 else 8
+    return min(threads, 128 if lines <= 8 else 32 if along_k else max(1, threads // 32))
+
+
+def _totals(whole: Job, workspace: ExactWorkspace, device: Device) -> Iterator[Launch]:
+    """Yield the launches by which a GPU adds a step's slices to its exact totals."""
+    members, (m, n, k), threads = whole.tasks, whole.shape[2:], _BLOCK_ROWS * _BLOCK_COLUMNS
+    blocks, job = members * ceil_div(m, _BLOCK_ROWS) * ceil_div(n, _BLOCK_COLUMNS), whole
+    length = whole.depth
+    while length < k and blocks * ceil_div(k, length) > _TOTALS_PER_UNIT * device.compute_units:
+        length *= 2
+    if length < k:
+        between, *within = row_major(SUPERACCUMULATOR, (1, *whole.shape[:K])).strides
+        planes = Binding(WORKSPACE, workspace.partial_totals, (*within, between))
+        job = whole._replace(slice_length=length, carry=Binding(), cd=planes)
+    defines = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS, **(moduli.tables() if whole.residues else {})}
+    kernel = job.kernel("gemm/exact/totals", threads, defines, _TOTALS_LOCAL_BYTES)
+    yield job.launch(kernel._replace(registers=96), blocks * job.slices)
+    if length < k:
+        merge = whole.on_floats(DOUBLE_PRODUCT)._replace(shape=(*whole.shape[:K], job.slices), a=job.cd, residues=False)
+        yield merge.launch(merge.kernel("gemm/exact/merge_totals", threads, {}, 8 * threads), members * m * n)
+
+
 def _scheme(job: Job, device: Device) -> Launch:
-    threads = min(256, device.max_threads) if device.kind == "gpu" else 1
-    return job.launch(job.on_floats(INTEGER).kernel("gemm/exact/scheme", threads, moduli.tables(), 16 * threads), 1)
+    threads = min(1024, device.max_threads) if device.kind == "gpu" else 1
+    kernel = job.on_floats(INTEGER).kernel("gemm/exact/scheme", threads, moduli.tables(), 16 * threads)
+    return job.launch(kernel._replace(registers=64), 1)
 
 
 def _rebuild(whole: Job, slices: Job, device: Device) -> Launch:
@@ -118,12 +180,7 @@ def _round(whole: Job, device: Device) -> Launch:
         return _round_in_blocks(whole, device)
     if whole.residues:
         return _round_marked(whole, device)
-    results, slices = prod(whole.shape[:K]), ceil_div(whole.shape[K], whole.depth)
-    if device.kind == "cpu" or whole.final or results > _RESULTS_PER_SLICE * (slices - 1):
-        return each_result_launch("gemm/exact/round", whole, device)
-    threads = min(128, device.max_threads)
-    kernel = whole.kernel("gemm/exact/round", threads, {"TOGETHER": 1}, (threads + 1) * ITEM_SIZES[SUPERACCUMULATOR])
-    return whole.launch(kernel._replace(registers=128), results)
+    return each_result_launch("gemm/exact/round", whole, device)
 
 
 def _round_marked(whole: Job, device: Device) -> Launch:

@@ -1,6 +1,6 @@
 """The structs and codes that Python shares with the product's kernels, which get them as "arguments.h"."""
 
-from ctypes import c_double, c_int16, c_int32, c_int64, c_uint16, c_uint32, sizeof
+from ctypes import c_double, c_int16, c_int32, c_int64, c_uint32, sizeof
 
 from ..core import arithmetic
 from ..core.launch import Signature
@@ -21,7 +21,7 @@ TYPE_PARTS = {"element_of": (0, 15), "second_of": (4, 15), "form_of": (8, 15)}
 TYPE_PARTS |= {"is_b": (12, 1), "is_complex": (13, 1), "is_shaped": (14, 1)}
 
 BEFORE, UNIT, CONJUGATE = 1, 2, 4  # the flags of a Form
-MOST_OUTLIERS = 16  # the outliers that one line can list (kernels/gemm/exact/moduli.cl)
+FEW_OUTLIERS = 16  # Up to this many outliers of a line are added to each of its sums (kernels/gemm/exact/moduli.cl).
 MOST_MODULI = 16
 RESIDUE_TILE = 64  # the side of a tile of results that keep or give up their residues together
 SLAB_DEPTH = 128  # indices of k in one slab of a GPU's int8 plane (kernels/gemm/int8/planes.cl)
@@ -48,7 +48,10 @@ Planes = define_struct(  # kernels/gemm/int8/planes.cl
     **dict.fromkeys(("rows", "columns", "slabs"), c_int32),
 )
 ExactAreas = define_struct(  # kernels/gemm/exact/lines.cl
-    "ExactAreas", lines=c_int64, task_bytes=c_int64, pairs=c_int64
+    "ExactAreas",
+    **dict.fromkeys(("lines", "task_bytes", "pairs", "marks"), c_int64),
+    list_length=c_int32,  # the outliers that one line can list
+    rounds_early=c_int32,  # whether the kernel that finds a compensated sum also rounds it, if it can
 )
 
 JobFields = define_struct(
@@ -85,7 +88,6 @@ Line = define_struct(
     coarse_grid=c_int16,  # the same, leaving out the three elements that need the finest
     outliers=c_uint32,  # how many elements have bits that their residues do not hold (kernels/gemm/exact/moduli.cl)
 )
-Outliers = define_struct("Outliers", place=c_uint16 * MOST_OUTLIERS)
 # How many moduli are in use, how many bits the integers of each operand may have, and whether B is A's transpose.
 _Scheme = define_struct("Scheme", moduli=c_int32, bits=c_int32 * 2, mirrored=c_int32)
 
@@ -105,7 +107,7 @@ def form_of(type: int) -> str:
 
 
 _MACROS: dict[str, int | str] = {**codes(MODES), **codes(FORMS), "BLOCK": arithmetic.BLOCK}
-_MACROS |= {"BEFORE": BEFORE, "UNIT": UNIT, "CONJUGATE": CONJUGATE, "MOST_OUTLIERS": MOST_OUTLIERS}
+_MACROS |= {"BEFORE": BEFORE, "UNIT": UNIT, "CONJUGATE": CONJUGATE, "FEW_OUTLIERS": FEW_OUTLIERS}
 _MACROS |= {"MOST_MODULI": MOST_MODULI, "RESIDUE_TILE": RESIDUE_TILE, "SLAB_DEPTH": SLAB_DEPTH, "PACK_EDGE": PACK_EDGE}
 _MACROS |= {f"{name.upper()}(type)": f"((type) >> {bit} & {mask})" for name, (bit, mask) in TYPE_PARTS.items()}
 _STRUCTS = _Scalars, _Offsets, _Strides, Form, CacheBlocks, GpuPanels, Planes, ExactAreas, JobFields
@@ -115,5 +117,5 @@ SIGNATURE = Signature(
     size=sizeof(JobFields),
     scalars=len(_Scalars._fields_),
     buffers=tuple(f"GLOBAL {'char' if name in _WRITTEN else 'const char'}* {name}" for name in BUFFERS),
-    declarations=header_of(_MACROS, (*_STRUCTS, Entry, Line, Outliers, _Scheme)),
+    declarations=header_of(_MACROS, (*_STRUCTS, Entry, Line, _Scheme)),
 )

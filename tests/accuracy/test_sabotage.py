@@ -141,4 +141,4 @@ def test_a_bound_that_is_too_small_is_caught(rebuilt, name):
 
 def test_levels_that_are_one_bit_too_few_are_caught(rebuilt):
     with pytest.raises(AssertionError, match="differ; at"):
-        check_full_levels(rebuilt(Fault("gemm/cpu/levels.cl", "top - bottom - 2", "top - bottom - 3")))
+        check_full_levels(rebuilt(Fault("gemm/exact/levels.cl", "top - bottom - 2", "top - bottom - 3")))

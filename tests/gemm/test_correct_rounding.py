@@ -1,5 +1,7 @@
 """correctly-rounded equals mpmath's exact sum, rounded once. There is no tolerance anywhere here."""
 
+from dataclasses import replace
+
 import mpmath
 import numpy as np
 import pyopencl as cl
@@ -9,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from sdgemm import Gram, blas, buffers, explain, matmul, reference
+from sdgemm import Gram, Moments, blas, buffers, explain, matmul, reference
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED as MODE
-from sdgemm.gemm.fields import MOST_OUTLIERS
+from sdgemm.gemm.fields import FEW_OUTLIERS
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from sdgemm.tools.report.truth import exact_dot
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
@@ -124,9 +126,11 @@ def test_with_inf_or_nan_the_result_is_double_products(device, path):
 
 
 @pytest.mark.parametrize("path", INT8_UNITS)
-def test_outliers_up_to_and_past_the_length_of_their_list(device, path):
-    """Some lines list as many outliers as they can, and others have one more."""
-    a, b, most = normal(70, 300), normal(300, 67), MOST_OUTLIERS
+@pytest.mark.parametrize("most", [FEW_OUTLIERS, 24, 96])
+def test_outliers_up_to_and_past_the_length_of_their_list(device, path, most):
+    """Some lines have as many outliers as are added at once, or as a CPU or a GPU lists. Others have one more."""
+    a, b = normal(70, 1536), normal(1536, 67)
+    a[:, 768:], b[768:, :9] = a[:, :768], -b[:768, :9]  # In these columns, the outliers are much of what is left.
     a[3, :most], a[66, : most + 1], b[20 : 20 + most, 5], b[: most + 1, 65] = 3e-39, 3e-39, -7e-30, 1e-35
     a[7, 7] = 1e30
     assert_matches_reference(a, b, mode=MODE, path=path, device=device)
@@ -210,6 +214,25 @@ def test_a_triangle_whose_sums_cancel_has_no_terms_beyond_its_diagonal(device, p
     expected = reference.sdgemm(np.triu(a), np.where(np.isinf(b), 0, b), mode=MODE)[0]
     expected[:4, 5] = np.sign(a[:4, 3]) * np.inf
     assert_same_bits(blas.trmm(a, b, mode=MODE, path=path, device=device).cd, expected)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(30, 19), (3 * 4096 + 5, 3), (4200, 50), (40_000, 140)])
+def test_totals_are_exact_for_data_of_any_range(device, rows, columns):
+    x = normal(rows, columns)
+    x[:, 0], x[:, 1], x[:, -1] = whole_range(rows), x[:, 1] ** 3, np.exp(-4 * x[:, -1] ** 2)
+    x[-1, 2] = np.inf
+    some = [0, 1, 2, columns - 1]
+    gram = Moments(columns, device=device).update(x).gram()
+    assert_same_bits(gram[some][:, some], reference.sdgemm(x.T[some], x[:, some], mode=MODE)[0])
+
+
+@pytest.mark.parametrize(("k", "order"), [(5, "C"), (100, "F")])
+def test_a_gpu_rounds_short_sums_as_it_finds_them(emulating_cpu, k, order):
+    a, b = normal(70, k), normal(k, 7)
+    a[3], a[4, 0], a[5, :4], b[:4, 6] = whole_range(k), np.inf, [2.0**90, 1, -(2.0**90), 2.0**-80], 1
+    a, b = np.asarray(a, order=order), np.asarray(b, order=order)
+    as_a_gpu = replace(emulating_cpu, kind="gpu")
+    assert_matches_reference(a, b, 1 / 3, -0.7, rough(70, 7, dtype="f8"), mode=MODE, device=as_a_gpu)
 
 
 def test_raw_buffers_with_a_temp_buffer(queue):

@@ -1,4 +1,4 @@
-"""Dot products that fill the native engine's levels (kernels/gemm/cpu/levels.cl) to the brim, at any scale."""
+"""Dot products that fill the native engine's levels (kernels/gemm/exact/levels.cl) to the brim, at any scale."""
 
 import numpy as np
 

@@ -1,13 +1,17 @@
 """Runs one kernel family on Oclgrind's device: oclgrind python -m tests.support.under_oclgrind FAMILY [FAULT]"""
 
 import sys
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
 import pyopencl as cl
 
 from sdgemm import blas, cov, gram, int8_gemm, reference, sqdist
+from sdgemm.calls.call import call
+from sdgemm.calls.options import Options
 from sdgemm.core.arithmetic import DOUBLE_PRODUCT, GROUP, INTEGER, LONG_SLICE, MODES, SEGMENT
+from sdgemm.gemm.exact_sums import UnroundedProduct
 from sdgemm.gemm.families import Direct, Mfma, Mma, OnInt8, PackedCpu, PackedGpu, PackedTensor, Tensor, Thin, Wgmma
 from sdgemm.gemm.planning import first_use
 from sdgemm.runtime import sources
@@ -110,12 +114,29 @@ def _check_routines(context):
     _check(context, Thin(threads=1, sums_per_thread=1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")
 
 
+def _check_gpu_totals(device):
+    """PoCL miscompiles the barriers of these kernels, so with no GPU this is their only test."""
+    a, b = rough(2, SEGMENT + 140), rough(SEGMENT + 140, 3)
+    a[:, :SEGMENT], b[:SEGMENT] = 1, -3
+    a[0, SEGMENT:], b[-1, 0] = np.ldexp(np.float32(1.7), np.arange(-70, 70)), np.inf
+    ours, expected = (
+        call(UnroundedProduct(), {"a": a, "b": b}, Options(), x)[0]
+        for x in (replace(device, kind="gpu", max_threads=128), "native:0")
+    )
+    np.testing.assert_array_equal(ours[:, 1:], expected[:, 1:])
+    np.testing.assert_array_equal(ours[:, 0, -1], expected[:, 0, -1])  # Beside an Inf, the digits do not count.
+
+
 def main(family, fault=None):
     if fault:
         sources.read_kernel_file = FAULTS[fault].reader()
     first_use._fault = lambda *_: None  # Its known case would take longer than ours do.
     (platform,) = (platform for platform in cl.get_platforms() if platform.name == "Oclgrind")
     context = cl.Context(platform.get_devices())
+    if family == "gpu-totals":
+        _check_gpu_totals(describe(context.devices[0]))
+        print("finished")
+        return
     if family == "routines":
         _check_routines(context)
         print("finished")

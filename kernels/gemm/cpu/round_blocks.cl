@@ -1,6 +1,6 @@
-// Rounds the sums of a correctly-rounded product on the native engine, in place of gemm/exact/round.cl. It takes every
-// result, or with RESIDUES those that rebuild.cl has marked. A worker takes a block of ROWS x COLUMNS results at a
-// time, so that those which need their terms read each line only once.
+// Rounds the sums of a correctly-rounded product on the native engine, in place of gemm/exact/round.cl. It takes the
+// results that rebuild.cl or store_pairs.cl has marked, or else all. A worker takes a block of ROWS x COLUMNS results
+// at a time, so that those which need their terms read each line only once.
 //
 //   1. An Estimate of the slices' pieces decides nearly every result of a final launch.
 //   2. The others are summed in Superaccumulators. A slice whose pieces may be inexact gives its terms instead.
@@ -9,7 +9,7 @@
 // the length of the product's slices. This launch's own slice is all of k.
 
 #include "gemm/store.cl"
-#include "gemm/cpu/levels.cl"
+#include "gemm/cpu/terms.cl"
 #include "gemm/exact/slices.cl"
 
 #define FOR_RESULTS(open)        \
@@ -17,15 +17,10 @@
     FOR_BITS(c, (open)[r])
 
 // Adds the pieces of the slice that starts at index `first` of k, or returns false if its terms are needed instead.
-FUNCTION bool TakeSlice(Estimate* estimate, Superaccumulator* exact, const Job* job, const Operands* operands,
-                        const Target* target, int i, int j, int first) {
-  const unsigned task = target->task * CEIL_DIV(job->k, DEPTH) + first / DEPTH;
-#if RESIDUES
-  if (!IsCompensated(job, target->scratch, target->task, i, j))
-    return TakeResidues(estimate, exact, job, target->scratch, task, i, j, Advance(operands->a, i, first),
-                        Advance(operands->b, j, first));
-#endif
-  return TakePair(estimate, exact, estimate, job, target->scratch, task, i, j, MIN(DEPTH, job->k - first));
+FUNCTION bool TakePieces(Estimate* estimate, Superaccumulator* exact, const Job* job, const Operands* operands,
+                         const Target* target, int i, int j, int first) {
+  return TakeSlice(estimate, exact, estimate, job, target->scratch, target->task, first / DEPTH, i, j,
+                   Advance(operands->a, i, first), Advance(operands->b, j, first), MIN(DEPTH, job->k - first));
 }
 
 // Tries to round one result from an Estimate, and returns whether it could, and so has stored it. Column j holds the
@@ -35,34 +30,13 @@ FUNCTION bool TryResult(const Job* job, const Operands* operands, const Target* 
   for (int part = 0; part < PARTS; part++) {
     Estimate sum = {0, 0, 0};
     for (int first = 0; first < job->k; first += DEPTH)
-      if (!TakeSlice(&sum, 0, job, operands, target, i, j + part, first)) return false;
+      if (!TakePieces(&sum, 0, job, operands, target, i, j + part, first)) return false;
     RoundBothEnds(&sum, least + part, &most);
     if (least[part] != most) return false;
   }
   StoreResult(job, target, i, WHOLE(j), least);
   return true;
 }
-
-#if !RESIDUES
-// Does what TryResult does for `count` neighbours in a row, in a loop that the compiler turns into vectors. The
-// results must be real and have one slice. It stores all of them or none.
-FUNCTION bool TryRow(const Job* job, const Target* target, int i, int j, int count) {
-  const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m + j;
-  const double* pairs = FindPair(job, target->scratch, target->task, i, j);
-  double results[COLUMNS];
-  int doubts = 0;
-  NO_UNROLL _Pragma("clang loop vectorize(enable)") for (int e = 0; e < count; e++) {
-    const double offset = row->norm * columns[e].norm, rounding = RoundingOfLow(offset, job->k);
-    Estimate sum = {pairs[e] - offset, 0, LosesNothing(rounding, row, columns + e) ? 0 : job->k * rounding};
-    sum.low = TwoSum(&sum.high, pairs[e + PAIR_GAP]);
-    double most;
-    RoundBothEnds(&sum, results + e, &most);
-    doubts += results[e] != most;
-  }
-  if (!doubts) StoreRun(job, target, i, j, count, results);
-  return !doubts;
-}
-#endif
 
 // Sums a block's `open` results in Superaccumulators, and stores them. `open` has a word of bits for each row.
 static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, const Job* job, const Operands* operands,
@@ -73,7 +47,7 @@ static __attribute__((noinline)) void SumExactly(ExactBlock* restrict block, con
     else ClearSuperaccumulator(&sums[r][c]);
   for (int first = 0; first < job->k; first += DEPTH) {
     unsigned inexact[ROWS] = {0};
-    FOR_RESULTS(open) inexact[r] |= !TakeSlice(0, &sums[r][c], job, operands, &target, top + r, left + c, first) << c;
+    FOR_RESULTS(open) inexact[r] |= !TakePieces(0, &sums[r][c], job, operands, &target, top + r, left + c, first) << c;
     AddTerms(block, inexact, job, Advance(operands->a, top, first), Advance(operands->b, left, first),
              MIN(DEPTH, job->k - first));
   }
@@ -96,7 +70,13 @@ FUNCTION unsigned FindOpen(const Job* job, char* scratch, unsigned member, int i
   return (marks & 0xf) | (marks >> 4 & 0xf0) | (marks >> 8 & 0xf00) | (marks >> 12 & 0xf000);
 #else
   unsigned open = (1u << MIN(COLUMNS, job->n - left)) - 1;
-  if (job->triangle_sign)
+  if (job->exact.rounds_early) {
+    typedef char Bytes __attribute__((ext_vector_type(COLUMNS), aligned(1)));
+    typedef bool Bits __attribute__((ext_vector_type(COLUMNS)));
+    const Bytes marks = *(const Bytes*)FindMark(job, scratch, member, i, left);
+    open &= SAME_BITS(Bits, unsigned short, __builtin_convertvector(marks, Bits));
+  }
+  if (open && job->triangle_sign)
     for (int c = 0; c < COLUMNS; c++) open &= ~(!IsWanted(job, i, left + c, 1, 1) << c);
   return open;
 #endif
@@ -118,15 +98,9 @@ KERNEL void ENTRY(PARAMETERS) {
     const Target target = FIND_TARGET(member);
     if (job->final && !target.carry) {
       any = 0;
-      for (int r = 0; r < ROWS; any |= open[r++]) {
-#if !RESIDUES
-        const int count = MIN(COLUMNS, job->n - left);
-        if (open[r] == (1u << count) - 1 && PARTS == 1 && job->k <= DEPTH && TryRow(job, &target, top + r, left, count))
-          open[r] = 0;
-#endif
+      for (int r = 0; r < ROWS; any |= open[r++])
         FOR_BITS(c, open[r] & (PARTS == 2 ? 0x5555 : ~0u))
           if (TryResult(job, &operands, &target, top + r, left + c)) open[r] &= ~(((1u << PARTS) - 1) << c);
-      }
     }
     if (any) SumExactly(exact_block, job, &operands, target, top, left, open);
   }

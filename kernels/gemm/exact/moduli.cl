@@ -9,11 +9,12 @@
 
 #define MOST_BITS 94  // in the integers of one operand
 
-// A Line's `outliers` counts its outliers, and also gains NOT_FINITE for each Inf or NaN. A line with more than
-// MOST_OUTLIERS cannot list them all, and is truncated: what its outliers drop is bounded, and not added.
-#define NOT_FINITE 0x10000
+// A Line's `outliers` counts its outliers, and also gains NOT_FINITE for each Inf or NaN. If a line has more than
+// FEW_OUTLIERS, what they drop is at first only bounded, and is added just to the sums that the bound leaves in doubt.
+// A line with more than its list can hold is truncated, and such sums then need their terms.
 #define OUTLIER_COUNT(line) ((line).outliers % NOT_FINITE)
-#define IS_TRUNCATED(line) (OUTLIER_COUNT(line) > MOST_OUTLIERS)
+#define IS_BOUNDED(line) (OUTLIER_COUNT(line) > FEW_OUTLIERS)
+#define IS_TRUNCATED(line) (OUTLIER_COUNT(line) > job->exact.list_length)
 
 // `of_bytes` has the residues of 256^0 ... 256^11 as int8, and `of_bias` those of -2^31, -2^63 and -2^95.
 typedef struct {

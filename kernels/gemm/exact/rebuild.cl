@@ -49,29 +49,28 @@ FUNCTION void ReadLimbs(Limbs* limbs, GLOBAL const char* at, int count) {
 #endif
 }
 
-// Returns a bound on what a truncated line drops from a sum. Each outlier drops less than the unit, and by Cauchy and
+// Returns a bound on what the outliers of a line drop from a sum. Each outlier drops less than the unit, and by Cauchy and
 // Schwarz the other line's elements there sum to less than its norm times the root of their number. The bound is Inf if
-// the line holds Inf or NaN, since no list says where that is.
+// the line holds Inf or NaN.
 FUNCTION double MostDropped(Line line, int unit, Line other) {
   if (line.outliers >= NOT_FINITE) return FLOAT_FROM_BITS(0x7f800000u);
   return PowerOfTwo(unit + Exponent(line.outliers - 1) / 2 + 1) * (other.norm * 0.67);
 }
 
-// Adds what the listed outliers of row i and column j drop to one lane's sum, and a truncated line's bound to its
-// error.
+// Adds what the outliers of row i and column j drop to one lane's sum, or where they are many, a bound to its error.
 FUNCTION void AddOutliers(Sum* sum, int lane, const Job* job, GLOBAL char* scratch, unsigned task, Operands from, int i,
                           int j) {
   GLOBAL const Scheme* scheme = (GLOBAL const Scheme*)scratch;
   const Line row = FindLines(job, scratch, task, false)[i], column = FindLines(job, scratch, task, true)[j];
   const int row_unit = UnitExponent(row.norm, scheme->bits[0]),
             column_unit = UnitExponent(column.norm, scheme->bits[1]);
-  if (IS_TRUNCATED(row)) LANE_OF(sum->estimate.lost, lane) += MostDropped(row, row_unit, column);
-  if (IS_TRUNCATED(column)) LANE_OF(sum->estimate.lost, lane) += MostDropped(column, column_unit, row);
-  const int of_row = IS_TRUNCATED(row) ? 0 : OUTLIER_COUNT(row),
-            of_column = IS_TRUNCATED(column) ? 0 : OUTLIER_COUNT(column);
+  if (IS_BOUNDED(row)) LANE_OF(sum->estimate.lost, lane) += MostDropped(row, row_unit, column);
+  if (IS_BOUNDED(column)) LANE_OF(sum->estimate.lost, lane) += MostDropped(column, column_unit, row);
+  const int of_row = IS_BOUNDED(row) ? 0 : OUTLIER_COUNT(row),
+            of_column = IS_BOUNDED(column) ? 0 : OUTLIER_COUNT(column);
   FOR_ROLLED(int e = 0; e < of_row + of_column; e++) {
     const bool of_b = e >= of_row;
-    const int p = FindOutliers(job, scratch, task, of_b)[of_b ? j : i].place[of_b ? e - of_row : e];
+    const int p = FindOutliers(job, scratch, task, of_b, of_b ? j : i)[of_b ? e - of_row : e];
     const double piece =
         OutlierPiece(job, Advance(from.a, i, 0), Advance(from.b, j, 0), p, of_b, row_unit, column_unit);
     if (Exponent(piece) == 1024) {
@@ -163,7 +162,7 @@ FULL_WIDTH FUNCTION void Rebuild(const Job* job, Operands from, const Target* ta
     const int lanes = MIN(M, job->n - COLUMN(v, 0));
     const unsigned mine = lanes <= 0 ? 0 : ((1u << lanes) - 1) << v * M;
     if (mine & (doubts | ~wanted) || PARTS == 2) doubts |= mine;
-    else if (mine) StoreLanes(job, target, i, COLUMN(v, 0), lanes, results[v]);
+    else if (mine) StoreResults(job, target, i, COLUMN(v, 0), lanes, results[v]);
   }
 #endif
   FOR_UNROLLED(int e = 0; e < M; e++)

@@ -66,6 +66,6 @@ FUNCTION unsignedM ResidueOfInteger(const Integer* x, Modulus modulus, const int
 FUNCTION void ListOutliers(const Job* job, GLOBAL char* scratch, unsigned task, bool of_b, int line, int p,
                            unsigned which, unsigned weight) {
   unsigned place = ATOMIC_ADD(&FindLines(job, scratch, task, of_b)[line].outliers, weight) % NOT_FINITE;
-  FOR_ROLLED(; which && place < MOST_OUTLIERS; which >>= 1, p++)
-    if (which & 1) FindOutliers(job, scratch, task, of_b)[line].place[place++] = p;
+  FOR_ROLLED(; which && place < job->exact.list_length; which >>= 1, p++)
+    if (which & 1) FindOutliers(job, scratch, task, of_b, line)[place++] = p;
 }

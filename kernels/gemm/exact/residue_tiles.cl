@@ -15,8 +15,10 @@
 // hold the columns, so that each lane stores 16 bytes at once.
 #if NATIVE
 #define COLUMN_AT_PLACE(place) (place)
+#define PLACE_OF_COLUMN(j) (j)
 #else
 #define COLUMN_AT_PLACE(place) (((place) & -RESIDUE_TILE) | ((place) & 1) | ((place) >> 3 & 6) | ((place) & 14) << 2)
+#define PLACE_OF_COLUMN(j) (((j) & -RESIDUE_TILE) | ((j) & 1) | ((j) & 6) << 3 | ((j) >> 2 & 14))
 #endif
 
 // Returns the number of the residue tile that holds result (i, j).

@@ -1,18 +1,20 @@
 // Surveys the operands of a correctly-rounded product. In one pass it finds the norm and the grid of each line
 // (docs/correct-rounding.md), and writes them to the Lines of lines.cl.
 //
-// A work-group has CELLS cells, PER_THREAD in each thread. Each cell tallies a part of one line, and neighbouring cells
-// read neighbouring elements:
-//
-//   along k:  CELLS / WIDTH lines, each shared by WIDTH cells      across:  WIDTH lines, each by CELLS / WIDTH
+// A work-group has CELLS cells, PER_THREAD in each thread. A line is shared by a number of cells, its `ways`, each of
+// which tallies a part of it. Neighbouring cells read neighbouring elements, whether those lie along k or across it.
+// For a GPU, the host defines A_WAYS and B_WAYS.
 
 #include "gemm/forms.cl"
 #include "gemm/exact/lines.cl"
 
 #define CELLS (THREADS * PER_THREAD)
-#define WIDTH MIN(CELLS, 32)
-#define WAYS(along_k) ((along_k) ? WIDTH : CELLS / WIDTH)
-#define LINES(along_k) (CELLS / WAYS(along_k))
+#if THREADS == \
+    1  // The cells are a CPU's vector lanes. They share a line only if it is long enough to repay their merging.
+#define A_WAYS (A_ALONG_K && job->k >= 2 * CELLS ? CELLS : 1)
+#define B_WAYS (B_ALONG_K && job->k >= 2 * CELLS ? CELLS : 1)
+#endif
+#define LINES(ways) (CELLS / (ways))
 #define RANKS (RESIDUES ? 4 : 1)
 
 // The tallies of one thread's cells: the sum of squares, and the RANKS finest grids so far.
@@ -47,43 +49,49 @@ FUNCTION void Clear(Tallies* tallies, int cell) {
   FOR_UNROLLED(int rank = 0; rank < RANKS; rank++) tallies->finest[rank][cell] = 0x7f7fffffu;
 }
 
+// How cells are dealt to lines, as the last arguments of the functions below.
+#define DEAL const bool along_k, const int ways
+
 // Tallies the indices of k from `first` up to `end`. Unless `checked`, every cell must have an element at every turn.
 FUNCTION void CountAll(Tallies* tallies, Source source, int lines, int first, int end, const bool checked,
-                       const bool along_k, const int type) {
-  _Pragma("unroll (THREADS > 1 ? 8 : 1)") for (; first < end; first += WAYS(along_k)) {
+                       const int type, DEAL) {
+  _Pragma("unroll (THREADS > 1 ? 8 : 1)") for (; first < end; first += ways) {
     if (!along_k) PREFETCH(Advance(source, 0, first + 16).at);
     for (int mine = 0; mine < PER_THREAD; mine++) {
-      const int cell = LOCAL_ID * PER_THREAD + mine, slow = (unsigned)cell / WIDTH, fast = (unsigned)cell % WIDTH;
-      const int line = along_k ? slow : fast, p = first + (along_k ? fast : slow);
+      const unsigned cell = LOCAL_ID * PER_THREAD + mine;
+      const int line = along_k ? cell / ways : cell % LINES(ways),
+                p = first + (along_k ? cell % ways : cell / LINES(ways));
       Count(tallies, mine, !checked || (line < lines && p < end) ? ReadFactor(Advance(source, line, p), type) : 0);
     }
   }
 }
 
-// Calls CountAll for neighbouring elements with no gaps. As a constant, the stride lets a CPU's compiler use vectors.
-FUNCTION void CountGapless(Tallies* tallies, Source source, int end, const bool along_k, const int element) {
-  *(along_k ? &source.k : &source.line) = SIZE_OF(element);
-  CountAll(tallies, source, 0, 0, end, false, along_k, element);
+// Tallies a plain operand's lines. Where no gaps lie between neighbours, a constant stride lets a CPU use vector loads.
+FUNCTION void CountPlain(Tallies* tallies, Source source, int lines, int end, const int element, DEAL) {
+  Index* stride = along_k ? &source.k : &source.line;
+  if (lines >= LINES(ways) && *stride == SIZE_OF(element)) {
+    *stride = SIZE_OF(element);
+    CountAll(tallies, source, 0, 0, end, false, element, along_k, ways);
+  } else {
+    CountAll(tallies, source, lines, 0, end, true, element, along_k, ways);
+  }
 }
 
 // Surveys a work-group's lines, and writes their Lines to `to`. Each is also written `echo` Lines further on, which
 // serves B's columns if B is A's transpose.
-FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k, LOCAL Tallies* all, const bool along_k,
-                     const int type) {
+FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k, LOCAL Tallies* all, const int type,
+                     DEAL) {
   Tallies tallies;
   for (int mine = 0; mine < PER_THREAD; mine++) Clear(&tallies, mine);
-  int done = 0;
-  if (IS_PLAIN(type) && lines >= LINES(along_k) && (along_k ? source.k : source.line) == SIZE_OF(type)) {
-    done = k / WAYS(along_k) * WAYS(along_k);
-    WITH_ELEMENT(type, CountGapless(&tallies, source, done, along_k, element))
-  }
-  CountAll(&tallies, source, lines, done, k, true, along_k, type);
+  const int done = IS_PLAIN(type) ? k / ways * ways : 0;
+  if (IS_PLAIN(type)) WITH_ELEMENT(type, CountPlain(&tallies, source, lines, done, element, along_k, ways))
+  CountAll(&tallies, source, lines, done, k, true, type, along_k, ways);
   all[LOCAL_ID] = tallies;
   MEET();
-  for (int line = LOCAL_ID; line < MIN(lines, LINES(along_k)); line += THREADS) {
+  for (int line = LOCAL_ID; line < MIN(lines, LINES(ways)); line += THREADS) {
     Clear(&tallies, 0);
-    for (int way = 0; way < WAYS(along_k); way++) {
-      const int cell = along_k ? line * WIDTH + way : way * WIDTH + line;
+    for (int way = 0; way < ways; way++) {
+      const int cell = along_k ? line * ways + way : way * LINES(ways) + line;
       tallies.squares[0] += all[cell / PER_THREAD].squares[cell % PER_THREAD];
       FOR_UNROLLED(int rank = 0; rank < RANKS; rank++)
         Rank(&tallies, 0, all[cell / PER_THREAD].finest[rank][cell % PER_THREAD]);
@@ -100,18 +108,22 @@ FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k,
 KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   LOCAL_ARRAY(memory);
-  const unsigned of_a = CEIL_DIV(job->m, LINES(A_ALONG_K)), echo = IsMirrored(job, a, b) ? job->m : 0;
-  const unsigned per_task = of_a + (echo ? 0 : CEIL_DIV(job->n, LINES(B_ALONG_K)));
+  LOCAL Tallies* all = (LOCAL Tallies*)memory;
+  const unsigned of_a = CEIL_DIV(job->m, LINES(A_WAYS)), echo = IsMirrored(job, a, b) ? job->m : 0;
+  const unsigned per_task = of_a + (echo ? 0 : CEIL_DIV(job->n, LINES(B_WAYS)));
   FOR_MY_GROUPS_SHARE(number, per_task * job->tasks) {
     const unsigned task = (unsigned)number / per_task, part = (unsigned)number % per_task;
     const Operands operands = FIND_OPERANDS(task);
-    const int line = part < of_a ? part * LINES(A_ALONG_K) : (part - of_a) * LINES(B_ALONG_K);
+    const int line = part < of_a ? part * LINES(A_WAYS) : (part - of_a) * LINES(B_WAYS);
     GLOBAL Line* to = FindLines(job, scratch + job->offset.scratch, task, part >= of_a) + line;
-#define SURVEY(source, lines, along_k, type)                                                                       \
-  (along_k)                                                                                                        \
-      ? Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, true, type) \
-      : Survey(to, echo, Advance(source, line, 0), (lines) - line, operands.k, (LOCAL Tallies*)memory, false, type)
-    if (part < of_a) SURVEY(operands.a, job->m, A_ALONG_K, TYPE_A);
-    else SURVEY(operands.b, job->n, B_ALONG_K, TYPE_B);
+#if THREADS == 1
+#define SURVEY(from, lines, type, along_k, ways)                                                            \
+  (ways) > 1 ? Survey(to, echo, Advance(from, line, 0), (lines) - line, operands.k, all, type, true, CELLS) \
+             : Survey(to, echo, Advance(from, line, 0), (lines) - line, operands.k, all, type, false, 1)
+#else
+#define SURVEY(from, lines, ...) Survey(to, echo, Advance(from, line, 0), (lines) - line, operands.k, all, __VA_ARGS__)
+#endif
+    if (part < of_a) SURVEY(operands.a, job->m, TYPE_A, A_ALONG_K, A_WAYS);
+    else SURVEY(operands.b, job->n, TYPE_B, B_ALONG_K, B_WAYS);
   }
 }

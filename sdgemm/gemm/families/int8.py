@@ -12,7 +12,7 @@ from ...core.device import Device
 from ...core.launch import Launch
 from ..fields import MOST_MODULI, RESIDUE_TILE, SLAB_DEPTH
 from ..job import Job
-from ..problem import M, Problem
+from ..problem import K, M, Problem
 from . import layouts, moduli
 from .family import Family
 from .on_int8 import OnInt8, Padding
@@ -83,9 +83,10 @@ class Int8Tiles(OnInt8):
         yield self.cluster == 1, "cluster is 1"
 
     def repays(self, problem: Problem) -> bool:
-        """Return whether padding the rows to whole clusters, and not just to whole tiles, adds at most 15% to them."""
-        rows = problem.shape[M]
-        return round_up(rows, self.cluster * self.tile_rows) <= 1.15 * round_up(rows, self.tile_rows)
+        """Return whether whole clusters add at most 15% to the rows, and a wide tile is at least half filled."""
+        rows, columns = problem.in_parts(problem.shape)[M:K]
+        fills_clusters = round_up(rows, self.cluster * self.tile_rows) <= 1.15 * round_up(rows, self.tile_rows)
+        return fills_clusters and (self.tile_columns <= 128 or 2 * columns >= self.tile_columns)
 
     def padding(self) -> Padding:
         rows = self.cluster * self.tile_rows

@@ -73,16 +73,23 @@ def _on_any_device(problem: Problem, device: Device) -> str:
     if short <= 16:
         return "thin"
     if device.kind == "gpu" and problem.mode in (CORRECTLY_ROUNDED, INTEGER):
-        # Here "large" means that int8 tiles repay their packing. They do so sooner where float64 is slow.
-        has_fast_rival = has_fast_doubles(device) or problem.mode == INTEGER
-        least_side = 128 if has_fast_rival else 32
-        least_work = 1 << 27 if has_fast_rival else 1 << 21
-        if min(short, k) >= least_side and prod(problem.shape) >= least_work:
+        if _int8_tiles_repay(problem, device):
             return "large"
         tiles = prod(problem.shape[:M]) * ceil_div(m, 64) * ceil_div(n, 64) * ceil_div(k, SEGMENT)
         return "small" if problem.mode == CORRECTLY_ROUNDED and tiles < 4 * device.compute_units else "medium"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
     return "medium" if short <= 64 or k <= 256 or not fills_device else "large"
+
+
+def _int8_tiles_repay(problem: Problem, device: Device) -> bool:
+    """Return whether a GPU's int8 tiles repay their packing, which they do sooner where float64 is slow."""
+    (m, n, k), work = problem.in_parts(problem.shape)[M:], prod(problem.shape)
+    if problem.mode == INTEGER:
+        return min(m, n, k) >= 128 and work >= 1 << 27
+    if not has_fast_doubles(device):
+        return min(m, n, k) >= 32 and work >= 1 << 21
+    # Converting an element to residues, or rebuilding a result from them, costs as much as about 40 compensated terms.
+    return 40 * ((m + n) * k + m * n) <= m * n * k and work >= 1 << 27
 
 
 def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:

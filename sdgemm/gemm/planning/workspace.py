@@ -32,7 +32,7 @@ def lay_out_workspace(
     block, k, segment = problem.in_parts(block), problem.shape[K] * problem.parts, problem.segment * problem.parts
     size = round_up(family.scratch_bytes(block[-5:], device, problem.mode), ALIGNMENT)
     if problem.mode == CORRECTLY_ROUNDED:
-        return ExactWorkspace.of(block, k, family, device, size)
+        return ExactWorkspace.of(block, k, family, device, size, problem.leaves_superaccumulators)
     counts = sums_per_level(k, segment)[:-1]
     ends_in_fold = family.ends_in_fold(problem)
     if ends_in_fold and not counts:

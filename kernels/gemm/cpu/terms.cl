@@ -1,29 +1,13 @@
-// Adds the terms of a block of results to their Superaccumulators with no rounding, a vector of terms at a time.
-//
-// The terms are first split among a few doubles, called levels. A stretch of up to 2⁸ terms, each at most 2^e in size,
-// passes through a row of levels that start from these offsets:
-//
-//   term -> [ 1.5 * 2^(e + 9) ] -> [ 1.5 * 2^(e + 9 - 44) ] -> ... -> [ 0 ]
-//
-// A level's offset outweighs the terms, so the level keeps its exponent. It holds those bits of a term for which it has
-// room, and passes on exactly what is left, which after the first is at most 2^(e - 44). The last level is a plain sum.
-// That is exact if what reaches it spans at most 45 bits, so the range of the two lines sets the number of levels.
-//
-// The host defines ROWS and COLUMNS, the sides of a block.
+// Adds the terms of a block of results to their Superaccumulators on the native engine, by way of levels
+// (gemm/exact/levels.cl). The host defines ROWS and COLUMNS, the sides of a block.
 
 #include "gemm/cpu/panels.cl"
-#include "common/estimate.cl"
-#include "common/superaccumulator.cl"
+#include "gemm/exact/levels.cl"
 
-#define STRETCH_BITS 8
-#define STRETCH (1 << STRETCH_BITS)
-#define LEVEL_BITS (52 - STRETCH_BITS)
-#define MOST_LEVELS 13  // not counting the plain sum; enough for lines that span all floats
 // Loops over the positions of the bits that are set in a word, lowest first.
 #define FOR_BITS(bit, word) \
   for (unsigned rest = (word), bit; rest && (bit = __builtin_ctz(rest), true); rest &= rest - 1)
 
-typedef double Doubles __attribute__((ext_vector_type(VECTOR_WIDTH), aligned(8)));
 typedef unsigned Words __attribute__((ext_vector_type(2 * VECTOR_WIDTH), aligned(8)));
 
 // Every element of a line is below 2^top in size, and a multiple of 2^bottom. With Inf or NaN, top is above 1024.
@@ -62,45 +46,6 @@ FUNCTION void ReadLines(double (*to)[STRETCH], Range* ranges, Source from, int l
   }
 }
 
-// Returns the sum of a vector's lanes. Together they stay within a level's room, so they add up exactly in any order.
-FUNCTION double AddLanes(Doubles x) {
-#pragma clang fp reassociate(on)
-  double sum = x[0];
-  FOR_UNROLLED(int lane = 1; lane < VECTOR_WIDTH; lane++) sum += x[lane];
-  return sum;
-}
-
-// Adds the products x[p] * y[p], each below 2^top in size, by way of `count` levels and the plain sum.
-FUNCTION void AddByLevels(Superaccumulator* sum, const double* x, const double* y, int depth, int top,
-                          const int count) {
-  Doubles levels[MOST_LEVELS], last = 0;
-#define FOR_LEVELS                                          \
-  FOR_UNROLLED(int level = 0; level < MOST_LEVELS; level++) \
-    if (level < count)
-#define OFFSET (1.5 * PowerOfTwo(top + STRETCH_BITS + 1 - level * LEVEL_BITS))
-  FOR_LEVELS
-    levels[level] = OFFSET;
-  for (int p = 0; p < depth; p += VECTOR_WIDTH) {
-    Doubles left = *(const Doubles*)(x + p) * *(const Doubles*)(y + p);
-    FOR_LEVELS {
-      const Doubles before = levels[level];
-      levels[level] += left;
-      left += before - levels[level];
-    }
-    last += left;
-  }
-  FOR_LEVELS
-    AddExactly(sum, AddLanes(levels[level] - OFFSET));
-  AddExactly(sum, AddLanes(last));
-}
-
-// Adds products that are below 2^top in size and are multiples of 2^bottom, with enough levels for that range.
-FUNCTION void AddStretch(Superaccumulator* sum, const double* x, const double* y, int depth, int top, int bottom) {
-  const int count = (top - bottom - 2) / LEVEL_BITS;
-#define UP_TO(most) count <= most ? AddByLevels(sum, x, y, depth, top, most)
-  UP_TO(1) : UP_TO(2) : UP_TO(3) : UP_TO(4) : UP_TO(6) : AddByLevels(sum, x, y, depth, top, MOST_LEVELS);
-}
-
 // A worker's memory for one block: a stretch of each line, and the sums.
 typedef struct {
   _Alignas(64) double lines[ROWS + COLUMNS + 1][STRETCH];
@@ -131,8 +76,9 @@ static __attribute__((noinline)) void AddTerms(ExactBlock* restrict block, const
           PREFETCH_TO_L2(Advance(a, top, ahead).at), PREFETCH_TO_L2(Advance(a, bottom - 1, ahead).at);
           PREFETCH_TO_L2(Advance(b, left, ahead).at), PREFETCH_TO_L2(Advance(b, right - 1, ahead).at);
         }
+        const Range terms = {of_x[r].top + of_y[c].top, of_x[r].bottom + of_y[c].bottom};
         if (MAX(of_x[r].top, of_y[c].top) <= 1024)
-          AddStretch(&sums[r][c], x[r], y[c], depth, of_x[r].top + of_y[c].top, of_x[r].bottom + of_y[c].bottom);
+          AddStretch(&sums[r][c], x[r], y[c], depth, terms.top, LevelsFor(terms.top, terms.bottom));
         else
           for (int p = 0; p < depth; p++)
             if (IsTerm(job, Advance(a, r, first), Advance(b, c, first), p)) AddExactly(&sums[r][c], x[r][p] * y[c][p]);
