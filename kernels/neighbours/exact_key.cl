@@ -1,20 +1,36 @@
-// Computes the key (rows.cl) of one pair of rows from correctly rounded sums. A whole work-group must compute it
-// together, and every work-item gets it.
+// Computes the key (rows.cl) of one pair of rows from correctly rounded sums. A team of `team` neighbouring work-items,
+// a power of two, shares the pair, and only its first member gets the key. All teams of a work-group must call together,
+// so one that has no pair passes a length of 0.
 
 #include "common/superaccumulator.cl"
 #include "neighbours/rows.cl"
 
-// Adds the Estimate that a lane has published to `sum`, which is an array of three: high, low and lost.
-FUNCTION void AddLane(double* sum, LOCAL const double* shared, int lane) {
-  FOR_UNROLLED(int part = 0; part < 2; part++) {
-    double carried = shared[part * LANES + lane];
-    FOR_UNROLLED(int level = part; level < 2; level++) {
-      const double before = sum[level], after = before + carried, taken = after - before;
-      sum[level] = after, carried = (before - (after - taken)) + (carried - taken);
+FUNCTION void AddEstimates(Estimate* sum, Estimate other) {
+  AddToEstimate(sum, other.high), AddToLow(sum, other.low);
+  sum->lost += other.lost;
+}
+
+// Adds up a team's Estimates in pairs, into the first lane of its first member. `shared` has three doubles for each
+// work-item.
+FUNCTION void AddUpTeam(Estimate* sum, LOCAL double* shared, int team) {
+  FOR_UNROLLED(int apart = M / 2; apart; apart /= 2) {
+    Estimate other;
+    FOR_LANES {
+      LANE_OF(other.high, lane) = LANE_OF(sum->high, lane ^ apart);
+      LANE_OF(other.low, lane) = LANE_OF(sum->low, lane ^ apart);
+      LANE_OF(other.lost, lane) = LANE_OF(sum->lost, lane ^ apart);
     }
-    sum[2] += ABS(carried);
+    AddEstimates(sum, other);
   }
-  sum[2] += shared[2 * LANES + lane];
+#if THREADS > 1
+  FOR_ROLLED(int apart = team / 2; apart; apart /= 2) {
+    const double parts[3] = {sum->high, sum->low, sum->lost};
+    Publish(shared, parts, 3);
+    const int partner = LOCAL_ID ^ apart;
+    const Estimate other = {shared[partner], shared[LANES + partner], shared[2 * LANES + partner]};
+    AddEstimates(sum, other);
+  }
+#endif
 }
 
 // Returns what RoundedSum does, by way of a Superaccumulator. It is for the few sums that an Estimate leaves in doubt.
@@ -31,9 +47,10 @@ FUNCTION double SlowSum(Row x, Row y, int k, const bool of_differences) {
 }
 
 // Returns the true sum of two rows' products, or of their squared differences, rounded once.
-FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, Row x, Row y, int k, const bool of_differences) {
+FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, int team, Row x, Row y, int k, const bool of_differences) {
+  const int member = LOCAL_ID & (team - 1);
   Estimate lanes = {0, 0, 0};
-  _Pragma("unroll (THREADS > 1 ? 4 : 1)") for (int p = LOCAL_ID * M; p < k; p += LANES) {
+  _Pragma("unroll (THREADS > 1 ? 4 : 1)") for (int p = member * M; p < k; p += team * M) {
     doubleM u = ReadFeatures(x, p, k);
     const doubleM v = ReadFeatures(y, p, k);
     if (!of_differences) {
@@ -47,35 +64,20 @@ FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, Row x, Row y, int k,
     AddToLow(&lanes, cross);
     lanes.lost += 0x1p-51 * MAGNITUDE(cross);
   }
-  const doubleM parts[3] = {lanes.high, lanes.low, lanes.lost};
-  Publish(shared, parts, 3);
-  int used = MIN(LANES, k);
-  // A warp adds up its lanes in pairs, until four are left.
-  FOR_UNROLLED(int kept = THREADS / 2; kept >= 4; kept /= 2)
-    if (used > kept) {
-      if (LOCAL_ID < kept) {
-        double mine[3] = {shared[LOCAL_ID], shared[LANES + LOCAL_ID], shared[2 * LANES + LOCAL_ID]};
-        AddLane(mine, shared, LOCAL_ID + kept);
-        FOR_UNROLLED(int part = 0; part < 3; part++) shared[part * LANES + LOCAL_ID] = mine[part];
-      }
-      MEET();
-      used = kept;
-    }
-  double sum[3] = {shared[0], shared[LANES], shared[2 * LANES]};
-  FOR_ROLLED(int lane = 1; lane < used; lane++) AddLane(sum, shared, lane);
+  AddUpTeam(&lanes, shared, team);
   // Finite floats cannot overflow a double, so an Inf or a NaN is the same in any order.
-  if (sum[0] - sum[0] != 0) return sum[0];
-  const Estimate whole = {(doubleM)sum[0], (doubleM)sum[1], (doubleM)sum[2]};
+  const double high = LANE_OF(lanes.high, 0);
+  if (member || high - high != 0) return high;
   doubleM least, most;
-  RoundBothEnds(&whole, &least, &most);
+  RoundBothEnds(&lanes, &least, &most);
   return LANE_OF(least, 0) == LANE_OF(most, 0) ? LANE_OF(least, 0) + 0.0 : SlowSum(x, y, k, of_differences);
 }
 
-FUNCTION double ExactKey(LOCAL double* shared, Row x, Row y, int k) {
-  if (METRIC == SQEUCLIDEAN) return RoundedSum(shared, x, y, k, true);
-  if (METRIC == INNER_PRODUCT) return -RoundedSum(shared, x, y, k, false);
+FUNCTION double ExactKey(LOCAL double* shared, int team, Row x, Row y, int k) {
+  if (METRIC == SQEUCLIDEAN) return RoundedSum(shared, team, x, y, k, true);
+  if (METRIC == INNER_PRODUCT) return -RoundedSum(shared, team, x, y, k, false);
   double dots[3];  // x·x, x·y and y·y
-  FOR_ROLLED(int d = 0; d < 3; d++) dots[d] = RoundedSum(shared, d < 2 ? x : y, d ? y : x, k, false);
+  FOR_ROLLED(int d = 0; d < 3; d++) dots[d] = RoundedSum(shared, team, d < 2 ? x : y, d ? y : x, k, false);
   if (dots[0] != dots[0] || dots[2] != dots[2]) return dots[0] + dots[2];
   const double distance = dots[0] == 0 || dots[2] == 0 ? 1 : 1 - dots[1] / sqrt(dots[0] * dots[2]);
   return distance < 0 ? 0 : distance > 2 ? 2 : distance;  // Rounding can leave it just outside its range.

@@ -1,13 +1,7 @@
 // Keeps a query's best rows so far as a binary heap, with the worst at its root, in the arrays `keys` and `indices`.
 
-#include "common/arrays.cl"
+#include "neighbours/ranking.cl"
 
-#define NO_ROW 0x7fffffffffffffff  // the row of an empty place in the heap
-
-typedef struct {
-  double key;
-  Index row;
-} Neighbour;
 typedef struct {
   GLOBAL double* keys;
   GLOBAL Index* rows;
@@ -25,12 +19,6 @@ FUNCTION Neighbour At(Heap heap, Index place) {
 }
 
 FUNCTION void PutAt(Heap heap, Index place, Neighbour x) { heap.keys[place] = x.key, heap.rows[place] = x.row; }
-
-// Returns whether x ranks before y. NaN comes last, and of equal keys the lower index comes first.
-FUNCTION bool IsBetter(Neighbour x, Neighbour y) {
-  const bool x_is_nan = x.key != x.key, y_is_nan = y.key != y.key;
-  return x_is_nan != y_is_nan ? y_is_nan : x.key < y.key || (!(x.key > y.key) && x.row < y.row);
-}
 
 // Replaces the worst neighbour in a heap of `size` by x, which it sifts down to its place.
 FUNCTION void ReplaceRoot(Heap heap, Index size, Neighbour x) {

@@ -1,5 +1,5 @@
-// Finds each query's least lower bound and least upper bound in each chunk of a block of the base. select.cl gives a
-// query to one work-group, so with few queries this lets the whole device share the reading of the `products`.
+// Finds each query's least lower bound and least upper bound in each chunk of a block of the base. A selection gives
+// a query to one work-group, so with few queries this lets the whole device share the reading of the `products`.
 
 #include "neighbours/bounds.cl"
 
@@ -17,7 +17,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     const int i = share / args->chunks, chunk = share % args->chunks;
     const Query query = FindQuery(args, i);
     doubleM least[2] = {INFINITE, INFINITE};
-    FOR_UNROLLED(int turn = 0, j = chunk * CHUNK + LOCAL_ID * M; turn < TURNS; turn++, j += LANES)
+    FOR_UNROLLED(int turn = 0, j = chunk * CHUNK + LOCAL_ID * M; turn < CHUNK / LANES; turn++, j += LANES)
       FOR_UNROLLED(int above = 0; above < 2; above++) {
         const doubleM bounds = Bound(args, &query, MIN(j, args->candidates - 1), above);
         FOR_LANES {

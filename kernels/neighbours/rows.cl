@@ -5,8 +5,8 @@
 // finds these facts about each row:
 //
 //   LOW, HIGH   the row's own term of a key, with the rounding error of that term subtracted or added
-//   RADIUS      its distance from the centre
-//   WEIGHT      for the cosine, 1 over its norm; otherwise 1
+//   RADIUS      its distance from the centre, which the squared distance does not need
+//   WEIGHT      for the cosine, 1 over its norm; other metrics take it as 1
 //   KIND        ORDINARY, ALL_ZERO, HOLDS_INF or HOLDS_NAN
 //   ORIGINAL    the number, within its block, of a row with the same elements, which may be its own
 //   SEEN        for a query, how many rows of the base it has been compared with
@@ -17,8 +17,8 @@
 //
 // where c is 1 for the cosine and otherwise 0. It is at most the same with HIGH, and with the error added.
 //
-// The host defines METRIC. A work-group is one warp, or on a CPU one work-item of M lanes. The native engine is given
-// rows of float32 with no gaps.
+// The host defines METRIC. On a CPU a work-group is one work-item of M lanes. On a GPU M is 1, and neighbouring
+// work-items form teams, each of which reads one row. The native engine is given rows of float32 with no gaps.
 
 #include "common/arrays.cl"
 #include "common/estimate.cl"

@@ -1,6 +1,7 @@
 """The kernels of sqdist and nearest, other than their products (kernels/neighbours)."""
 
 from ctypes import c_double
+from dataclasses import replace
 from math import prod
 from typing import Any, get_args
 
@@ -36,7 +37,7 @@ DISTANCES = KernelSpec(
     parameters={"threshold": c_double},
 )
 
-_TURNS, _NOTES_BYTES = 16, 4 * (16 + 64)  # These size the struct Notes in kernels/neighbours/select.cl.
+_TURNS = 16  # vectors that each work-item bounds in a chunk
 
 
 def _threads_and_width(device: Device) -> tuple[int, int]:
@@ -44,29 +45,52 @@ def _threads_and_width(device: Device) -> tuple[int, int]:
 
 
 def chunk_rows(device: Device) -> int:
-    """Return how many rows of the base a work-group bounds at once, which is CHUNK in kernels/neighbours/bounds.cl."""
+    """Return how many rows of the base make a chunk, which is CHUNK in kernels/neighbours/bounds.cl."""
     return _TURNS * prod(_threads_and_width(device))
 
 
-def _search_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
-    """Give each row to one warp of a GPU, or to one core of a CPU."""
-    threads, width = _threads_and_width(device)
-    terms = lengths.get("candidate", 1) + lengths.get("feature", 1) * lengths.get("rank", 1)
-    local_bytes = 8 * _TURNS * threads * width + _NOTES_BYTES
-    return Grid(threads, lengths["row"] * threads, 16 * lengths["row"] * terms, {"M": width}, local_bytes, 128)
+def _team(features: int, least: int) -> int:
+    """Return how many threads of a GPU read one row: a power of two, up to a warp, that leaves each some 16 elements."""
+    return max(least, min(32, 1 << (features // 32).bit_length()))
+
+
+def _rows_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give each row to a team of a GPU's threads, or to one core of a CPU."""
+    rows, features, (_, width) = lengths["row"], lengths["feature"], _threads_and_width(device)
+    # Even the narrowest rows are padded, and a smaller team would scatter its stores.
+    threads, team = (1, 1) if device.kind == "cpu" else (128, _team(features, 4))
+    return Grid(threads, rows * team, 16 * rows * (1 + features), {"M": width, "TEAM": team}, 40 * threads * width, 64)
 
 
 def _chunks_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
-    return _search_grid({"row": lengths["row"] * lengths["chunk"], "candidate": chunk_rows(device)}, values, device)
+    """Give each query's every chunk to one warp of a GPU, or to one core of a CPU."""
+    (threads, width), chunks, rows = _threads_and_width(device), lengths["row"] * lengths["chunk"], chunk_rows(device)
+    return Grid(threads, chunks * threads, 16 * chunks * rows, {"M": width, "CHUNK": rows}, 16 * threads * width, 128)
+
+
+def _select_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give each query to one core."""
+    work = 16 * lengths["row"] * (lengths["candidate"] + lengths["feature"] * lengths["rank"])
+    return Grid(1, lengths["row"], work, {"M": _threads_and_width(device)[1], "CHUNK": chunk_rows(device)})
+
+
+def _select_gpu_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give each query to one warp, or to eight if the queries are few or want many neighbours."""
+    is_wide = lengths["row"] < 4 * device.compute_units or lengths["rank"] > 128
+    threads = 256 if is_wide and device.max_threads >= 256 else 32
+    depth = 1 if lengths["candidate"] <= threads else 8
+    defines = {"CHUNK": chunk_rows(device), "DEPTH": depth, "TEAM": _team(lengths["feature"], 1)}
+    notes_bytes = 48 * threads + 16 * 64 + 8  # the struct Notes in kernels/neighbours/select_gpu.cl
+    return Grid(threads, lengths["row"] * threads, 0, defines, notes_bytes, 128)
 
 
 def _sort_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
-    return Grid(1 if device.kind == "cpu" else 32, lengths["row"], 32 * lengths["row"] * lengths["rank"])
+    return Grid(1, lengths["row"], 32 * lengths["row"] * lengths["rank"])
 
 
 def _search_kernel(name: str, axes: str, **others: Any) -> KernelSpec:
     """Describe a kernel of a search. None of its axes is cut, because the search chooses blocks that fit."""
-    common: dict[str, Any] = {"grid": _search_grid, "variants": {"metric": range(len(METRICS))}}
+    common: dict[str, Any] = {"grid": _rows_grid, "variants": {"metric": range(len(METRICS))}}
     macros = codes(METRICS) | codes(FACTS, "FACT_")
     return KernelSpec(file=f"neighbours/{name}", axes=axes, whole=axes, macros=macros, **common | others)
 
@@ -85,7 +109,7 @@ FIND_DUPLICATES = _search_kernel(
     updates={"facts": "fact_name row"},
     variants={},
 )
-# In the next two, a row is a query, and a candidate is a row of the base.
+# In the next three, a row is a query, and a candidate is a row of the base.
 _LEAST = {"least_lows": "row chunk", "least_highs": "row chunk"}
 LEAST_BOUNDS = _search_kernel(
     "least_bounds",
@@ -107,7 +131,10 @@ SELECT = _search_kernel(
     },
     updates={"query_facts": "fact_name row", "keys": "row rank", "indices": "row rank"},
     parameters={"filter_error": c_double},
+    grid=_select_grid,
 )
+SELECT_GPU = replace(SELECT, file="neighbours/select_gpu", grid=_select_gpu_grid)
 SORT = _search_kernel("sort", "row rank", updates={"keys": "row rank", "indices": "row rank"}, grid=_sort_grid)
 
+# The native engine has no use for SELECT_GPU.
 KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, LEAST_BOUNDS, SELECT, SORT)

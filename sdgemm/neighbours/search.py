@@ -1,4 +1,4 @@
-"""The routine of nearest. It walks over the base in blocks, and keeps each query's nearest rows in a heap.
+"""The routine of nearest. It walks over the base in blocks, and keeps each query's nearest rows so far.
 
 For each block, a fast product of the rows, called the filter, bounds every pair's distance. Only the pairs that those
 bounds cannot rule out are then measured exactly. A search keeps the least keys, where a key is the metric's value,
@@ -16,16 +16,28 @@ from ..calls.views import View, as_rows, part, rows_of_floats, transposed
 from ..core.arithmetic import CENTRE_ROWS, DOUBLE_PRODUCT, FLOAT_SUM, SEGMENT, ceil_div, round_up
 from ..core.device import Device
 from ..core.errors import LimitError
-from ..core.layout import Axis
+from ..core.layout import ITEM_SIZES, Axis
 from ..core.rates import has_fast_doubles
 from ..gemm.forms import Factor
 from ..gemm.operation import multiply
 from .distances import find_centre
-from .kernels import DESCRIBE, FACTS, FIND_DUPLICATES, LEAST_BOUNDS, METRICS, PADDING, SELECT, SORT, chunk_rows
+from .kernels import (
+    DESCRIBE,
+    FACTS,
+    FIND_DUPLICATES,
+    LEAST_BOUNDS,
+    METRICS,
+    PADDING,
+    SELECT,
+    SELECT_GPU,
+    SORT,
+    chunk_rows,
+)
 
 _BUCKETS_PER_ROW = 16  # in the hash table that finds duplicate rows
 _LEAST_CHUNKS = 16  # Fewer do not repay a launch that finds their least bounds.
 _LEAST_SIDE = 16  # of a block
+_MOST_NARROW_FEATURES = 32  # Up to here, a float64 filter costs little even where doubles are slow.
 _PRODUCT_ROOM = 1 << 20  # bytes that a limit must leave for the filter's own packing
 
 
@@ -85,19 +97,26 @@ class _Search:
     def __init__(self, recorder: Recorder, device: Device, routine: Nearest, queries: View, base: View) -> None:
         self._recorder, self._queries, self._base = recorder, queries, base
         (m, features), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.metric)
-        self._block = _block_shape(m, n, features, routine.wanted, device, recorder.memory_limit)
-        most_queries, most_rows = self._block
-        self._filter_mode = DOUBLE_PRODUCT if device.kind == "gpu" and has_fast_doubles(device) else FLOAT_SUM
-        # Each factor and the product are rounded to float. A float sum also rounds once for each term of a segment.
-        roundings = 4 + (min(features, SEGMENT) if self._filter_mode == FLOAT_SUM else features / 2**28)
-        self._filter_error = 1.01 * roundings * 2**-24  # relative to the product of the two rows' norms
+        self._is_cpu = device.kind == "cpu"
+        sums_doubles = not self._is_cpu and has_fast_doubles(device)
+        # Where a few columns dominate the rest, cosines differ by less than float32 resolves, with any centre.
+        keeps_doubles = routine.metric == "cosine" and (sums_doubles or features <= _MOST_NARROW_FEATURES)
+        self._filter_mode = DOUBLE_PRODUCT if sums_doubles or keeps_doubles else FLOAT_SUM
+        # The filter's error is relative to the product of the two rows' norms.
+        if keeps_doubles:  # The product rounds once for each term, and the two norms together do as much again.
+            self._filter_error = 1.01 * (2 * features + 4) * 2**-53
+        else:  # Each factor and the product are rounded to float. A float sum also rounds for each term of a segment.
+            self._filter_error = 1.01 * (4 + (features / 2**28 if sums_doubles else min(features, SEGMENT))) * 2**-24
+        product_type = "float64" if keeps_doubles else "float32"
+        sizes = features, routine.wanted, ITEM_SIZES[product_type]
+        most_queries, most_rows = self._block = _block_shape(m, n, *sizes, device, recorder.memory_limit)
 
-        self._centre = recorder.temporary((features,), "float32")
+        self._centre = None if keeps_doubles else recorder.temporary((features,), "float32")
         self._query_rows = _Rows(recorder, device, queries, most_queries)
         self._base_rows = _Rows(recorder, device, base, most_rows)
         self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
         # An odd multiple of the padding keeps neighbouring rows out of each other's sets of the cache.
-        self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), "float32")
+        self._products = recorder.temporary((most_queries, round_up(most_rows, 2 * PADDING) + PADDING), product_type)
         # SELECT gives each query to one work-group. If that would leave the device idle, LEAST_BOUNDS first writes each
         # query's least lower and upper bound in every chunk of the base to `_least`, so that SELECT can skip chunks.
         self._chunk_rows, self._least = chunk_rows(device), []
@@ -107,18 +126,18 @@ class _Search:
 
     def record(self, distances: View, indices: View) -> None:
         recorder = self._recorder
-        if self._base.shape[0] >= CENTRE_ROWS:
+        if self._centre and self._base.shape[0] >= CENTRE_ROWS:
             find_centre(recorder, self._base, self._centre)
-        else:
+        elif self._centre:
             recorder.fill(self._centre, 0.0)
-        # The heaps are built in the results themselves, if the device can reach those.
+        # The neighbours are kept in the results themselves, if the device can reach those.
         shape, is_remote = (self._block[0], distances.shape[1]), not recorder.is_in_reach(distances)
         stand_ins = [recorder.temporary(shape, x.dtype) for x in (distances, indices) if is_remote]
         for queries, *results in recorder.in_blocks(self._block[0], self._queries, distances, indices):
-            heaps = [part(x, slice(queries.shape[0])) for x in stand_ins]
-            self._search(queries, *(heaps or results))
-            for heap, result in zip(heaps, results, strict=False):
-                recorder.convert(heap, result)
+            kept = [part(x, slice(queries.shape[0])) for x in stand_ins]
+            self._search(queries, *(kept or results))
+            for stand_in, result in zip(kept, results, strict=False):
+                recorder.convert(stand_in, result)
 
     def _search(self, queries: View, keys: View, indices: View) -> None:
         """Record the search of the whole base for one block of the queries."""
@@ -130,7 +149,8 @@ class _Search:
             recorder.launch(FIND_DUPLICATES, data=base, hash_table=hash_table, facts=base_facts)
             products = part(self._products, slice(queries.shape[0]), slice(base.shape[0]))
             factors = Factor(centred_queries), Factor(transposed(centred_base))
-            multiply(recorder, *factors, None, c=products, mode=self._filter_mode)
+            cd, c = (products, None) if products.dtype == "float64" else (None, products)
+            multiply(recorder, *factors, cd, c=c, mode=self._filter_mode)
             bounds: dict[str, Any] = {"products": products, "query_facts": query_facts, "base_facts": base_facts}
             bounds |= {"filter_error": self._filter_error, "metric": self._metric}
             chunks = slice(queries.shape[0]), slice(ceil_div(base.shape[0], self._chunk_rows))
@@ -138,8 +158,10 @@ class _Search:
             bounds |= {"least_lows": lows, "least_highs": highs}
             if self._least:
                 recorder.launch(LEAST_BOUNDS, **bounds)
-            recorder.launch(SELECT, queries=queries, base=base, keys=keys, indices=indices, **bounds)
-        recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
+            select = SELECT if self._is_cpu else SELECT_GPU
+            recorder.launch(select, queries=queries, base=base, keys=keys, indices=indices, **bounds)
+        if self._is_cpu:  # A GPU keeps its neighbours in order, and a CPU in heaps.
+            recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
 
     def _describe(self, rows: View, kept: _Rows, hash_table: View | None) -> tuple[View, View, View]:
         """Record the preparation of a block. Return its rows where kernels can read them, centred, and their facts."""
@@ -160,10 +182,12 @@ class _Search:
         return rows, centred, facts
 
 
-def _block_shape(m: int, n: int, features: int, wanted: int, device: Device, limit: int | None) -> tuple[int, int]:
+def _block_shape(
+    m: int, n: int, features: int, wanted: int, product_bytes: int, device: Device, limit: int | None
+) -> tuple[int, int]:
     """Return how many queries, and how many rows of the base, to take at once. A CPU's products stay in its cache."""
     if device.kind == "cpu":
-        products, elements = max(2, device.compute_units // 2) << 20, 1 << 21
+        products, elements = (max(2, device.compute_units // 2) << 22) // product_bytes, 1 << 21
         most_queries, budget = 1024, 192 << 20
     else:
         products, elements = 1 << 27, 1 << 26
@@ -171,7 +195,7 @@ def _block_shape(m: int, n: int, features: int, wanted: int, device: Device, lim
         budget = min(1 << 30, device.memory // 16, device.max_allocation)
     queries = ceil_div(m, ceil_div(m, most_queries))
     rows = max(1, min(n, products // queries, elements // features))
-    while (needed := _working_bytes(queries, rows, features, wanted)) > (limit or budget):
+    while (needed := _working_bytes(queries, rows, features, wanted, product_bytes)) > (limit or budget):
         if max(queries, rows) <= _LEAST_SIDE:
             break
         queries, rows = (queries, ceil_div(rows, 2)) if rows >= queries else (ceil_div(queries, 2), rows)
@@ -180,10 +204,10 @@ def _block_shape(m: int, n: int, features: int, wanted: int, device: Device, lim
     return queries, rows
 
 
-def _working_bytes(queries: int, rows: int, features: int, wanted: int) -> int:
+def _working_bytes(queries: int, rows: int, features: int, wanted: int, product_bytes: int) -> int:
     """Return a bound on the working memory of a block."""
     copies = 8 * (queries + rows + CENTRE_ROWS + 1) * features  # of the rows, on the host and on the device
-    centred, products = 4 * (queries + rows) * (features + PADDING), 4 * queries * (rows + 3 * PADDING)
+    centred, products = 4 * (queries + rows) * (features + PADDING), product_bytes * queries * (rows + 3 * PADDING)
     facts_and_hashes, heaps = 192 * (max(queries, rows) + 2 * PADDING), 16 * queries * wanted
     least_bounds = queries * (rows + 17 * PADDING)  # two doubles for each chunk, of at least 16 rows
     return copies + centred + products + facts_and_hashes + heaps + least_bounds + _PRODUCT_ROOM
