@@ -3,6 +3,7 @@
 // The expansion |x|² + |y|² - 2 x·y is kept where it exceeds args->threshold * (|x|² + |y|²), and so has enough right
 // digits. Other pairs are summed directly.
 
+#define TAKES_RUNS
 #include "common/elementwise.cl"
 
 #define WAYS 4  // the number of partial sums in a direct sum, which hide each other's latency
@@ -36,6 +37,24 @@ FUNCTION int AddWays(double* sums, Row x, Row y, int k, const int element) {
 }
 #endif
 
+FUNCTION double DirectSum(Row x, Row y, int k) {
+  double sums[WAYS] = {0}, distance = 0;
+  int p = 0;
+#if NATIVE
+  if (x.type == y.type) WITH_ELEMENT(x.type, p = AddWays(sums, x, y, k, element))
+#endif
+  for (; p + WAYS <= k; p += WAYS)
+    FOR_UNROLLED(int way = 0; way < WAYS; way++) sums[way] += SquaredDifference(x, y, p + way);
+  for (; p < k; p++) distance += SquaredDifference(x, y, p);
+  FOR_UNROLLED(int way = 0; way < WAYS; way++) distance += sums[way];
+  return distance;
+}
+
+// Returns whether the distance is the norms' sum: if both rows are the centre, either holds NaN, or just one holds Inf.
+FUNCTION bool NormsTell(double x_norm, double y_norm) {
+  return !(AddDoubles(x_norm, y_norm) > 0) | ((x_norm == INFINITE) != (y_norm == INFINITE));
+}
+
 FUNCTION void Visit(const Arguments* args, int i, int j) {
   const Row x = MakeRow(AT(args->x, i, j), args->x.feature, args->x.type);
   const Row y = MakeRow(AT(args->y, i, j), args->y.feature, args->y.type);
@@ -43,19 +62,50 @@ FUNCTION void Visit(const Arguments* args, int i, int j) {
   const double x_norm = *(GLOBAL double*)AT(args->x_norms, i, j), y_norm = *(GLOBAL double*)AT(args->y_norms, i, j);
   const double norms = AddDoubles(x_norm, y_norm);
   double distance = AddDoubles(norms, *result);
-  // The norms alone tell the distance if both rows are the centre, if either holds NaN, or if just one holds Inf.
-  if (!(norms > 0) || (x_norm == INFINITE) != (y_norm == INFINITE)) {
-    distance = norms;
-  } else if (!(distance > MultiplyDoubles(args->threshold, norms))) {
-    double sums[WAYS] = {0};
-    int p = 0;
-#if NATIVE
-    if (x.type == y.type) WITH_ELEMENT(x.type, p = AddWays(sums, x, y, args->features, element))
-#endif
-    for (; p + WAYS <= args->features; p += WAYS)
-      FOR_UNROLLED(int way = 0; way < WAYS; way++) sums[way] += SquaredDifference(x, y, p + way);
-    for (distance = 0; p < args->features; p++) distance += SquaredDifference(x, y, p);
-    FOR_UNROLLED(int way = 0; way < WAYS; way++) distance += sums[way];
-  }
+  if (NormsTell(x_norm, y_norm)) distance = norms;
+  else if (!(distance > MultiplyDoubles(args->threshold, norms))) distance = DirectSum(x, y, args->features);
   *result = distance;
 }
+
+#if NATIVE
+#define MOST_INFINITIES 16  // the length of a list of the places where a row holds Inf
+
+// Lists the places of a row's infinite elements. Returns their number, or 0 if there are too many.
+FUNCTION int ListInfinities(int* places, Row x, int k) {
+  int count = 0;
+  for (int p = 0; p < k; p++) {
+    const double element = ElementOf(x, p);
+    if (element - element == 0) continue;
+    if (count == MOST_INFINITIES) return 0;
+    places[count++] = p;
+  }
+  return count;
+}
+
+FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count) {
+  if (args->distances.column != sizeof(double) || args->y_norms.column != sizeof(double)) return false;
+  double* restrict results = (double*)AT(args->distances, i, j);
+  const double* restrict y_norms = (const double*)AT(args->y_norms, i, j);
+  const double x_norm = *(const double*)AT(args->x_norms, i, j);
+  Index is_left[RUN], any = 0;  // whether a pair needs more than its norms and its product
+  for (int e = 0; e < count; e++) {
+    const double norms = x_norm + y_norms[e], distance = norms + results[e];
+    const bool is_plain = NormsTell(x_norm, y_norms[e]);
+    any |= is_left[e] = !is_plain & !(distance > args->threshold * norms);
+    results[e] = is_plain ? norms : distance;
+  }
+  if (!any) return true;
+
+  // If both rows hold Inf, the terms at x's infinite places decide whether their distance is Inf or NaN.
+  const Row x = MakeRow(AT(args->x, i, j), args->x.feature, args->x.type);
+  int places[MOST_INFINITIES];
+  const int infinities = x_norm == INFINITE ? ListInfinities(places, x, args->features) : 0;
+  for (int e = 0; e < count; e++) {
+    if (!is_left[e]) continue;
+    const Row y = MakeRow(AT(args->y, i, j + e), args->y.feature, args->y.type);
+    results[e] = infinities ? 0 : DirectSum(x, y, args->features);
+    for (int place = 0; place < infinities; place++) results[e] += SquaredDifference(x, y, places[place]);
+  }
+  return true;
+}
+#endif

@@ -5,6 +5,22 @@
 #include "common/superaccumulator.cl"
 #include "neighbours/rows.cl"
 
+#define AHEAD (THREADS > 1 ? 4 : 1)  // how many elements of each row a work-item loads before it uses any
+
+// Adds u * v, or (u - v)², to a sum.
+FUNCTION void AddTerm(Estimate* sum, doubleM u, doubleM v, const bool of_differences) {
+  if (!of_differences) {
+    AddToEstimate(sum, MultiplyDoubles(u, v));
+    return;
+  }
+  // The difference is u + rest, where `rest` is nearly always 0, and at most 2^-53 of u.
+  const doubleM rest = TwoSum(&u, -v), square = MultiplyDoubles(u, u), cross = MultiplyDoubles(2 * u, rest);
+  AddToEstimate(sum, square);
+  AddToLow(sum, AddProduct(-square, u, u));
+  AddToLow(sum, cross);
+  sum->lost += 0x1p-51 * MAGNITUDE(cross);
+}
+
 FUNCTION void AddEstimates(Estimate* sum, Estimate other) {
   AddToEstimate(sum, other.high), AddToLow(sum, other.low);
   sum->lost += other.lost;
@@ -50,19 +66,14 @@ FUNCTION double SlowSum(Row x, Row y, int k, const bool of_differences) {
 FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, int team, Row x, Row y, int k, const bool of_differences) {
   const int member = LOCAL_ID & (team - 1);
   Estimate lanes = {0, 0, 0};
-  _Pragma("unroll (THREADS > 1 ? 4 : 1)") for (int p = member * M; p < k; p += team * M) {
-    doubleM u = ReadFeatures(x, p, k);
-    const doubleM v = ReadFeatures(y, p, k);
-    if (!of_differences) {
-      AddToEstimate(&lanes, MultiplyDoubles(u, v));
-      continue;
+  FOR_ROLLED(Index first = member * M; first < k; first += AHEAD * team * M) {
+    doubleM u[AHEAD], v[AHEAD];
+    FOR_UNROLLED(int e = 0; e < AHEAD; e++) {
+      const int p = (int)MIN(first + e * team, k - 1);
+      u[e] = ReadFeatures(x, p, k), v[e] = ReadFeatures(y, p, k);
     }
-    // The difference is u + rest, where `rest` is nearly always 0, and at most 2^-53 of u.
-    const doubleM rest = TwoSum(&u, -v), square = MultiplyDoubles(u, u), cross = MultiplyDoubles(2 * u, rest);
-    AddToEstimate(&lanes, square);
-    AddToLow(&lanes, AddProduct(-square, u, u));
-    AddToLow(&lanes, cross);
-    lanes.lost += 0x1p-51 * MAGNITUDE(cross);
+    FOR_UNROLLED(int e = 0; e < AHEAD; e++)
+      if (first + e * team < k) AddTerm(&lanes, u[e], v[e], of_differences);
   }
   AddUpTeam(&lanes, shared, team);
   // Finite floats cannot overflow a double, so an Inf or a NaN is the same in any order.

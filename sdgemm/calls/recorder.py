@@ -61,7 +61,7 @@ class Recorder:
         self.cursor_targets: dict[int, int] = {}  # for each cursor's slot, that of the array through which it moves
         self.device: Device | None = None  # the one device of all its operations, if the routine has asked for that
         self.has_resident_memory = False  # The arguments are on the host, but the temporaries are on that device.
-        self._choose_device, self._on_host = choose_device, on_host
+        self._choose_device, self.on_host = choose_device, on_host
 
     def new(self, shape: tuple[int, ...], dtype: str) -> View:
         """Return a new row-major result, of the arguments' kind."""
@@ -123,7 +123,7 @@ class Recorder:
         assert not self.work
         assert not self.temporary_bytes
         self.device = device = self._choose_device(demand)
-        self.has_resident_memory = self._on_host and not (device.is_native and device.shares_host_memory)
+        self.has_resident_memory = self.on_host and not (device.is_native and device.shares_host_memory)
         return device
 
     def is_in_reach(self, view: View) -> bool:

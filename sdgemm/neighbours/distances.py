@@ -11,8 +11,9 @@ from ..core.arithmetic import CENTRE_ROWS, DOUBLE_FACTOR, GROUP, SEGMENT, sums_p
 from ..core.layout import Axis
 from ..gemm.forms import PLAIN, SHIFTED, Factor
 from ..gemm.operation import multiply
-from .kernels import CENTRE, DISTANCES
+from .kernels import CENTRE, DISTANCES, NORMS
 
+_LEAST_WIDE_ROW = 256  # From this length on, a GPU's product kernel is slow at the norms of a few rows.
 _MOST_NORMS = 1 << 20  # held at once, for each operand
 _TOLERANCE = 1e-7  # the relative error that sqdist promises
 
@@ -70,8 +71,11 @@ def _less(rows: View, centre: View | None, as_b: bool = False) -> Factor:
 
 
 def _squared_norms(recorder: Recorder, x: View, centre: View | None, room: View) -> View:
-    """Record each row's squared distance from the centre, as a batch of dot products, and return those."""
+    """Record each row's squared distance from the centre, and return those."""
     (rows, k), (down, across) = x.shape, x.layout.strides
+    if not recorder.on_host and _LEAST_WIDE_ROW <= k <= GROUP * SEGMENT:
+        recorder.launch(NORMS, data=x, centre=centre, norms=part(room, slice(rows)))
+        return part(room, slice(rows))
     each_row, norms = restrided(x, (rows, 1, k), (down, 0, across)), restrided(room, (rows, 1, 1), (8, 0, 0))
     multiply(recorder, _less(each_row, centre), _less(each_row, centre, as_b=True), norms, mode=DOUBLE_FACTOR)
     return part(room, slice(rows))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import prod
 from typing import Any, get_args
 
-from ..core.arithmetic import CENTRE_ROWS
+from ..core.arithmetic import CENTRE_ROWS, SEGMENT, ceil_div
 from ..core.choices import Metric
 from ..core.device import Device
 from ..core.kernel_spec import Grid, KernelSpec, Lengths, Values, elementwise_grid
@@ -37,6 +37,24 @@ DISTANCES = KernelSpec(
     parameters={"threshold": c_double},
 )
 
+
+def _norms_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give a few rows to each work-group of a GPU, in which one warp sums and four fetch."""
+    threads, rows, tile = (1, 1, 1) if device.kind == "cpu" else (160, 8, 128)
+    items = ceil_div(lengths["row"], rows) * threads
+    return Grid(threads, items, 0, {"ROWS": rows, "TILE": tile}, 16 * rows * (tile + 1), 64)
+
+
+NORMS = KernelSpec(
+    file="neighbours/norms",
+    grid=_norms_grid,
+    axes="row feature",
+    whole="feature",
+    reads={"data": "row feature", "centre": "feature"},
+    writes={"norms": "row"},
+    macros={"SEGMENT": SEGMENT},
+)
+
 _TURNS = 16  # vectors that each work-item bounds in a chunk
 
 
@@ -50,7 +68,7 @@ def chunk_rows(device: Device) -> int:
 
 
 def _team(features: int, least: int) -> int:
-    """Return how many threads of a GPU read one row: a power of two, up to a warp, that leaves each some 16 elements."""
+    """Return how many threads of a GPU read one row: a power of two up to 32, which leaves each 16 elements or so."""
     return max(least, min(32, 1 << (features // 32).bit_length()))
 
 
@@ -136,5 +154,5 @@ SELECT = _search_kernel(
 SELECT_GPU = replace(SELECT, file="neighbours/select_gpu", grid=_select_gpu_grid)
 SORT = _search_kernel("sort", "row rank", updates={"keys": "row rank", "indices": "row rank"}, grid=_sort_grid)
 
-# The native engine has no use for SELECT_GPU.
+# The native engine has no use for NORMS or SELECT_GPU.
 KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, LEAST_BOUNDS, SELECT, SORT)

@@ -40,6 +40,24 @@ def test_pairs_that_are_summed_directly_have_the_references_bits(device, order, 
     assert_same_bits(sqdist(x, y, device=device), reference.sqdist(x, y))
 
 
+@pytest.mark.parametrize("share", [0.05, 0.6])
+def test_rows_with_inf_are_nan_apart_only_where_they_share_one(device, share):
+    random, x = np.random.default_rng(0), rough(70, 40)
+    is_infinite = random.random(x.shape) < share
+    x[is_infinite] = np.copysign(np.inf, x[is_infinite])
+    y = np.vstack([x, -x])
+    assert_same_bits(sqdist(x, y, device=device), reference.sqdist(x, y))
+
+
+@pytest.mark.on_pocl("on-device")
+def test_rows_of_several_segments_have_the_references_bits(kind):
+    x = rough(17, 8300) + np.float32(1000) * (np.arange(8300, dtype="f4") % 2)
+    assert_same_bits(
+        kind.get(sqdist(kind.put(x[:2]), kind.put(x), **kind.options | {"memory_limit": None})),
+        reference.sqdist(x[:2], x),
+    )
+
+
 @pytest.mark.parametrize(
     ("m", "n", "k", "offset"), [(50, 31, 70, 1e6), (16, 47, 9, 1e3), (14, 3, 7, 1e5), (15, 2, 4203, 1), (20, 20, 0, 0)]
 )

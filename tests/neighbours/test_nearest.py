@@ -66,6 +66,7 @@ def data(kind, rows, width, seed):
         "duplicates": pool[random.integers(3, size=rows)],
         "one bit apart": np.nextafter(pool[:1], np.sign(x) * np.inf),
         "ties": np.rint(x),
+        "mixed units": x * np.logspace(-6, 6, width, dtype="f4"),
         "rough": rough(rows, width, seed=seed),
         "tiny": np.ldexp(x, -75),
         "subnormal": np.ldexp(x, -140),
@@ -75,7 +76,7 @@ def data(kind, rows, width, seed):
 
 
 KINDS = ["normal", "far", "two far clusters", "duplicates", "one bit apart", "ties", "rough", "special", "tiny"]
-KINDS += ["subnormal", "huge", "whole range", "spoilt"]
+KINDS += ["subnormal", "huge", "whole range", "spoilt", "mixed units"]
 
 
 @pytest.mark.on_pocl("on-device-subnormal-inner-product")
@@ -125,6 +126,14 @@ def test_one_query_in_a_long_base(device, metric, values, k):
     base = data(values, 9000, 3, 2)
     for query in data(values, 8, 3, 1)[:: 2 if values == "spoilt" else 8, None]:
         assert_right(nearest(query, base, k, metric=metric, device=device), query, base, k, metric)
+
+
+@pytest.mark.parametrize("width", [2, 40])
+def test_cosines_are_right_with_either_filter(device, width):
+    """A CPU keeps the filter's products in float64 only for narrow rows."""
+    for values in KINDS:
+        queries, base = data(values, 2, width, 0), data(values, 100, width, 0)
+        assert_right(nearest(queries, base, 3, metric="cosine", device=device), queries, base, 3, "cosine")
 
 
 def truth_in_float64(queries, base, metric):
