@@ -12,6 +12,8 @@ FUNCTION void Visit(const Arguments* args, int i, int j);
 // VisitRun computes `count` neighbouring elements, or returns false to have them visited one by one.
 #if NATIVE && defined(TAKES_RUNS)
 FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count);
+// This stands for `for`, in a loop whose turns do not depend on each other.
+#define FOR_VECTORISED _Pragma("clang loop vectorize(assume_safety) vectorize_width(MIN(VECTOR_WIDTH, 4)) interleave_count(1)") for
 #else
 #define VisitRun(...) false
 #endif

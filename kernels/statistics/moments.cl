@@ -1,156 +1,133 @@
-// Computes the statistics of Moments from its Superaccumulators, in integers up to the one rounding.
+// Gives the statistics of Moments. STEP says what a launch computes: MEANS, COLUMNS or PAIRS.
 //
-// args->count is the number of rows, at most 2⁵³, and args->divisor is that number less ddof. The host defines
-// STATISTIC as the call of ExactMean, ExactCovariance or ExactCorrelation.
+// cov and corr are both a comoment, rows * Σxy - Σx * Σy, times a scale for each of the two columns. COLUMNS finds the
+// scales. PAIRS estimates the product in two doubles, with a bound on its error, which nearly always tells how the
+// result rounds. The others are left to exact_statistics.cl, which is some fifty times slower.
 
+#define MEANS 0
+#define COLUMNS 1
+#define PAIRS 2
+
+#if STEP == PAIRS
+#define TAKES_RUNS
+#endif
 #include "common/elementwise.cl"
-#include "common/superaccumulator.cl"
-#include "statistics/numbers.cl"
-
-typedef GLOBAL const Superaccumulator* Sum;
-
-#define WIDE_DIGITS 22  // enough for the number of rows times a sum of products
-#define SUM_DIGITS 11   // enough for a sum of floats, in units of the smallest float
-#define WINDOW 8        // the leading digits that are divided, of which two divisions leave four or more
-
-// An integer times 2^LOWEST_EXPONENT, like a Superaccumulator.
-typedef struct {
-  Index digit[WIDE_DIGITS];
-} Wide;
-
-// Replaces a number by its magnitude, in digits from 0 to 2³² - 1, and returns its sign.
-FUNCTION int TakeSign(Wide* x) {
-  Index carry = 0;
-  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) carry += x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
-  if (!carry) return 1;
-  carry = 0;
-  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) carry -= x->digit[d], x->digit[d] = carry & DIGIT_MASK, carry >>= 32;
-  return -1;
-}
-
-// Reads the magnitude of a Superaccumulator into x, and returns its sign.
-FUNCTION int ReadWide(Wide* x, Sum exact) {
-  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) x->digit[d] = d < DIGITS ? exact->digit[d] : 0;
-  return TakeSign(x);
-}
-
-// Reads the magnitude of a sum of floats into x, in units of the smallest float, and returns its sign. The product of
-// two such magnitudes is in a Wide's own units.
-FUNCTION int ReadSum(Wide* x, Sum exact) {
-  const int sign = ReadWide(x, exact), whole = -LOWEST_EXPONENT / 2 / 32, shift = -LOWEST_EXPONENT / 2 % 32;
-  FOR_ROLLED(int d = 0; d < SUM_DIGITS; d++)
-    x->digit[d] = (x->digit[d + whole] >> shift | x->digit[d + whole + 1] << (32 - shift)) & DIGIT_MASK;
-  return sign;
-}
-
-// Adds sign * x * digit to the digits from `to` on. x has `length` digits.
-FUNCTION void AddMultiple(Index* to, const Wide* x, const int length, Index digit, int sign) {
-  FOR_ROLLED(int d = 0; d < length && digit; d++) {
-    const Unsigned64 product = (Unsigned64)x->digit[d] * (Unsigned64)digit;
-    to[d] += sign * (Index)(product & DIGIT_MASK);
-    to[d + 1] += sign * (Index)(product >> 32);
-  }
-}
-
-// Sets `result` to the magnitude of rows * Σxy - Σx * Σy, and returns its sign.
-FUNCTION int Comoment(Wide* result, Index rows, Sum products, Sum x_sum, Sum y_sum) {
-  Wide x, y;
-  FOR_ROLLED(int d = 0; d < WIDE_DIGITS; d++) result->digit[d] = 0;
-  int sign = ReadWide(&x, products);
-  FOR_ROLLED(int d = 0; d < 2; d++) AddMultiple(result->digit + d, &x, DIGITS, rows >> 32 * d & DIGIT_MASK, sign);
-  sign = -ReadSum(&x, x_sum) * ReadSum(&y, y_sum);
-  FOR_ROLLED(int d = 0; d < SUM_DIGITS; d++) AddMultiple(result->digit + d, &x, SUM_DIGITS, y.digit[d], sign);
-  return TakeSign(result);
-}
-
-FUNCTION int LeadingDigit(const Wide* x) {
-  int top = WIDE_DIGITS - 1;
-  while (top > 0 && !x->digit[top]) top--;
-  return top;
-}
-
-// Divides a window of digits in place, highest first, and returns the remainder. Each digit of the quotient is
-// estimated in doubles, to within 1. The remainder is right modulo 2⁶⁴, which is enough to correct the estimate.
-FUNCTION Index Divide(Index* window, Index divisor) {
-  Index rest = 0;
-  FOR_ROLLED(int d = 0; d < WINDOW; d++) {
-    Index digit = (Index)(((double)rest * 0x1p32 + (double)window[d]) / (double)divisor);
-    rest = (Index)(((Unsigned64)rest << 32) + (Unsigned64)window[d] - (Unsigned64)digit * (Unsigned64)divisor);
-    if (rest < 0) rest += divisor, digit--;
-    if (rest >= divisor) rest -= divisor, digit++;
-    window[d] = digit;
-  }
-  return rest;
-}
-
-// Returns the double nearest to x / (first * second), where x is a magnitude.
-FUNCTION double NearestQuotient(const Wide* x, Index first, Index second) {
-  const int top = LeadingDigit(x);
-  Index window[WINDOW], beyond = 0;
-  FOR_ROLLED(int d = 0; d < WINDOW; d++) window[d] = d <= top ? x->digit[top - d] : 0;
-  FOR_ROLLED(int d = 0; d <= top - WINDOW; d++) beyond |= x->digit[d];
-  beyond |= Divide(window, first);
-  beyond |= Divide(window, second);
-  int lead = 0;
-  while (lead < WINDOW - 3 && !window[lead]) lead++;
-  FOR_ROLLED(int d = lead + 3; d < WINDOW; d++) beyond |= window[d];
-  return RoundDigits(window[lead], window[lead + 1], window[lead + 2] | (beyond != 0), top - lead - 2);
-}
-
-// A magnitude as the sum of two doubles, right to 96 bits.
-typedef struct {
-  double high, low;
-} Pair;
-
-FUNCTION Pair ToPair(const Wide* x) {
-  const int top = LeadingDigit(x);
-  Pair pair = {0, 0};
-  FOR_ROLLED(int d = top; d >= MAX(0, top - 3); d--) {
-    const double piece = MultiplyDoubles((double)x->digit[d], PowerOfTwo(32 * d + LOWEST_EXPONENT));
-    const double high = AddDoubles(pair.high, piece);
-    pair.low = AddDoubles(pair.low, AddDoubles(piece, pair.high - high)), pair.high = high;
-  }
-  return pair;
-}
-
-FUNCTION double ExactMean(const Arguments* args, Sum x_sum) {
-  if (x_sum->infinities) return Infinite(x_sum->infinities);
-  Wide x;
-  const int sign = ReadWide(&x, x_sum);
-  return sign * NearestQuotient(&x, (Index)args->count, 1);
-}
-
-FUNCTION double ExactCovariance(const Arguments* args, Sum products, Sum x_sum, Sum y_sum) {
-  if (x_sum->infinities || y_sum->infinities) return NOT_A_NUMBER;
-  Wide x;
-  const int sign = Comoment(&x, (Index)args->count, products, x_sum, y_sum);
-  return sign * NearestQuotient(&x, (Index)args->count, (Index)args->divisor);
-}
-
-// Returns Pearson's r. Each operation's error is carried in a second double, so that only the last rounding counts.
-FUNCTION double ExactCorrelation(const Arguments* args, Sum products, Sum x_sum, Sum y_sum, Sum x_squares,
-                                 Sum y_squares) {
-  if (x_sum->infinities || y_sum->infinities) return NOT_A_NUMBER;
-  Pair pairs[3];  // the comoments of x with x, of y with y, and of x with y
-  int sign;
-  FOR_ROLLED(int which = 0; which < 3; which++) {
-    Wide wide;
-    sign = Comoment(&wide, (Index)args->count,
-                    which == 0   ? x_squares
-                    : which == 1 ? y_squares
-                                 : products,
-                    which == 1 ? y_sum : x_sum, which == 0 ? x_sum : y_sum);
-    pairs[which] = ToPair(&wide);
-  }
-  const Pair x = pairs[0], y = pairs[1], xy = pairs[2];
-  const double both = MultiplyDoubles(x.high, y.high);
-  if (both == 0) return NOT_A_NUMBER;
-  const double both_low = AddProduct(AddProduct(AddProduct(-both, x.high, y.high), x.high, y.low), x.low, y.high);
-  const double root = sqrt(both), root_low = AddDoubles(AddProduct(both, -root, root), both_low) / (root + root);
-  const double r = xy.high / root, rest = AddProduct(AddDoubles(AddProduct(xy.high, -r, root), xy.low), -r, root_low);
-  return sign * AddDoubles(r, rest / root);
-}
+#include "common/estimate_sums.cl"
+#include "statistics/exact_statistics.cl"
 
 #define SUM(array) ((Sum)AT(args->array, i, j))
 
-FUNCTION void Visit(const Arguments* args, int i, int j) { *(GLOBAL double*)AT(args->result, i, j) = STATISTIC; }
+// What a pair needs to know of one of its columns. sdgemm/statistics/kernels.py repeats its size.
+typedef struct {
+  Estimate sum;
+  Pair scale;  // It is NaN if the column's results are NaN, and 0 if they are 0.
+} Column;
+
+// Returns x * y as a rounded product and its exact error.
+FUNCTION Pair TwoProduct(double x, double y) {
+  const double high = MultiplyDoubles(x, y);
+  const Pair product = {high, AddProduct(-high, x, y)};
+  return product;
+}
+
+#if STEP == MEANS
+
+FUNCTION void Visit(const Arguments* args, int i, int j) {
+  *(GLOBAL double*)AT(args->result, i, j) = ExactMean(args, SUM(sums));
+}
+
+#elif STEP == COLUMNS
+
+// Returns 1 / sqrt(x), by one step of Newton's method, whose own error is below 2⁻¹⁰⁰.
+FUNCTION Pair InverseRoot(Pair x) {
+  const double guess = 1 / sqrt(x.high);
+  const Pair square = TwoProduct(guess, guess);
+  const double rest =
+      AddProduct(AddProduct(AddProduct(1, -x.high, square.high), -x.high, square.low), -x.low, square.high);
+  const Pair root = {guess, 0.5 * guess * rest};
+  return root;
+}
+
+FUNCTION void Visit(const Arguments* args, int i, int j) {
+  Wide wide;
+  Comoment(&wide, (Index)args->count, SUM(squares), SUM(sums), SUM(sums));
+  const Pair comoment = ToPair(&wide);
+  Column column = {EstimateOf(SUM(sums)), {0, 0}};
+  if (SUM(sums)->infinities || (args->is_correlation && comoment.high == 0)) column.scale.high = NOT_A_NUMBER;
+  else if (args->is_correlation) column.scale = InverseRoot(comoment);
+  else if (comoment.high != 0) column.scale = InverseRoot(TwoProduct(args->count, args->divisor));
+  *(GLOBAL Column*)AT(args->result, i, j) = column;
+}
+
+#else
+
+// Returns a normalised Estimate of rows * products - x * y. Its `lost` is 0 if the sums are as short as those of data
+// with a large offset, so the cancellation that such data brings leaves nothing in doubt.
+FUNCTION Estimate EstimateComoment(double rows, Estimate products, Estimate x, Estimate y) {
+  const Pair upper = TwoProduct(rows, products.high), lower = TwoProduct(rows, products.low);
+  const Pair both = TwoProduct(-x.high, y.high);
+  const double first = MultiplyDoubles(x.high, y.low), second = MultiplyDoubles(x.low, y.high);
+  const double lost_in_sums = rows * products.lost + x.lost * (MAGNITUDE(y.high) + y.lost) + y.lost * MAGNITUDE(x.high);
+  Estimate sum = {upper.high, upper.low, lost_in_sums + 0x1p-51 * (MAGNITUDE(first) + MAGNITUDE(second))};
+  AddToEstimate(&sum, both.high);
+  AddToLow(&sum, both.low);
+  AddToLow(&sum, lower.high);
+  AddToLow(&sum, lower.low);
+  AddToLow(&sum, -AddDoubles(first, second));
+  Normalise(&sum);
+  return sum;
+}
+
+// Returns a pair's result, or DOUBTFUL if its estimate does not settle it. No step can overflow or underflow, since
+// every sum is a multiple of 2⁻²⁹⁸ that is below 2³¹⁰.
+FUNCTION double Estimated(const Arguments* args, Estimate products, Column x, Column y) {
+  const Estimate comoment = EstimateComoment(args->count, products, x.sum, y.sum);
+  Pair scale = TwoProduct(x.scale.high, y.scale.high);
+  scale.low += x.scale.high * y.scale.low + x.scale.low * y.scale.high;
+  const Pair product = TwoProduct(comoment.high, scale.high);
+  // The relative errors of the scales, of these products and of ExactCorrelation come to less than 2⁻⁹³.
+  const Estimate result = {product.high, product.low + (comoment.high * scale.low + comoment.low * scale.high),
+                           comoment.lost * scale.high + 0x1p-90 * MAGNITUDE(product.high)};
+  double least, most;
+  RoundBothEnds(&result, &least, &most);
+
+  // With few rows, a covariance often lies halfway between two doubles. `excess` is exact for a divisor below 2⁴⁸.
+  const double divisor = MultiplyDoubles(args->count, args->divisor), half = MultiplyDoubles(0.5, most - least);
+  const double excess = AddProduct(AddProduct(comoment.high, -least, divisor), -half, divisor);
+  const bool is_tie = !IS_CORRELATION & (divisor < 0x1p48) & (comoment.lost == 0) & (excess == -comoment.low);
+  return scale.high != scale.high ? NOT_A_NUMBER : (least == most) | is_tie ? AddDoubles(least, half) : DOUBTFUL;
+}
+
+FUNCTION void Finish(const Arguments* args, int i, int j, double result) {
+  if (result == DOUBTFUL)
+    result = IS_CORRELATION
+                 ? ExactCorrelation(args, SUM(products), SUM(x_sum), SUM(y_sum), SUM(x_squares), SUM(y_squares))
+                 : ExactCovariance(args, SUM(products), SUM(x_sum), SUM(y_sum));
+  *(GLOBAL double*)AT(args->result, i, j) = result;
+}
+
+#define COLUMN(array) ((GLOBAL const Column*)AT(args->array, i, j))
+
+#if NATIVE
+FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count) {
+  if (args->products.column != sizeof(Superaccumulator) || args->y.column != sizeof(Column) || args->x.column)
+    return false;
+  const Column x = *COLUMN(x);
+  Index words[WORDS * RUN];
+  double of_y[5][RUN], results[RUN];
+  TransposeRecords(words, SUM(products), WORDS, count);
+  TransposeRecords(of_y, COLUMN(y), 5, count);
+  FOR_VECTORISED(int e = 0; e < count; e++) {
+    const Column y = {{of_y[0][e], of_y[1][e], of_y[2][e]}, {of_y[3][e], of_y[4][e]}};
+    results[e] = Estimated(args, EstimateOfWords(words + e, RUN), x, y);
+  }
+  FOR_ROLLED(int e = 0; e < count; e++) Finish(args, i, j + e, results[e]);
+  return true;
+}
+#endif
+
+FUNCTION void Visit(const Arguments* args, int i, int j) {
+  Finish(args, i, j, Estimated(args, EstimateOf(SUM(products)), *COLUMN(x), *COLUMN(y)));
+}
+
+#endif

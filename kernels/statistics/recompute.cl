@@ -3,6 +3,7 @@
 // A pair of columns is taken if its element of `marked` is DOUBTFUL. With FROM_ROWS, the kernel reads the pair's rows
 // from `x`, `y` and `weights`. Otherwise it reads the `summaries` of consecutive parts of those rows. With
 // TO_SUMMARIES, `target` gets a Summary of each pair for each piece of the rows, and otherwise it gets the results.
+// If the launch has the number `doubts` and that is 0, no pair is marked, and the kernel does nothing.
 //
 // docs/arithmetic.md has the order of the operations. It treats x and y alike, so the results are symmetric.
 
@@ -188,6 +189,7 @@ FUNCTION Summary OfPair(const Arguments* args, Index piece, Index i, Index j) {
   Summary totals[LEVELS], next;
   FOR_ROLLED(int part = 0; part < count; part++) {
     next = OfPart(args, piece, i, j, part);
+    if (IsSpoilt(&next)) break;
     // A group that is full, or that the last part ends, goes on to the next level.
     FOR_ROLLED(int level = 0, place = part;; level++, place /= GROUP) {
       if (place % GROUP) Join(&totals[level], next);
@@ -219,6 +221,7 @@ FUNCTION double Correlation(const Summary* all) {
 
 KERNEL void ENTRY(PARAMETERS) {
   UNPACK_ARGUMENTS;
+  if (args->doubts.type != ABSENT && *(GLOBAL const double*)args->doubts.at == 0) return;
   const unsigned pairs = args->rows * args->columns;
   FOR_MY_SHARE(index, (Index)args->pieces * pairs) {
     const Index piece = (unsigned)index / pairs, i = (unsigned)index % pairs / args->columns,

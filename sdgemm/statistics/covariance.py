@@ -72,13 +72,18 @@ class Backend(Protocol[Matrix]):
 
 def statistic(backend: Backend[Matrix], data: list[Matrix], ddof: int | None, pairwise: bool) -> Matrix:
     """Return the covariance, or with no `ddof` the correlation. `data` is x, and y if there is one."""
-    is_long = ddof is None and backend.rows > _MOST_ROWS_OF_EXACT_MEAN
-    if pairwise or backend.is_weighted or backend.is_wide or is_long:
+    if can_have_doubts(backend, ddof, pairwise):
         result = (_pairwise if pairwise else _of_all_rows)(backend, data, ddof)
         result = backend.without_doubts(result, data, ddof, pairwise)
     else:
         result = _of_plain_floats(backend, data, ddof)
     return backend.unit_diagonal(result) if ddof is None and len(data) == 1 else result
+
+
+def can_have_doubts(backend: Backend[Matrix], ddof: int | None, pairwise: bool) -> bool:
+    """Return whether any result of this statistic could be doubtful."""
+    is_long = ddof is None and backend.rows > _MOST_ROWS_OF_EXACT_MEAN
+    return pairwise or backend.is_weighted or backend.is_wide or is_long
 
 
 def _of_plain_floats(backend: Backend[Matrix], data: list[Matrix], ddof: int | None) -> Matrix:
@@ -95,9 +100,7 @@ def _of_plain_floats(backend: Backend[Matrix], data: list[Matrix], ddof: int | N
         _squared_deviations(backend, raw, total, weight, variation=raw, least_share=0)
         for raw, total in zip(raw_squares, sums, strict=True)
     ]
-    x_sum, x_squares = backend.transposed(sums[0]), backend.transposed(squares[0])
-    products = backend.apply("AboutOwnMeans", products=products, x_sum=x_sum, y_sum=sums[-1], weight=weight)
-    return backend.apply("Correlation", products=products, x_squares=x_squares, y_squares=squares[-1])
+    return backend.apply("Correlation", **_of_pairs(backend, products, weight, sums, squares))
 
 
 def _of_all_rows(backend: Backend[Matrix], data: list[Matrix], ddof: int | None) -> Matrix:
@@ -113,14 +116,11 @@ def _of_all_rows(backend: Backend[Matrix], data: list[Matrix], ddof: int | None)
         _squared_deviations(backend, raw, total, weight, _variation(backend, x, invalid), least_share)
         for x, raw, total in zip(centred, raw_squares, sums, strict=True)
     ]
-    if is_corrected:
-        x_sum = backend.transposed(sums[0])
-        products = backend.apply("AboutOwnMeans", products=products, x_sum=x_sum, y_sum=sums[-1], weight=weight)
-    inputs = {"products": products, "x_squares": backend.transposed(squares[0]), "y_squares": squares[-1]}
+    inputs = _of_pairs(backend, products, weight, sums, squares)
     if ddof is None:
         return backend.apply("Correlation", **inputs)
-    inputs |= {"weight": weight, "squared_weights": backend.total(2)}
-    return backend.apply("Covariance", **inputs, ddof=ddof, is_weighted=backend.is_weighted)
+    inputs["squared_weights"] = backend.total(2)
+    return backend.apply("Covariance", **inputs, ddof=ddof, is_weighted=backend.is_weighted, is_corrected=is_corrected)
 
 
 def _pairwise(backend: Backend[Matrix], data: list[Matrix], ddof: int | None) -> Matrix:
@@ -142,14 +142,20 @@ def _pairwise(backend: Backend[Matrix], data: list[Matrix], ddof: int | None) ->
         sums.append(backend.products(x, other))
         raw, variation = backend.products(x._replace(form=SQUARED), other), _variation(backend, x, invalid)
         squares.append(_squared_deviations(backend, raw, sums[-1], weight, backend.transposed(variation), _LEAST_SHARE))
-    y_sum = backend.transposed(sums[-1])
-    products = backend.apply("AboutOwnMeans", products=products, x_sum=sums[0], y_sum=y_sum, weight=weights)
-    inputs = {"products": products, "x_squares": squares[0], "y_squares": backend.transposed(squares[-1])}
+    inputs = {"products": products, "weight": weights, "x_sum": sums[0], "x_squares": squares[0]}
+    inputs |= {"y_sum": backend.transposed(sums[-1]), "y_squares": backend.transposed(squares[-1])}
     if ddof is None:
         return backend.apply("Correlation", **inputs)
-    squared_weights = _between(backend, present, power=2) if backend.is_weighted else weights
-    inputs |= {"weight": weights, "squared_weights": squared_weights}
-    return backend.apply("Covariance", **inputs, ddof=ddof, is_weighted=backend.is_weighted)
+    inputs["squared_weights"] = _between(backend, present, power=2) if backend.is_weighted else weights
+    return backend.apply("Covariance", **inputs, ddof=ddof, is_weighted=backend.is_weighted, is_corrected=True)
+
+
+def _of_pairs(
+    backend: Backend[Matrix], products: Matrix, weight: Matrix, sums: list[Matrix], squares: list[Matrix]
+) -> dict[str, Matrix]:
+    """Return the inputs of Covariance and Correlation, given a row of sums and one of squares for each side."""
+    of_x = {"x_sum": backend.transposed(sums[0]), "x_squares": backend.transposed(squares[0])}
+    return {"products": products, "weight": weight, **of_x, "y_sum": sums[-1], "y_squares": squares[-1]}
 
 
 def _centred(backend: Backend[Matrix], data: list[Matrix], weight: Matrix) -> list[Columns[Matrix]]:

@@ -16,7 +16,7 @@ from ..core.triangle import UPPER, Triangle
 from ..gemm.forms import Factor
 from ..gemm.kernels import ROUND_SUMS
 from ..gemm.operation import multiply
-from .kernels import EXACT_CORRELATION, EXACT_COVARIANCE, EXACT_MEAN, MERGE
+from .kernels import COLUMN, DESCRIBE_COLUMNS, EXACT_MEANS, EXACT_PAIRS, MERGE
 from .routines import as_matrix
 from .row_sums import mirror, ones_beside
 
@@ -38,22 +38,53 @@ class SumsOfRows(Routine):
     consumer = "Moments"
 
     def record(self, recorder: Recorder) -> tuple[int, View | None]:
+        data = self.checked_rows(recorder)
+        if not data.shape[0]:
+            return 0, None
+        words = recorder.new(sums_shape(self.columns), "int32")
+        sums, products = _sums_and_products(words)
+        multiply(recorder, ones_beside(data), Factor(data), sums, mode=CORRECTLY_ROUNDED)
+        multiply(recorder, Factor(transposed(data)), Factor(data), products, mode=CORRECTLY_ROUNDED, triangle=UPPER)
+        return data.shape[0], words
+
+    def checked_rows(self, recorder: Recorder) -> View:
+        """Return the call's rows as a matrix, after checking their type and shape."""
         data = as_matrix("rows", recorder.views["rows"])
         if data.dtype == "float64":
             raise TypeError(
                 "rows has dtype float64, and Moments sums float32 exactly. Use cov or corr, which take float64. Or, if "
                 "rounding is acceptable, pass rows.astype(numpy.float32), or your library's equivalent."
             )
-        count, columns = checked_shape("rows", data, 2, real=True)
+        _, columns = checked_shape("rows", data, 2, real=True)
         if columns != self.columns:
             raise ValueError(f"rows has shape {recorder.views['rows'].shape}. Pass rows of {self.columns} columns.")
-        if not count:
-            return 0, None
-        words = recorder.new(sums_shape(columns), "int32")
-        sums, products = _sums_and_products(words)
-        multiply(recorder, ones_beside(data), Factor(data), sums, mode=CORRECTLY_ROUNDED)
-        multiply(recorder, Factor(transposed(data)), Factor(data), products, mode=CORRECTLY_ROUNDED, triangle=UPPER)
-        return count, words
+        return data
+
+
+@dataclass(frozen=True)
+class SumsOrCopy(SumsOfRows):
+    """Gives what SumsOfRows does, but in place of the sums of fewer than `least` rows, a float32 copy of the rows."""
+
+    least: int
+
+    def record(self, recorder: Recorder) -> tuple[int, View | None]:
+        data = self.checked_rows(recorder)
+        if not 0 < data.shape[0] < self.least:
+            return super().record(recorder)
+        recorder.convert(data, copy := recorder.new(data.shape, "float32"))
+        return data.shape[0], copy
+
+
+@dataclass(frozen=True)
+class JoinedRows(Routine):
+    """Gives one matrix with the rows of all of its arguments, which are float32 matrices of one width."""
+
+    def record(self, recorder: Recorder) -> tuple[View]:
+        pieces, start = list(recorder.views.values()), 0
+        joined = recorder.new((sum(piece.shape[0] for piece in pieces), pieces[0].shape[1]), "float32")
+        for piece in pieces:
+            recorder.convert(piece, part(joined, slice(start, start := start + piece.shape[0])))
+        return (joined,)
 
 
 @dataclass(frozen=True)
@@ -77,16 +108,17 @@ class ExactStatistic(Routine):
         sums, products = _sums_and_products(recorder.views["sums"])
         if self.name == "mean":
             result = recorder.new(sums.shape[1:], "float64")
-            recorder.launch(EXACT_MEAN, x_sum=sums, result=result)
+            recorder.launch(EXACT_MEANS, sums=sums, result=result)
             return (result,)
         result, squares = recorder.new(products.shape, "float64"), diagonal(products)
-        inputs = {"products": products, "x_sum": transposed(sums), "y_sum": sums, "result": result}
         if self.name == "gram":
             recorder.launch(ROUND_SUMS, UPPER, sums=products, result=result)
-        elif self.name == "cov":
-            recorder.launch(EXACT_COVARIANCE, UPPER, **inputs)
         else:
-            recorder.launch(EXACT_CORRELATION, UPPER, **inputs, x_squares=transposed(squares), y_squares=squares)
+            columns, is_correlation = recorder.temporary(sums.shape, COLUMN), self.name == "corr"
+            recorder.launch(DESCRIBE_COLUMNS, sums=sums, squares=squares, result=columns, is_correlation=is_correlation)
+            of_x = {"x": transposed(columns), "x_sum": transposed(sums), "x_squares": transposed(squares)}
+            arrays = {"products": products, **of_x, "y": columns, "y_sum": sums, "y_squares": squares, "result": result}
+            recorder.launch(EXACT_PAIRS, UPPER, **arrays, is_correlation=is_correlation)
         return (mirror(recorder, result),)
 
 

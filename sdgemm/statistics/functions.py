@@ -2,8 +2,6 @@
 
 from typing import Any, get_args
 
-import numpy as np
-
 from ..arrays import any_is_dask, open_arrays
 from ..calls.call import call, call_on
 from ..calls.options import Options, count
@@ -97,7 +95,7 @@ def _covariance(
     result, marks, weight_findings = call_on(arrays, routine, given, options, device)
     if weight_findings is not None:
         refuse_negative_weights(weight_findings.item())
-    if marks is not None and not np.isfinite(marks).all():  # Some results are doubtful.
+    if marks is not None and marks.item():  # Some results are doubtful.
         del result  # This frees its memory for the second call.
         result = call(Covariance(ddof, pairwise, "recompute on host"), given, options, device)[0]
     return labelled(result, given["x"], given.get("y"))

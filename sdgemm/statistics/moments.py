@@ -11,20 +11,35 @@ from ..calls.call import call, from_numpy
 from ..calls.options import Options, checked_options, count
 from ..core.errors import format_bytes
 from ..core.memory import AFFORDABLE_BYTES, free_host_memory
-from .exact_moments import IN_USE, ExactStatistic, MergedSums, StatisticName, SumsOfRows, sums_shape
+from .exact_moments import (
+    IN_USE,
+    ExactStatistic,
+    JoinedRows,
+    MergedSums,
+    StatisticName,
+    SumsOfRows,
+    SumsOrCopy,
+    sums_shape,
+)
 from .labels import ColumnLabels, labelled, same_columns
 from .shared_state import SharedState
 from .stored_state import Contents, packed, unpacked
 
 _MOST_ROWS = 2**53  # The kernels get the count as a float64.
+# Summing any number of rows passes over all the sums, so rows are held back until there are this many for each column.
+_HELD_ROWS_PER_COLUMN = 4
+_MOST_HELD_PIECES = 32  # This many are joined into one, since a call that joins them takes each as an argument.
+# Under a lower `memory_limit` no rows are held back, so that it is the update that fails if the limit is too low.
+_LEAST_LIMIT_TO_HOLD = 64 << 20
 
 
 class _State(NamedTuple):
-    """All that a Moments has summed. It is replaced whole and never changed, so a failed update leaves no trace."""
+    """All that a Moments has been given. It is replaced whole and never changed, so a failed update leaves no trace."""
 
-    rows: int = 0
+    rows: int = 0  # including those that are held
     sums: Any = None  # as statistics/exact_moments.py lays them out; None while there are no rows
     labels: ColumnLabels = ColumnLabels()
+    held: tuple[Any, ...] = ()  # float32 copies of rows that are not in `sums` yet, which lie where those do
 
 
 class Moments:
@@ -55,14 +70,26 @@ class Moments:
 
     def update(self, rows: Any) -> Self:
         """Add rows, of shape (any, n_columns), and return this object. A Dask array is computed at once."""
-        same_columns(self._state.get().labels, rows, "rows")  # Wrong labels are refused before the slow summing.
+        before, limit = self._state.get(), self._options.memory_limit
+        same_columns(before.labels, rows, "rows")  # Wrong labels are refused before the slow summing.
         if any_is_dask(rows):
             from .cluster.moments import moment_sums
 
-            added = moment_sums(rows, self._columns, self._options, self._device)
+            number, array = moment_sums(rows, self._columns, self._options, self._device)
         else:
-            added = call(SumsOfRows(self._columns), {"rows": rows}, self._options, self._device)
-        self._state.change(lambda state: self._merged(_State(*added), state, same_columns(state.labels, rows, "rows")))
+            # The first rows are summed at once, as they may be the only ones.
+            may_hold = before.rows and (limit is None or limit >= _LEAST_LIMIT_TO_HOLD)
+            routine = SumsOrCopy(self._columns, _HELD_ROWS_PER_COLUMN * self._columns if may_hold else 0)
+            number, array = call(routine, {"rows": rows}, self._options, self._device)
+        is_copy = number and len(array.shape) == 2
+
+        def updated(state: _State) -> _State:
+            labels = same_columns(state.labels, rows, "rows")
+            return (
+                self._holding(state, array, labels) if is_copy else self._merged(_State(number, array), state, labels)
+            )
+
+        self._state.change(updated)
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -72,7 +99,7 @@ class Moments:
         if other._columns != self._columns:
             raise ValueError(f"These Moments have {self._columns} and {other._columns} columns. Add two of one width.")
         total = Moments(self._columns, device=self._device, memory_limit=self._options.memory_limit)
-        first, second = self._state.get(), other._state.get()
+        first, second = self._settled_state(), other._settled_state()
         try:
             labels = same_columns(first.labels, second.labels, "")
         except ValueError:
@@ -97,7 +124,7 @@ class Moments:
         return self._statistic("corr", 0)
 
     def _statistic(self, name: StatisticName, ddof: int) -> Any:
-        rows, sums, labels = self._state.get()
+        rows, sums, labels, _ = self._settled_state()
         if rows <= ddof:
             cause = f"has {rows} rows and ddof is {ddof}" if ddof else "has no rows"
             raise ValueError(f"This Moments {cause}, which leaves nothing to divide by. Pass more rows to update.")
@@ -105,24 +132,63 @@ class Moments:
         result = call(ExactStatistic(name), {"sums": sums}, self._options, device, (rows, rows - ddof))[0]
         return labelled(result, labels)
 
+    def _holding(self, state: _State, copy: Any, labels: ColumnLabels) -> _State:
+        """Return a state that has sums, with a copy of some more rows. They are summed only once there are enough."""
+        if _place(copy) != _place(state.sums):
+            return self._merged(self._summed((copy,)), state, labels)
+        state = _State(_total_rows(state.rows, copy.shape[0]), state.sums, labels, (*state.held, copy))
+        if sum(piece.shape[0] for piece in state.held) >= _HELD_ROWS_PER_COLUMN * self._columns:
+            return self._settled(state)
+        return state._replace(held=(self._joined(state.held),)) if len(state.held) == _MOST_HELD_PIECES else state
+
+    def _settled_state(self) -> _State:
+        """Return the state with every row in its sums, and keep that unless an update has come in meanwhile."""
+        state = self._state.get()
+        if (settled := self._settled(state)) is not state:
+            self._state.change(lambda latest: settled if latest is state else latest)
+        return settled
+
+    def _settled(self, state: _State) -> _State:
+        """Return a state with the same rows, none of which is held back."""
+        if not state.held:
+            return state
+        return state._replace(sums=self._added(self._summed(state.held).sums, state.sums), held=())
+
+    def _summed(self, pieces: tuple[Any, ...]) -> _State:
+        return _State(*call(SumsOfRows(self._columns), {"rows": self._joined(pieces)}, self._options, self._device))
+
+    def _joined(self, pieces: tuple[Any, ...]) -> Any:
+        if len(pieces) == 1:
+            return pieces[0]
+        given = {f"piece{index}": piece for index, piece in enumerate(pieces)}
+        return call(JoinedRows(), given, self._options, self._device)[0]
+
     def _merged(self, first: _State, second: _State, labels: ColumnLabels) -> _State:
-        """Return the state with the rows of both. Its sums lie where the first's do, if that has any."""
-        if (rows := first.rows + second.rows) > _MOST_ROWS:
-            raise OverflowError(f"That makes {rows} rows, and Moments counts up to 2**53. Keep the parts separate.")
+        """Return the state with the rows of both. Its sums lie where the first's do, if that has any.
+
+        The first must hold no rows back.
+        """
+        rows = _total_rows(first.rows, second.rows)
         if not (first.rows and second.rows):
             return (first if first.rows else second)._replace(labels=labels)
-        other, device = second.sums, self._device_for(first.sums)
+        other, held = second.sums, second.held
         if _place(other) != _place(first.sums):
-            other = from_numpy(_to_numpy(other), first.sums, device)
-        (sums,) = call(MergedSums(), {"first": first.sums, "second": other}, self._options, device)
-        return _State(rows, sums, labels)
+            other, held = (
+                from_numpy(_to_numpy(self._settled(second).sums), first.sums, self._device_for(first.sums)),
+                (),
+            )
+        return _State(rows, self._added(first.sums, other), labels, held)
+
+    def _added(self, first: Any, second: Any) -> Any:
+        """Return the total of two arrays of sums that lie in one place."""
+        return call(MergedSums(), {"first": first, "second": second}, self._options, self._device_for(first))[0]
 
     def _device_for(self, sums: Any) -> Any:
         """Return the `device` for a call on these sums. It is None if they lie on a device, so they are used there."""
         return self._device if isinstance(sums, np.ndarray) else None
 
     def __getstate__(self) -> dict[str, Any]:
-        rows, sums, _ = self._state.get()
+        rows, sums, *_ = self._settled_state()
         device = self._device if isinstance(self._device, str) else None
         keywords = {"memory_limit": self._options.memory_limit, "device": device}
         values = {"n_columns": self._columns, "keywords": keywords, "count": rows}
@@ -138,6 +204,12 @@ class Moments:
 
 
 Moments.__module__ = "sdgemm"  # Pickles then refer to the public name, which holds even if this module moves.
+
+
+def _total_rows(first: int, second: int) -> int:
+    if (rows := first + second) > _MOST_ROWS:
+        raise OverflowError(f"That makes {rows} rows, and Moments counts up to 2**53. Keep the parts separate.")
+    return rows
 
 
 def _from_format_1(stored: dict[str, Any]) -> Contents:

@@ -5,16 +5,17 @@ Long columns are cut into pieces, each of which gives one partial sum of the sum
 a piece leaves a summary, which is all that the statistic needs to know of its rows. Later launches join the summaries.
 """
 
+from functools import partial
 from itertools import product
 from math import isqrt
 from typing import NamedTuple
 
 from ..calls.recorder import Recorder
-from ..calls.views import View, part, restrided
+from ..calls.views import View, part, restrided, transposed
 from ..core.arithmetic import GROUP, SEGMENT, ceil_div
 from ..core.layout import ITEM_SIZES
 from ..core.triangle import EVERYTHING, Triangle
-from .kernels import RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SUMMARY
+from .kernels import RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SETTLE_INFINITIES, SUMMARY
 
 _MOST_SUMMARY_BYTES = 16 << 20  # the most memory that summaries may take at once
 _TALLEST_PIECE = SEGMENT * GROUP**4  # A launch counts rows in 32 bits.
@@ -30,6 +31,7 @@ class Pairs(NamedTuple):
     weights: View | None
     results: View  # the results so far, with the doubtful ones marked as +Inf
     triangle: Triangle = EVERYTHING  # the results that are wanted
+    doubts: View | None = None  # a number that is 0 only if no result is doubtful
 
     def of_rows(self, start: int, stop: int) -> "Pairs":
         rows = slice(start, stop)
@@ -46,6 +48,8 @@ def recompute(
     With no `ddof` the results are correlations. `is_staged` says that the data is in host memory and may have to be
     copied to the device, so that pieces must be short.
     """
+    if pairwise and pairs.doubts:
+        _settle_infinities(recorder, pairs)
     rows, (m, n), limit = pairs.x.shape[0], pairs.results.shape, recorder.memory_limit
     room = (_MOST_SUMMARY_BYTES if limit is None else min(_MOST_SUMMARY_BYTES, limit // 8)) // ITEM_SIZES[SUMMARY]
     tallest = _TALLEST_PIECE
@@ -75,9 +79,19 @@ def recompute(
     for top, left in product(range(0, m, depth), range(0, n, width)):
         down, across = slice(top, top + depth), slice(left, left + width)
         x, y = part(pairs.x, slice(None), down), part(pairs.y, slice(None), across)
-        tile = Pairs(x, y, pairs.weights, part(pairs.results, down, across), pairs.triangle.seen_from(top, left))
+        tile = Pairs(
+            x, y, pairs.weights, part(pairs.results, down, across), pairs.triangle.seen_from(top, left), pairs.doubts
+        )
         if tile.triangle.meets(*tile.results.shape):
             launcher.in_pieces(tile, levels, part(into or pairs.results, down, across))
+
+
+def _settle_infinities(recorder: Recorder, pairs: Pairs) -> None:
+    """Record the launches that set results to NaN for an Inf in x, and for one in y (statistics/infinities.cl)."""
+    x, y, weights, results, triangle, doubts = pairs
+    launch = partial(recorder.launch, SETTLE_INFINITIES, weights=weights, doubts=doubts)
+    launch(triangle, x=x, y=y, results=results)
+    launch(triangle._replace(sign=-triangle.sign), x=y, y=x, results=transposed(results))
 
 
 def join(recorder: Recorder, summaries: View, results: View, target: View, ddof: int | None) -> None:
@@ -85,7 +99,7 @@ def join(recorder: Recorder, summaries: View, results: View, target: View, ddof:
 
     The target gets one summary for each, or the finished results, according to its type.
     """
-    _Launcher(recorder, ddof, False).of_summaries(summaries, results, target, EVERYTHING)
+    _Launcher(recorder, ddof, False).of_summaries(summaries, results, target, EVERYTHING, None)
 
 
 class _Launcher:
@@ -117,21 +131,23 @@ class _Launcher:
                 self.in_pieces(of_piece, lower, summary)
             else:
                 self.of_rows(of_piece, summary)
-        self.of_summaries(summaries, pairs.results, target, pairs.triangle)
+        self.of_summaries(summaries, pairs.results, target, pairs.triangle, pairs.doubts)
 
     def of_rows(self, pairs: Pairs, target: View, height: int | None = None) -> None:
         """Record the pass over all of the pairs' rows, or over a piece of that height for each matrix of the target."""
         inputs = {"x": pairs.x, "y": pairs.y, "weights": pairs.weights}
         if height:
             inputs = {name: view and _in_pieces(view, target.shape[0], height) for name, view in inputs.items()}
-        arrays = {**inputs, "marked": pairs.results, "target": target}
+        arrays = {**inputs, "marked": pairs.results, "doubts": pairs.doubts, "target": target}
         self._recorder.launch(
             RECOMPUTE_FROM_ROWS, pairs.triangle, **arrays, **self._parameters, to_summaries=target.dtype == SUMMARY
         )
 
-    def of_summaries(self, summaries: View, results: View, target: View, triangle: Triangle) -> None:
+    def of_summaries(
+        self, summaries: View, results: View, target: View, triangle: Triangle, doubts: View | None
+    ) -> None:
         """Record the joining of summaries along their first axis."""
-        arrays = {"summaries": summaries, "marked": results, "target": target}
+        arrays = {"summaries": summaries, "marked": results, "doubts": doubts, "target": target}
         self._recorder.launch(
             RECOMPUTE_FROM_SUMMARIES, triangle, **arrays, **self._parameters, to_summaries=target.dtype == SUMMARY
         )

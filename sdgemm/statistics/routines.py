@@ -9,8 +9,8 @@ from ..calls.routine import Routine
 from ..calls.views import View, as_columns, checked_shape, part, restrided
 from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.layout import OPERAND_TYPES, Axis, row_major
-from .covariance import Columns, statistic
-from .row_sums import Doubts, RowSums
+from .covariance import Columns, can_have_doubts, statistic
+from .row_sums import Doubts, RowSums, mirror
 
 
 class _OverRows(Routine):
@@ -54,8 +54,12 @@ class Covariance(_OverRows):
             )
         result, matrix = _new_result(recorder, data)
         sums = RowSums(recorder, data, weights, matrix, self.doubts)
+        if can_have_doubts(sums, ddof, self.pairwise):
+            sums.watch_for_doubts()
         statistic(sums, data, ddof, self.pairwise)
-        return result, sums.marks, sums.weight_findings if self.doubts == "report" else None
+        if len(data) == 1:
+            mirror(recorder, matrix)
+        return (result, sums.marks, sums.weight_findings) if self.doubts == "report" else (result, None, None)
 
 
 def refuse_negative_weights(findings: float) -> None:

@@ -6,10 +6,10 @@ from ..calls.recorder import Recorder
 from ..calls.views import View, as_columns, as_rows, broadcast, diagonal, part, restrided, transposed
 from ..core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT, GROUP, SEGMENT
 from ..core.triangle import EVERYTHING, UPPER, Triangle
-from ..gemm.forms import CENTRED, MASKED, ONES, PLAIN, PRESENT, SQUARED, WEIGHTED, Factor
+from ..gemm.forms import CENTRED, ONES, PLAIN, PRESENT, SQUARED, WEIGHTED, Factor
 from ..gemm.operation import multiply
 from .covariance import Columns
-from .kernels import FORMULAS, INSPECT_VARIATION, INSPECT_WEIGHTS
+from .kernels import FORMULAS, INSPECT_VARIATION, INSPECT_WEIGHTS, MIRROR
 from .recomputation import Pairs, recompute
 
 _MOST_WEIGHTED_BYTES = 128 << 20  # the most memory that weighted deviations may take at once
@@ -21,7 +21,10 @@ Doubts = Literal["report", "recompute on host", "recompute"]
 
 
 class RowSums:
-    """The Backend of covariance.py for one machine. The sums that are marked `is_result` go to `result`, if given."""
+    """The Backend of covariance.py for one machine. The sums that are marked `is_result` go to `result`, if given.
+
+    If that is symmetric, only its upper triangle is computed, and the caller mirrors it at the end.
+    """
 
     def __init__(
         self,
@@ -35,11 +38,16 @@ class RowSums:
         self.rows, self.is_weighted = data[0].shape[0], weights is not None
         self.is_wide = any(x.dtype == "float64" for x in data)
         self.weight_findings: View | None = None  # what `invalid_weights` returned
-        self.marks: View | None = None  # with doubts="report": a row, which is finite unless a result is doubtful
+        self.marks: View | None = None  # after `watch_for_doubts`: a number that is 0 unless a result is doubtful
+        self._triangle = UPPER if len(data) == 1 else EVERYTHING  # the part of `result` that is computed
         limit = recorder.memory_limit
         self._weighted_bytes = _MOST_WEIGHTED_BYTES if limit is None else min(_MOST_WEIGHTED_BYTES, limit // 4)
         self._numbers: dict[float, View] = {}
         self._rooms: dict[tuple[int, tuple[int, ...]], View] = {}
+
+    def watch_for_doubts(self) -> None:
+        """Make `marks`, in which the formulas will note whether they leave any result doubtful."""
+        self.marks = self._filled((1, 1), 0, is_result=False)
 
     def number(self, value: float) -> View:
         if value not in self._numbers:
@@ -101,23 +109,21 @@ class RowSums:
             a = Factor(transposed(data), form, second=second and transposed(second))
             mode = DOUBLE_FACTOR if second else recorder.options.mode
             multiply(recorder, a, _factor(right or left), result, mode=mode, triangle=triangle)
-        return result if right else mirror(recorder, result)
+        return result if right or result is self._result else mirror(recorder, result)
 
     def apply(self, formula: str, /, **arguments: View | float) -> View:
         result = arguments[next(iter(FORMULAS[formula].reads))]
         assert isinstance(result, View)
-        self._recorder.launch(FORMULAS[formula], result=result, **arguments)
+        spec = FORMULAS[formula]
+        triangle = self._triangle if result is self._result else EVERYTHING
+        self._recorder.launch(spec, triangle, result=result, **dict.fromkeys(spec.updates, self.marks), **arguments)
         return result
 
     def without_doubts(self, result: View, data: list[View], ddof: int | None, pairwise: bool) -> View:
-        if self._doubts == "report":
-            # A doubtful result is +Inf, so these sums, which leave NaN out, are not finite where there is one.
-            of_results = RowSums(self._recorder, [result], None)
-            self.marks = of_results.column_sums(Columns(result, MASKED, self.number(0)))
-            return result
-        pairs = Pairs(data[0], data[-1], self._weights, result, UPPER if len(data) == 1 else EVERYTHING)
-        recompute(self._recorder, pairs, ddof, pairwise, is_staged=self._doubts == "recompute on host")
-        return mirror(self._recorder, result) if len(data) == 1 else result
+        if self._doubts != "report":
+            pairs = Pairs(data[0], data[-1], self._weights, result, self._triangle, self.marks)
+            recompute(self._recorder, pairs, ddof, pairwise, is_staged=self._doubts == "recompute on host")
+        return result
 
     def transposed(self, matrix: View) -> View:
         return transposed(matrix)
@@ -208,7 +214,7 @@ def ones_beside(data: View) -> Factor:
 
 def mirror(recorder: Recorder, square: View) -> View:
     """Record a copy of a matrix's upper triangle to its lower one, and return the matrix."""
-    recorder.convert(transposed(square), square, UPPER.complement())
+    recorder.launch(MIRROR, UPPER.complement(), source=transposed(square), result=square)
     return square
 
 

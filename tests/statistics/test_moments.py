@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from sdgemm import Moments, gram
+from sdgemm.statistics import moments as module
+from sdgemm.statistics.exact_moments import MergedSums
 from tests.support.bits import assert_same_bits, rough
 
 STATISTICS = ("mean", "gram", "cov", "corr")
@@ -99,6 +101,42 @@ def test_the_most_rows_of_the_largest_and_smallest_floats(device):
 def test_a_mean_at_or_beside_a_tie(device, ulps, last):
     x = np.float32([[2.0**101], [2.0**100], [3 * ulps * 2.0**47], [last], [0], [0]])
     assert_true(Moments(1, device=device).update(x), x)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4, 64])
+def test_ties_zeros_and_cancellation_between_many_columns(device, rows):
+    x = np.random.default_rng(rows).standard_normal((rows, 40), np.float32)
+    x[:, :6], x[:, 6:12], x[:, 12:15] = x[:, :6] > 0, x[:, 6:12] + 2**23, np.exp(20 * x[:, 12:15].clip(-4, 4))
+    x[:, 15], x[:, 16] = 0.1, -x[:, 17]
+    assert_true(Moments(40, device=device).update(x), x)
+
+
+def test_small_updates_are_copied_and_summed_together(kind, monkeypatch):
+    x, routines, call = rough(150, 12), [], module.call
+    monkeypatch.setattr(module, "call", lambda routine, *rest: routines.append(routine) or call(routine, *rest))
+    moments, reused = Moments(12, **kind.options), np.empty((1, 12), "f4")
+    for row in x:
+        reused[0] = row
+        moments.update(kind.put(reused))
+    reused[0] = np.nan
+    assert routines.count(MergedSums()) == 3
+    assert_true(moments, x, kind.get)
+    assert routines.count(MergedSums()) == 4
+
+
+def test_rows_that_are_held_back_reach_merges_pickles_and_other_kinds(kind):
+    x = rough(60, 4)
+
+    def holding():
+        return Moments(4, **kind.options).update(kind.put(x[:3])).update(kind.put(x[3:5]))
+
+    assert pickle.dumps(holding()) == pickle.dumps(Moments(4, **kind.options).update(kind.put(x[:5])))
+    assert_true(holding() + holding(), x[:5], kind.get, copies=2)
+    assert_true(holding().update(kind.put(x[5:])), x, kind.get)
+    assert_true(holding().update(x[5:]), x)
+    assert_true(holding().update(x[5:7]), x[:7])
+    with pytest.raises(ValueError, match="rows of 4 columns"):
+        holding().update(kind.put(x[:2, :3].copy()))
 
 
 @given(st.lists(st.integers(0, 5000), max_size=4), st.integers(0, 9))

@@ -61,6 +61,7 @@ def routines():
         (sdgemm.cov, x[:, :1]),
         (sdgemm.gram, x),
         (partial(sdgemm.corr, missing="pairwise"), np.where(x > 9, np.nan, x)),
+        (partial(sdgemm.cov, missing="pairwise"), np.where(x[:9] == x[2, 1], np.inf, x[:9])),
         (partial(sdgemm.cov, weights=abs(x[:, 0])), x, x[:, :5]),
         (partial(sdgemm.cov, weights=np.ones(131_073), memory_limit=400_000), rough(131_073, 1)),
         (sdgemm.corr, rough(4100, 2, dtype="f8") * 1e-170),
