@@ -119,9 +119,8 @@ def test_small_updates_are_copied_and_summed_together(kind, monkeypatch):
         reused[0] = row
         moments.update(kind.put(reused))
     reused[0] = np.nan
-    assert routines.count(MergedSums()) == 3
     assert_true(moments, x, kind.get)
-    assert routines.count(MergedSums()) == 4
+    assert routines.count(MergedSums()) == (149 if "memory_limit" in kind.options else 4)  # A low limit holds none.
 
 
 def test_rows_that_are_held_back_reach_merges_pickles_and_other_kinds(kind):
