@@ -92,10 +92,10 @@ FUNCTION double Estimated(const Arguments* args, Estimate products, Column x, Co
   RoundBothEnds(&result, &least, &most);
 
   // With few rows, a covariance often lies halfway between two doubles. `excess` is exact for a divisor below 2⁴⁸.
-  const double divisor = MultiplyDoubles(args->count, args->divisor), half = MultiplyDoubles(0.5, most - least);
-  const double excess = AddProduct(AddProduct(comoment.high, -least, divisor), -half, divisor);
+  const double divisor = MultiplyDoubles(args->count, args->divisor), half_gap = MultiplyDoubles(0.5, most - least);
+  const double excess = AddProduct(AddProduct(comoment.high, -least, divisor), -half_gap, divisor);
   const bool is_tie = !IS_CORRELATION & (divisor < 0x1p48) & (comoment.lost == 0) & (excess == -comoment.low);
-  return scale.high != scale.high ? NOT_A_NUMBER : (least == most) | is_tie ? AddDoubles(least, half) : DOUBTFUL;
+  return scale.high != scale.high ? NOT_A_NUMBER : (least == most) | is_tie ? AddDoubles(least, half_gap) : DOUBTFUL;
 }
 
 FUNCTION void Finish(const Arguments* args, int i, int j, double result) {
