@@ -7,6 +7,9 @@ from ..core.arithmetic import SOLVE_ROWS, ceil_div
 from ..core.device import Device
 from ..core.kernel_spec import Grid, KernelSpec, Lengths, Values, elementwise
 
+# The most rows that SOLVE_COLUMN takes. With more, a GPU's products would be quicker than its one work-group.
+COLUMN_ROWS = 4 * SOLVE_ROWS
+
 # result = alpha * source. It names all of the call's scalars, because alpha's imaginary part comes after beta.
 SCALE = elementwise("blas/scale", reads="source", scalars=("alpha", "beta", "alpha_imaginary"))
 
@@ -34,4 +37,26 @@ SUBSTITUTE = KernelSpec(
     macros={"MOST_ROWS": SOLVE_ROWS},
 )
 
-KERNELS = (SCALE, SUBSTITUTE)
+
+def _column_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Return the grid of a single work-group. On a GPU, the threads beyond SOLVE_ROWS only fetch the matrix."""
+    if device.kind == "cpu":
+        return Grid(threads=1, items=1, work=1)
+    threads = 4 * SOLVE_ROWS if device.max_threads >= 4 * SOLVE_ROWS else SOLVE_ROWS
+    doubles = SOLVE_ROWS // 2 * (SOLVE_ROWS + 1) + COLUMN_ROWS + 2 * SOLVE_ROWS  # the kernel's struct Shared
+    return Grid(threads=threads, items=threads, work=1, local_bytes=8 * doubles)
+
+
+SOLVE_COLUMN = KernelSpec(
+    file="blas/solve_column",
+    grid=_column_grid,
+    axes="row column term",  # There is one column.
+    whole="row term",
+    reads={"matrix": "row term"},
+    updates={"unknowns": "row column"},
+    writes={"rounded": "row column"},
+    parameters={"has_unit_diagonal": c_int32, "is_reversed": c_int32},
+    macros={"SIDE": SOLVE_ROWS, "MOST_ROWS": COLUMN_ROWS},
+)
+
+KERNELS = (SCALE, SUBSTITUTE, SOLVE_COLUMN)

@@ -1,7 +1,7 @@
 """Triangular solves, by halves: solve for the first half, subtract its part from the second, and solve for that.
 
 Nearly all the work is then in products, one of whose operands is the unknowns, in float64. Only diagonal blocks of up
-to SOLVE_ROWS rows are solved by substitution.
+to SOLVE_ROWS rows are solved by substitution. For a single real column, one kernel takes the last few halvings too.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from ..core.layout import ITEM_SIZES
 from ..gemm.forms import AFTER, UNIT_AFTER, UNIT_BEFORE, Factor
 from ..gemm.operation import multiply
 from ..gemm.problem import parts_of, result_types
-from .kernels import SCALE, SUBSTITUTE
+from .kernels import COLUMN_ROWS, SCALE, SOLVE_COLUMN, SUBSTITUTE
 from .products import Trmm
 
 _FOR_PACKING = 1 << 18  # bytes that the products need, once they have more than one column
@@ -64,12 +64,14 @@ class Trsv(Trsm):
 def _solve_in_place(recorder: Recorder, matrix: Factor, x: View, c: View | None) -> None:
     """Record x = matrix⁻¹ x, and its rounding into c."""
     size, is_upper = x.shape[0], matrix.form in (AFTER, UNIT_AFTER)
+    # The column kernel needs its whole block of the matrix at once, which a caller's memory limit might not allow.
+    is_column = x.shape[1] == 1 and x.dtype == "float64" and recorder.memory_limit is None
 
     def rows(indices: range) -> slice:
         """Return the rows that are solved in these turns. An upper triangle is solved from its last row up."""
         return slice(size - indices.stop, size - indices.start) if is_upper else slice(indices.start, indices.stop)
 
-    for target, solved in _halves(range(size)):
+    for target, solved in _halves(range(size), COLUMN_ROWS if is_column else SOLVE_ROWS):
         here, there = rows(target), rows(solved)
         block = part(matrix.view, here, there)
         if target != solved:
@@ -77,23 +79,24 @@ def _solve_in_place(recorder: Recorder, matrix: Factor, x: View, c: View | None)
             multiply(recorder, *factors, part(x, here), mode=DOUBLE_PRODUCT, scalars=(-1.0, 1.0))
             continue
         order = slice(None, None, -1 if is_upper else 1)  # Reversing both axes makes an upper triangle a lower one.
-        recorder.launch(
-            SUBSTITUTE,
-            matrix=part(block, order, order),
-            unknowns=part(part(x, here), order),
-            rounded=c and part(part(c, here), order),
-            has_unit_diagonal=matrix.form in (UNIT_AFTER, UNIT_BEFORE),
-            is_conjugated=matrix.conjugate,
-            is_complex=x.dtype == "complex128",
-        )
+        arguments = {
+            "matrix": part(block, order, order),
+            "unknowns": part(part(x, here), order),
+            "rounded": c and part(part(c, here), order),
+            "has_unit_diagonal": matrix.form in (UNIT_AFTER, UNIT_BEFORE),
+        }
+        if is_column:
+            recorder.launch(SOLVE_COLUMN, **arguments, is_reversed=is_upper)
+        else:
+            recorder.launch(SUBSTITUTE, **arguments, is_conjugated=matrix.conjugate, is_complex=x.dtype == "complex128")
 
 
-def _halves(indices: range) -> Iterator[tuple[range, range]]:
+def _halves(indices: range, most_rows: int) -> Iterator[tuple[range, range]]:
     """Yield rows to update, with the solved rows to update them by. Where the two are equal, they are to be solved."""
-    if len(indices) > SOLVE_ROWS:
+    if len(indices) > most_rows:
         middle = round_up(len(indices) // 2, SOLVE_ROWS)
-        yield from _halves(indices[:middle])
+        yield from _halves(indices[:middle], most_rows)
         yield indices[middle:], indices[:middle]
-        yield from _halves(indices[middle:])
+        yield from _halves(indices[middle:], most_rows)
     elif indices:
         yield indices, indices

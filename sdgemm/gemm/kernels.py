@@ -8,8 +8,9 @@ from ..core.kernel_spec import elementwise
 from ..core.launch import Kernel, Launch
 from .correct_rounding import ExactWorkspace, correctly_rounded_launches
 from .families import Family, Int8Cpu, PackedCpu, Thin, Vector, limits
-from .families.each_result import fold_launch, repair_launch
+from .families.each_result import fold_launch
 from .families.packed_cpu import register_tile, run_length
+from .families.repair import repair_launch
 from .families.thin import members_launch
 from .job import Job
 

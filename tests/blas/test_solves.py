@@ -1,5 +1,6 @@
 """Triangular solves have the reference's bits, and one solve's float64 result can be the next one's operand."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -46,6 +47,53 @@ def test_solves_with_extreme_diagonals(device, dtype, diagonal):
     a[2, 2] = diagonal
     for alpha in (1, 0):
         assert_same_bits(blas.trsm(a, b, alpha, device=device).cd, reference.trsm(a, b, alpha)[0])
+
+
+def check_trsv(device, size, dtype, uplo, diag, order):
+    a, b = triangle(size, dtype, uplo, diag).copy(order), rough(size)
+    for actual, expected in zip(
+        blas.trsv(a, b, uplo=uplo, diag=diag, device=device), reference.trsv(a, b, uplo=uplo, diag=diag), strict=True
+    ):
+        assert_same_bits(actual, expected)
+
+
+def check_extreme_quotients(device):
+    """With a diagonal matrix, each unknown is one quotient. Divisors just below a power of two are the hardest."""
+    random = np.random.default_rng(0)
+    for most_exponent in (1, 420, 1000):
+        d, b = np.ldexp(1 + random.random((2, 256)), random.integers(-most_exponent, most_exponent, (2, 256)) // 2 * 2)
+        d[::3] = np.ldexp(1 - 2.0**-53, np.frexp(d[::3])[1])
+        b[np.frexp(b)[1] - np.frexp(d)[1] > 1000] = 0
+        assert_same_bits(blas.trsv(np.diag(d), b, device=device).cd, b / d)
+    for diagonal in (0, np.inf, np.nan):
+        a, b = triangle(20, "f8", "upper", "non-unit"), rough(20)
+        a[9, 9], b[-2:] = diagonal, -0.0
+        assert_same_bits(blas.trsv(a, b, device=device).cd, reference.trsv(a, b)[0])
+
+
+@pytest.fixture(params=["alone", "as a work-group"])
+def column_solver(request, cpu):
+    return cpu if request.param == "alone" else replace(request.getfixturevalue("emulating_cpu"), kind="gpu")
+
+
+def test_trsv_keeps_the_order_of_the_halves(column_solver):
+    for size, uplo, diag, order in [
+        (1, "upper", "non-unit", "C"),
+        (129, "upper", "unit", "F"),
+        (171, "lower", "non-unit", "F"),
+        (250, "upper", "non-unit", "C"),
+        (256, "lower", "unit", "C"),
+    ]:
+        check_trsv(column_solver, size, "f4", uplo, diag, order)
+
+
+def test_trsv_divides_as_ieee_754_does(column_solver):
+    check_extreme_quotients(column_solver)
+
+
+def test_a_long_trsv_has_the_reference_bits(device):
+    check_trsv(device, 450, "f8", "upper", "non-unit", "C")
+    check_extreme_quotients(device)
 
 
 def test_one_trsv_feeds_the_next(kind):

@@ -77,6 +77,7 @@ def routines():
         (blas.symv, square, x[:70, 0]),
         (blas.syr2k, x[:70], x[70:140]),
         (blas.trsm, square, x[:70]),
+        (blas.trsv, square, x[:70, 0]),
         (sdgemm.int8_gemm, signed(1, 90), signed(90, 53)),
         (sdgemm.int8_gemm, signed(9, 90), signed(90, 53)),
         *((partial(sdgemm.nearest, k=3, metric=metric), x[:5], x) for metric in METRICS),

@@ -109,6 +109,7 @@ def _check_routines(context):
         (lambda x: blas.syr2k(x[:4], x[5:]).cd, np.triu(wide[:4] @ wide[5:].T + wide[5:] @ wide[:4].T)),
         (lambda x: blas.trmm(x[:5], x.T).cd, upper @ wide.T),
         (lambda x: blas.trsm(x[:5], x.T).cd, np.linalg.solve(upper, wide.T)),
+        (lambda x: blas.trsv(x[:5], x[5]).cd, np.linalg.solve(upper, wide[5])),
     ]:
         np.testing.assert_allclose(on_host(routine(on_device(cl.CommandQueue(context), x))), expected, rtol=1e-7)
     _check(context, Thin(threads=1, sums_per_thread=1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")

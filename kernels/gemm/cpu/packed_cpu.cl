@@ -12,6 +12,7 @@
 
 #include "gemm/store.cl"
 #include "gemm/cpu/panels.cl"
+#include "gemm/spans.cl"
 #if !NATIVE
 #include "gemm/cpu/pack.cl"
 #endif
@@ -158,6 +159,38 @@ FUNCTION void StoreStrip(const Job* job, const Target target, int top, int left,
   }
 }
 
+// Only a product's own results must be left alone outside their triangle. Partial sums there are never read.
+#define CLIPS_ROWS (MODE != CORRECTLY_ROUNDED && job->final && job->triangle_sign)
+
+// Stores the part of a finished strip that lies in the triangle of wanted results.
+#if NATIVE
+static __attribute__((noinline))
+#else
+FUNCTION
+#endif
+FULL_WIDTH void StoreClippedStrip(const Job* job, const Target target, int top, int left, int rows, int columns,
+                                  GLOBAL const sumM* strip) {
+  const int panel_pitch = CEIL_DIV(rows, TILE_ROWS) * TILE_VECTORS;
+  for (int i = top; i < top + rows; i++, strip += VECTORS) {
+    const Index edge = i - left + job->triangle_sign * job->triangle_least;  // the wanted column next to the diagonal
+    const unsigned end = job->triangle_sign > 0 ? columns : MAX(0, MIN(edge + 1, columns));
+    for (unsigned j = job->triangle_sign > 0 ? MAX(0, MIN(edge, columns)) : 0; j < end;) {
+      GLOBAL const sumM* sums = strip + j / TILE_COLUMNS * panel_pitch + j % TILE_COLUMNS / M;
+#if HAS_PLAIN_STORE
+      if (j % TILE_COLUMNS == 0 && IsPlainStore(job, &target)) {
+        StorePlainRow(target.cd ? (double*)AT(target.cd, job->cd, i, left + j) : 0,
+                      target.c ? (float*)AT(target.c, job->c, i, left + j) : 0, end - j, sums, panel_pitch);
+        break;
+      }
+#endif
+      // A row that starts within a vector is stored a lane at a time, up to the next vector.
+      const int lanes = j % M ? 1 : MIN(M, end - j);
+      StoreLanes(job, &target, i, left + j, lanes, j % M ? Broadcast(*sums, j % M) : *sums);
+      j += lanes;
+    }
+  }
+}
+
 // Whether a part of the result is to be computed. With RESIDUES, only the residue tiles that the int8 pass could not
 // round are computed again.
 #if RESIDUES
@@ -175,6 +208,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   const Panels a_panels = {(GLOBAL factor*)(mine + blocks.a_panels), TILE_ROWS, blocks.a_pitch};
   GLOBAL sumM* block_sums = (GLOBAL sumM*)(mine + blocks.sums);
 
+  const bool has_triangular_operand = FORM_OF(TYPE_A) == TRIANGULAR || FORM_OF(TYPE_B) == TRIANGULAR;
   const unsigned across = CEIL_DIV(job->n, blocks.columns), per_task = across * CEIL_DIV(job->m, blocks.rows);
   FOR_MY_SHARE(share, (Index)per_task * job->tasks) {
     const unsigned block = share, task = block / per_task;
@@ -191,26 +225,37 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
         const int height = MIN(blocks.strip_rows, rows - i);
         if (!IS_NEEDED(top + i, left, height, columns)) continue;
         const Source from_a = Advance(operands.a, top + i, p);
-        const bool any_terms = HasTerms(from_a, height, depth, TYPE_A);
-        if (any_terms) PACK(a_panels, from_a, height, depth, TYPE_A);
+        if (HasTerms(from_a, height, depth, TYPE_A)) PACK(a_panels, from_a, height, depth, TYPE_A);
 
         GLOBAL sumM* strip = block_sums + (operands.k > blocks.depth ? i * (blocks.columns / M) : 0);
         GLOBAL sumM* sums = strip;
         GLOBAL const factor* b_panel = b_panels.at;
         for (int j = 0; j < columns; j += TILE_COLUMNS, b_panel += b_panels.pitch) {
-          const bool terms = any_terms && HasTerms(Advance(operands.b, left + j, p), TILE_COLUMNS, depth, TYPE_B);
           GLOBAL const factor* a_panel = a_panels.at;
           // Each tile of this panel of B prefetches a part of the next panel.
           GLOBAL const char* upcoming = (GLOBAL const char*)(b_panel + b_panels.pitch);
           for (int r = 0; r < height;
                r += TILE_ROWS, a_panel += a_panels.pitch, sums += TILE_VECTORS, upcoming += 16 * depth) {
-            if ((p && !terms) || !IS_NEEDED(top + i + r, left + j, TILE_ROWS, TILE_COLUMNS)) continue;
+            if (!IS_NEEDED(top + i + r, left + j, TILE_ROWS, TILE_COLUMNS)) continue;
+            Span terms = {0, depth};
+            if (has_triangular_operand) {
+              terms = FindTerms(job, Advance(from_a, r, 0), MIN(TILE_ROWS, height - r),
+                                Advance(operands.b, left + j, p), MIN(TILE_COLUMNS, columns - j), depth);
+              if (p && terms.first == terms.end) continue;
+              // The zeros may be skipped, but float-block's blocks must start where they would have.
+              if (MODE == FLOAT_BLOCK && terms.first < terms.end) terms.first -= terms.first % BLOCK;
+            }
             if (MODE == CORRECTLY_ROUNDED && !p) StartTile(job, &target, top + i + r, left + j, sums);
-            MultiplyTile(a_panel, (GLOBAL const factorM*)b_panel, terms ? depth : 0, sums,
-                         MODE != CORRECTLY_ROUNDED && !p, upcoming, height - r, columns - j);
+            MultiplyTile(a_panel + terms.first * TILE_ROWS, (GLOBAL const factorM*)b_panel + terms.first * VECTORS,
+                         terms.end - terms.first, sums, MODE != CORRECTLY_ROUNDED && !p, upcoming, height - r,
+                         columns - j);
           }
         }
-        if (p + depth == operands.k) StoreStrip(job, target, top + i, left, height, columns, strip);
+        if (p + depth < operands.k) continue;
+        if (CLIPS_ROWS &&
+            !(IsWanted(job, top + i + height - 1, left, 1, 1) && IsWanted(job, top + i, left + columns - 1, 1, 1)))
+          StoreClippedStrip(job, target, top + i, left, height, columns, strip);
+        else StoreStrip(job, target, top + i, left, height, columns, strip);
       }
     }
   }

@@ -19,8 +19,3 @@ def fold_launch(job: Job, device: Device) -> Launch:
     """Return the launch that adds planes of partial sums. One kernel serves every float mode and type."""
     file, mode = ("gemm/int8/fold_int32", INTEGER) if job.mode == INTEGER else ("gemm/fold", DOUBLE_PRODUCT)
     return each_result_launch(file, job.on_floats(mode), device)
-
-
-def repair_launch(job: Job, device: Device) -> Launch:
-    """Return the launch that mends the sums in which a triangular operand's zeros met Inf or NaN."""
-    return each_result_launch("gemm/repair", job, device)

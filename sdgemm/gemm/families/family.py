@@ -9,6 +9,7 @@ from ...core.device import Device
 from ...core.launch import Launch
 from ..job import Job
 from ..problem import Problem
+from .repair import repairs_partial_sums
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Family(ABC):
 
     def ends_in_fold(self, problem: Problem) -> bool:
         """Return whether the fold kernel must store the results. Most families store only whole tiles of real ones."""
-        return problem.parts > 1 or problem.triangle.sign != 0 or problem.has_triangular_operand
+        return problem.parts > 1 or problem.triangle.sign != 0 or repairs_partial_sums(problem)
 
     def takes(self, problem: Problem) -> bool:
         """Return whether the family's kernels can read the problem's operands."""

@@ -25,7 +25,9 @@ from ...core.launch import Kernel, Launch
 from ...core.sharing import workers_for
 from ..fields import CacheBlocks
 from ..job import Job
+from ..problem import Problem
 from .family import Family
+from .repair import repairs_partial_sums
 
 _LEANEST = 64  # the side and the depth down to which a memory limit may shrink the cache blocks
 _BLOCKS_TO_EVEN_OUT = 8  # the blocks wanted for each worker, where a triangle makes their work unequal
@@ -143,6 +145,9 @@ class PackedCpu(Family):
     @property
     def wants_few_rows(self) -> bool:
         return self.block_rows <= 2 * self.tile_rows
+
+    def ends_in_fold(self, problem: Problem) -> bool:
+        return problem.parts > 1 or repairs_partial_sums(problem)
 
     def scratch_bytes(self, shape: tuple[int, ...], device: Device, mode: str) -> int:
         blocks = self._lay_out(*self._largest_block(shape), shape[4], mode, is_upper_bound=True)

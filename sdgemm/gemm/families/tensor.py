@@ -15,6 +15,7 @@ from ..job import Job
 from ..problem import Problem
 from .panels import OnPanels
 from .pipeline import Pipelined
+from .repair import repairs_partial_sums
 
 # For each instruction's (m, k), the first compute capability that has it. Its n is always 8.
 INSTRUCTIONS = {(8, 4): 80, (16, 4): 90, (16, 8): 90, (16, 16): 90}
@@ -67,7 +68,7 @@ class Tensor(Pipelined):
         return emulates_mma(device)
 
     def ends_in_fold(self, problem: Problem) -> bool:
-        return problem.has_triangular_operand  # Such a product's sums go through repair.cl before they are stored.
+        return repairs_partial_sums(problem)
 
     def slowness(self, device: Device) -> int:
         return 256 if emulates_mma(device) else 1

@@ -14,7 +14,8 @@ from ...core.structs import ELEMENTS
 from .. import fields
 from ..correct_rounding import ExactWorkspace, correctly_rounded_launches
 from ..families import Family
-from ..families.each_result import fold_launch, repair_launch
+from ..families.each_result import fold_launch
+from ..families.repair import repair_launch
 from ..forms import BEFORE, JOINED, PLAIN, TRIANGULAR, UNIT_AFTER, UNIT_BEFORE
 from ..job import Binding, Job
 from ..problem import A2, B2, CD, CD_IN, TABLE, A, B, C, K, M, N, Problem

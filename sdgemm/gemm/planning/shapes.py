@@ -41,6 +41,8 @@ def classify(problem: Problem, device: Device) -> str:
     has_few_long_sums = device.is_native and shape == "tiny" and m * n <= 10 and k >= 64
     if is_plain and (has_few_long_sums or is_batch_of_tiny(problem.shape, problem.mode, device)):
         return "dot"
+    if device.is_native and shape == "dot" and k >= 64 and is_structured(problem):
+        return "tiny"  # The thin kernel would decode the form for every factor, where the packer does so for a panel.
     if device.kind == "cpu":
         # The shallow class has wide blocks, so it needs enough rows to repay the packing of B.
         is_short = k <= 16 or k <= min(64, m // 4)
