@@ -71,12 +71,7 @@ def check_extreme_quotients(device):
         assert_same_bits(blas.trsv(a, b, device=device).cd, reference.trsv(a, b)[0])
 
 
-@pytest.fixture(params=["alone", "as a work-group"])
-def column_solver(request, cpu):
-    return cpu if request.param == "alone" else replace(request.getfixturevalue("emulating_cpu"), kind="gpu")
-
-
-def test_trsv_keeps_the_order_of_the_halves(column_solver):
+def check_the_order_of_the_halves(device):
     for size, uplo, diag, order in [
         (1, "upper", "non-unit", "C"),
         (129, "upper", "unit", "F"),
@@ -84,16 +79,19 @@ def test_trsv_keeps_the_order_of_the_halves(column_solver):
         (250, "upper", "non-unit", "C"),
         (256, "lower", "unit", "C"),
     ]:
-        check_trsv(column_solver, size, "f4", uplo, diag, order)
+        check_trsv(device, size, "f4", uplo, diag, order)
 
 
-def test_trsv_divides_as_ieee_754_does(column_solver):
-    check_extreme_quotients(column_solver)
-
-
-def test_a_long_trsv_has_the_reference_bits(device):
+def test_trsv_has_the_reference_bits(device):
+    check_the_order_of_the_halves(device)
     check_trsv(device, 450, "f8", "upper", "non-unit", "C")
     check_extreme_quotients(device)
+
+
+def test_work_items_that_share_a_column_have_the_reference_bits(emulating_cpu):
+    as_a_gpu = replace(emulating_cpu, kind="gpu")
+    check_the_order_of_the_halves(as_a_gpu)
+    check_extreme_quotients(as_a_gpu)
 
 
 def test_one_trsv_feeds_the_next(kind):

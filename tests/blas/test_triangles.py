@@ -47,22 +47,23 @@ def check_trmm(device, cpu, mode, dtype, side, uplo, diag, order, outputs):
 @pytest.mark.parametrize(
     ("mode", "dtype"), [*product(ORDERED_MODES, ["f4"]), *product(["double-product"], ["f8", "c8"])]
 )
-def test_trmm_has_only_the_nans_of_its_own_terms(cpu, mode, dtype):
+def test_trmm_has_only_the_nans_of_its_own_terms(device, cpu, mode, dtype):
     for side, uplo, (diag, order, outputs) in product(
         ("left", "right"), ("upper", "lower"), [("unit", "C", "c"), ("non-unit", "F", "cd")]
     ):
-        check_trmm(cpu, cpu, mode, dtype, side, uplo, diag, order, outputs)
+        check_trmm(device, cpu, mode, dtype, side, uplo, diag, order, outputs)
 
 
-@pytest.mark.parametrize("flags", [("left", "upper", "unit", "C", "c"), ("right", "upper", "non-unit", "F", "cd")])
-def test_work_items_that_share_a_tile_mend_the_same_nans(emulating_cpu, cpu, flags):
-    check_trmm(replace(emulating_cpu, kind="gpu"), cpu, "double-product", "f4", *flags)
+def test_work_items_that_share_a_tile_mend_the_same_nans(emulating_cpu, cpu):
+    as_a_gpu = replace(emulating_cpu, kind="gpu")
+    for uplo, outputs in (("upper", "c"), ("lower", "cd")):
+        check_trmm(as_a_gpu, cpu, "double-product", "f4", "left", uplo, "unit", "C", outputs)
 
 
 @pytest.mark.parametrize("mode", ORDERED_MODES)
-def test_syrk_clips_every_row_at_the_diagonal(cpu, mode):
+def test_syrk_clips_every_row_at_the_diagonal(cpu_device, cpu, mode):
     for size, uplo, order, alpha in product((3, 131), ("upper", "lower"), "CF", (1, 2)):
         a, cd = rough(size, 5), np.full((size, size), 7.0, order=order)
         wanted = np.tri(size, dtype=bool) if uplo == "lower" else np.tri(size, dtype=bool).T
-        blas.syrk(a, alpha, 0, cd, uplo=uplo, mode=mode, outputs="cd", path="packed", device=cpu)
+        blas.syrk(a, alpha, 0, cd, uplo=uplo, mode=mode, outputs="cd", path="packed", device=cpu_device)
         assert_same_bits(cd, np.where(wanted, alpha * matmul(a, a.T, mode=mode, device=cpu), 7))

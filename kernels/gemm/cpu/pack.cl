@@ -137,6 +137,20 @@ FULL_WIDTH void PackReal(Panels to, Source source, int lines, int depth, const i
 FUNCTION void PackComplex(Panels to, Source source, int lines, int depth, const bool is_b, const int element) {
   const factor sign = source.flags & CONJUGATE ? -1 : 1;
   if (lines < to.width) Clear(to, depth);
+  if (!is_b && element == COMPLEX64 && source.line == 2 * sizeof(float) && lines == RUN_LENGTH) {
+    // The lines lie side by side, so two runs hold one index of k, with its parts interleaved.
+    for (int p = 0; p < depth; p += 2, to.at += 2 * to.width, source.at += source.k) {
+      factor_run low, high, re, im;
+      ReadRun(&low, source.at, FLOAT32);
+      ReadRun(&high, source.at + RUN_LENGTH * sizeof(float), FLOAT32);
+      FOR_UNROLLED(int e = 0; e < RUN_LENGTH / 2; e++) {
+        re[e] = low[2 * e], re[RUN_LENGTH / 2 + e] = high[2 * e];
+        im[e] = low[2 * e + 1], im[RUN_LENGTH / 2 + e] = high[2 * e + 1];
+      }
+      STORE_RUN(to.at, re), STORE_RUN(to.at + to.width, sign * im);
+    }
+    return;
+  }
   for (int p = 0; p < depth; p += 2, to.at += 2 * to.width)
     for (int line = 0; line < lines; line += 1 + is_b) {
       GLOBAL const char* at = source.at + (line >> is_b) * source.line + p / 2 * source.k;
