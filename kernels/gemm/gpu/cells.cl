@@ -7,10 +7,12 @@
 //   Fetch, Put    the others wait in registers, unconverted, so that no instruction stalls for the load
 //
 // Elements that are not `present` are not read, and become zeros.
+//
+// With COMPLEX_CELLS, a cell is a whole complex number, and A_CELL and B_CELL are the sizes of its parts.
 
 #include "gemm/forms.cl"
 
-#define IS_ASYNC(type) (PTX_ARCH >= 80 && ((type) == FLOAT32 || (type) == FLOAT64))
+#define IS_ASYNC(type) (COMPLEX_CELLS || (PTX_ARCH >= 80 && ((type) == FLOAT32 || (type) == FLOAT64)))
 
 // The bytes of an element as it is fetched, and the 32-bit words that one copy holds.
 #define FETCHED_SIZE(type, cell) (IS_PLAIN(type) ? SIZE_OF(type) : (cell))
@@ -31,6 +33,9 @@ FUNCTION void CopyAsync(LOCAL char* to, GLOBAL const char* from, bool present, c
     COPY_ASYNC("ca", "16", 0);
     COPY_ASYNC("ca", "16", 16);
   }
+#else  // The emulation of the tensor family copies complex cells at once.
+  FOR_UNROLLED(int w = 0; w < bytes / 4; w++)
+    ((LOCAL unsigned*)to)[w] = present ? ((GLOBAL const unsigned*)from)[w] : 0;
 #endif
 }
 

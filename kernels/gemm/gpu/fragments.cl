@@ -7,6 +7,9 @@
 //     fragment f has lines 8f + g                fragment f has lines 4g + f    (of each 32)
 //
 // Lines may be taken in any order, as long as the store undoes it (LINE). The order of k is fixed.
+//
+// With COMPLEX_CELLS, a lane loads one part of a number for each fragment, and takes the lines in order. Its address
+// does the swap of parts that forms.cl draws for B, and an xor gives the sign.
 
 #include "gemm/gpu/pipeline.cl"
 
@@ -15,12 +18,37 @@
 
 // Which of a warp's lines is line g of fragment f.
 #define LINE(warp_lines, along_k, f, g) \
-  ((along_k) ? 8 * (f) + (g) : ((f) / AT_ONCE(warp_lines) * 8 + (g)) * AT_ONCE(warp_lines) + (f) % AT_ONCE(warp_lines))
+  ((along_k) || COMPLEX_CELLS           \
+       ? 8 * (f) + (g)                  \
+       : ((f) / AT_ONCE(warp_lines) * 8 + (g)) * AT_ONCE(warp_lines) + (f) % AT_ONCE(warp_lines))
+
+// Which part of a complex number this lane holds: 0 for the real one, and 1 for the imaginary one.
+#define LANE_PART(is_b) ((LANE ^ ((is_b) ? LANE / 4 : 0)) & 1)
+
+// Returns the sign bit of a float if this lane must negate its parts of B, and otherwise 0. A's conjugation is applied
+// to B too, which gives the same products.
+FUNCTION unsigned LaneSign(const Job* job) {
+  const unsigned conjugates_a = (job->a_form.flags & CONJUGATE) != 0,
+                 conjugates_b = (job->b_form.flags & CONJUGATE) != 0;
+  return ((LANE_PART(true) & (conjugates_b ^ LANE)) ^ (LANE_PART(false) & conjugates_a)) << 31;
+}
+
+// Reads this lane's factor of each fragment from complex cells, for the 4 indices of k from p.
+FUNCTION void ReadComplexFragments(double* to, LOCAL const char* start, const int p, const int warp_lines,
+                                   const bool is_b, unsigned sign, OPERAND) {
+  FOR_UNROLLED(int f = 0; f < warp_lines / 8; f++) {
+    LOCAL const char* at = start + cell * TILE_INDEX(lines, along_k, 8 * f >> is_b, p / 2);
+    if (cell == 16) to[f] = DOUBLE_FROM_BITS(*(LOCAL const Unsigned64*)at ^ (Unsigned64)sign << 32);
+    else to[f] = FromBits(*(LOCAL const unsigned*)at ^ sign, FLOAT32);
+  }
+}
 
 #define USES_LDMATRIX (!EMULATED && cell == 4 && along_k && AT_ONCE(warp_lines) > 1)
 
 // Returns the byte of a tile at which this lane starts to read, for a warp whose first line is `first`.
-FUNCTION int LaneStart(int first, const int warp_lines, OPERAND) {
+FUNCTION int LaneStart(int first, const int warp_lines, const bool is_b, OPERAND) {
+  if (COMPLEX_CELLS)
+    return cell * TILE_INDEX(lines, along_k, (first + LANE / 4) >> is_b, LANE % 4 / 2) + cell / 2 * LANE_PART(is_b);
   if (USES_LDMATRIX) return cell * TILE_INDEX(lines, true, first + LANE % (8 * AT_ONCE(warp_lines)), 0);
   return cell * TILE_INDEX(lines, along_k, first + LINE(warp_lines, along_k, 0, LANE / 4), LANE % 4);
 }

@@ -36,10 +36,23 @@ FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL c
   }
 }
 
+// Writes a complex result as StoreComplex does, but with one store to each array. Both must be aligned for that.
+FUNCTION void WriteAligned(const Job* job, const Target* target, int i, int j, Complex z) {
+  double2 wide;
+  float2 rounded;
+  wide.x = z.re, wide.y = z.im, rounded.x = NARROW(z.re), rounded.y = NARROW(z.im);
+  if (target->cd) *(GLOBAL double2*)AT(target->cd, job->cd, i, j) = wide;
+  if (target->c) *(GLOBAL float2*)AT(target->c, job->c, i, j) = rounded;
+}
+
+FUNCTION bool IsAligned(GLOBAL const char* at, Strides strides, const int bytes) {
+  return ((size_t)at | (size_t)strides.row | (size_t)strides.column) % bytes == 0;
+}
+
 // Stores a tile of a complex product's final results, each of which has two neighbouring sums in local memory.
-FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL const double* sums, bool along_rows) {
+FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL const double* sums,
+                               const bool along_rows, const bool aligned) {
   GLOBAL const char* carry = target.carry;
-  target.carry = 0;
   _Pragma("unroll 2") for (unsigned e = LOCAL_ID; e < TILE_ROWS * TILE_COLUMNS / 2; e += THREADS) {
     const int r = along_rows ? e / (TILE_COLUMNS / 2) : e % TILE_ROWS;
     const int v = 2 * (along_rows ? e % (TILE_COLUMNS / 2) : e / TILE_ROWS), i = tile.top + r, j = tile.left + v;
@@ -48,7 +61,9 @@ FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL c
     FOR_PARTS
       parts[part] =
           AddDoubles(carry ? ReadDouble(AT(carry, job->carry, i, j + part)) : 0.0, sums[r * SUM_PITCH + v + part]);
-    StoreResult(job, &target, i, j / 2, parts);
+    const Complex z = ComplexEpilogue(job, &target, i, j / 2, MakeComplex(parts[0], parts[1]));
+    if (aligned) WriteAligned(job, &target, i, j / 2, z);
+    else StoreComplex(job, &target, i, j / 2, z);
   }
 }
 
@@ -90,9 +105,9 @@ FUNCTION void AwaitSums(Sums* sums, unsigned zero) {
 // warp has work in hand when it leaves a barrier. The copies for a later stage go between the matrix instructions,
 // where they cost least.
 FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, LateForms* forms, int k, unsigned zero,
-                             bool wide, const bool has_forms) {
-  const int a_start = LaneStart(WARP_TOP, WARP_ROWS, OPERAND_A);
-  const int b_start = A_BYTES + LaneStart(WARP_LEFT, WARP_COLUMNS, OPERAND_B);
+                             unsigned sign, bool wide, const bool has_forms) {
+  const int a_start = LaneStart(WARP_TOP, WARP_ROWS, false, OPERAND_A);
+  const int b_start = A_BYTES + LaneStart(WARP_LEFT, WARP_COLUMNS, true, OPERAND_B);
   Factors in_hand = {{{0}}, {{0}}};
   // The emulation runs this loop at least once. If a branch could skip it, PoCL could give all work-items the last
   // one's sum where the two paths meet.
@@ -105,8 +120,14 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, L
     UNROLL_MMA for (int part = 0; part < TILE_K / MMA_K; part++) {
       Factors next;
       FOR_UNROLLED(int q = 0; q < MMA_K / 4; q++) {
-        ReadFragments(next.a[q], stage + a_start, part * MMA_K + 4 * q, WARP_ROWS, OPERAND_A);
-        ReadFragments(next.b[q], stage + b_start, part * MMA_K + 4 * q, WARP_COLUMNS, OPERAND_B);
+        const int p = part * MMA_K + 4 * q;
+        if (COMPLEX_CELLS) {
+          ReadComplexFragments(next.a[q], stage + a_start, p, WARP_ROWS, false, 0, OPERAND_A);
+          ReadComplexFragments(next.b[q], stage + b_start, p, WARP_COLUMNS, true, sign, OPERAND_B);
+        } else {
+          ReadFragments(next.a[q], stage + a_start, p, WARP_ROWS, OPERAND_A);
+          ReadFragments(next.b[q], stage + b_start, p, WARP_COLUMNS, OPERAND_B);
+        }
         if (has_forms)
           ApplyLateForms(next.a[q], next.b[q], &current, part * MMA_K / 4 + q,
                          number * TILE_K + part * MMA_K + 4 * q + LANE % 4 < k);
@@ -118,6 +139,7 @@ FUNCTION void MultiplyStages(Sums* sums, Pipeline* pipeline, LOCAL char* ring, L
     AwaitSums(sums, zero);
   }
   MultiplyFactors(sums, &in_hand, ring);
+  if (IN_HALVES) AwaitSums(sums, zero);
 }
 
 KERNEL void ENTRY(PARAMETERS) {
@@ -126,22 +148,25 @@ KERNEL void ENTRY(PARAMETERS) {
   LOCAL char* ring = (LOCAL char*)memory;
   const Tile tile = PlaceTile(GROUP_ID, job->m, job->n);
   if (!IsWanted(job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
-  Pipeline pipeline;
-  const Operands from = FIND_OPERANDS(tile.task);
-  StartPipeline(&pipeline, job, tile, from, ring);
-  LateForms forms;
-  StartLateForms(&forms, job, from, tile.top + WARP_TOP, tile.left + WARP_LEFT);
   Sums sums = {{{{0}}}};
-  const unsigned zero = (unsigned)job->k >> 31;
-  // One loop for each width of copy keeps branches out of both.
-  if (EMULATED) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, pipeline.wide, true);
-  else if (pipeline.wide && !FormsMatter(&forms, from.k))
-    MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, false);
-  else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, true, true);
-  else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, false, true);
+  FOR_ROLLED(int side = 0; side <= IN_HALVES; side++) {
+    Pipeline pipeline;
+    const Operands from = AsCopied(FIND_OPERANDS(tile.task), side);
+    StartPipeline(&pipeline, job, tile, from, ring);
+    LateForms forms;
+    StartLateForms(&forms, job, from, tile.top + WARP_TOP, tile.left + WARP_LEFT);
+    const unsigned zero = (unsigned)job->k >> 31, sign = LaneSign(job);
+    // One loop for each width of copy keeps branches out of both.
+    if (EMULATED) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, sign, pipeline.wide, true);
+    else if (pipeline.wide && !FormsMatter(&forms, from.k))
+      MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, sign, true, false);
+    else if (pipeline.wide) MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, sign, true, true);
+    else MultiplyStages(&sums, &pipeline, ring, &forms, from.k, zero, sign, false, true);
 
-  AWAIT_COPIES(0);
-  BARRIER();
+    AWAIT_COPIES(0);
+    BARRIER();
+  }
+
   LOCAL double* finished = (LOCAL double*)ring;
   FOR_MMAS(UNROLL)
     FOR_UNROLLED(int e = 0; e < C_REGISTERS; e++) {
@@ -158,7 +183,9 @@ KERNEL void ENTRY(PARAMETERS) {
                      IsWanted(job, tile.top, right, 1, 1);
   const bool along_rows = job->m == 1 || ABS(strides.row) >= ABS(strides.column);
   if (PARTS == 2 && job->final) {
-    StoreComplexTile(job, target, tile, finished, along_rows);
+    const bool aligned = IsAligned(target.cd, job->cd, 16) && IsAligned(target.c, job->c, 8);
+    if (aligned && along_rows) StoreComplexTile(job, target, tile, finished, true, true);
+    else StoreComplexTile(job, target, tile, finished, along_rows, aligned);
   } else if (!along_rows) {
     StoreTile(job, &target, tile, finished, false, true);
   } else if (whole && target.alpha == 1 && target.beta == 0) {

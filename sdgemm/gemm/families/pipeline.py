@@ -72,7 +72,8 @@ class Pipelined(Family):
         read = job.on_floats(job.mode) if packed else job
         along_k, late = (False, False) if packed else job.along_k, bool(defines.get("LATE_FORMS"))
         cells = _cell_bytes(read.a_form.type, late), _cell_bytes(read.b_form.type, late)
-        defines = {**defines, **self.tile_defines(), "STAGES": self.stages, "PACKED": packed, "LATE_FORMS": late}
+        defines = {"COMPLEX_CELLS": False, "IN_HALVES": False, **defines}
+        defines |= {**self.tile_defines(), "STAGES": self.stages, "PACKED": packed, "LATE_FORMS": late}
         defines |= {"A_ALONG_K": along_k[0], "B_ALONG_K": along_k[1], "A_CELL": cells[0], "B_CELL": cells[1]}
         defines["HAS_TRIANGLE"] = "triangular" in (form_of(job.a_form.type), form_of(job.b_form.type))
         kernel = read.kernel(file, self.threads, defines, self.local_bytes(device, cells, along_k))

@@ -1,7 +1,7 @@
 """The tensor families: double-product on NVIDIA's float64 matrix instructions (kernels/gemm/gpu/tensor.cl)."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import product
 from typing import Self
@@ -9,10 +9,11 @@ from typing import Self
 from ...core.arithmetic import DOUBLE_MODES, DOUBLE_PRODUCT
 from ...core.device import Device
 from ...core.launch import Launch
-from ..fields import form_of
-from ..forms import COMPUTED
+from ...core.structs import ELEMENTS
+from ..fields import PACK_EDGE, form_of, type_part
+from ..forms import COMPUTED, JOINED, PLAIN
 from ..job import Job
-from ..problem import Problem
+from ..problem import CD_IN, Problem
 from .panels import OnPanels
 from .pipeline import Pipelined
 from .repair import repairs_partial_sums
@@ -24,6 +25,22 @@ INSTRUCTIONS = {(8, 4): 80, (16, 4): 90, (16, 8): 90, (16, 16): 90}
 def emulates_mma(device: Device) -> bool:
     """Return whether the device has no float64 matrix instruction, so that an emulation would run."""
     return device.ptx_arch < min(INSTRUCTIONS.values())
+
+
+def _copies_whole(forms: Sequence[str], elements: Sequence[tuple[str, str]], parts: int) -> bool:
+    """Return whether the kernel copies both operands' elements as they stand, even if they are complex or joined.
+
+    For A and for B, `elements` has the types of the first array and of the second, or the first's twice.
+    """
+    is_uniform = all(x == y and x.startswith("complex") == (parts > 1) for x, y in elements)
+    return is_uniform and set(forms) in ({PLAIN}, {JOINED})
+
+
+def copies_whole(problem: Problem) -> bool:
+    """Return whether Tensor reads the problem's operands as fast as plain real ones, and so needs no packing."""
+    a, b, a2, b2 = problem.arrays[:CD_IN]
+    elements = [(x.dtype, (y or x).dtype) for x, y in ((a, a2), (b, b2)) if x]
+    return _copies_whole(problem.forms, elements, problem.parts)
 
 
 @dataclass(frozen=True)
@@ -94,6 +111,11 @@ class Tensor(Pipelined):
         yield 64 <= self.registers <= 255, "registers is from 64 to 255"
         yield from super().constraints(device, mode)
 
+    def on_panels(self) -> "PackedTensor":
+        """Return the packed family that has these parameters, with the tile enlarged if it is too small to pack."""
+        sides = {"tile_rows": max(self.tile_rows, PACK_EDGE), "tile_columns": max(self.tile_columns, PACK_EDGE)}
+        return PackedTensor(**asdict(self) | sides)
+
     def launches(self, job: Job, device: Device) -> list[Launch]:
         return [self._launch(job, device, packed=False)]
 
@@ -101,7 +123,12 @@ class Tensor(Pipelined):
         defines = {"WARP_ROWS": self.warp_rows, "WARP_COLUMNS": self.warp_columns}
         defines |= {"MMA_M": self.mma_m, "MMA_K": self.mma_k, "EMULATED": emulates_mma(device)}
         # This kernel applies means, shifts and weights itself, once the elements are in registers.
-        defines["LATE_FORMS"] = any(form_of(x.type) in COMPUTED for x in (job.a_form, job.b_form))
+        types = job.a_form.type, job.b_form.type
+        forms = [form_of(x) for x in types]
+        defines["LATE_FORMS"] = any(form in COMPUTED for form in forms)
+        elements = [(ELEMENTS[type_part(x, "element_of")], ELEMENTS[type_part(x, "second_of")]) for x in types]
+        if not packed and _copies_whole(forms, elements, job.parts):
+            defines |= {"COMPLEX_CELLS": job.parts > 1, "IN_HALVES": JOINED in forms}
         launch = self.launch_tiles(job, device, "gemm/gpu/tensor", defines, packed)
         return launch._replace(kernel=launch.kernel._replace(registers=self.registers))
 
@@ -110,7 +137,7 @@ class Tensor(Pipelined):
 class PackedTensor(Tensor, OnPanels):
     """Packs both operands into panels first, and then multiplies as Tensor does.
 
-    It suits products whose operands would be slow to read tile by tile, such as symmetric and complex ones.
+    It suits products whose operands would be slow to read tile by tile, such as symmetric and triangular ones.
     """
 
     path = "packed-tensor"

@@ -1,7 +1,8 @@
 """Chooses the kernel family, and its parameters, for a product.
 
 The candidates are those that `sdgemm tune` stored for the problem's shape class, then the shipped rows, and then the
-fallbacks. The first that suits the problem and is legal on the device wins.
+fallbacks. The first that suits the problem and is legal on the device wins. For operands that the tensor family reads
+slowly, each of its candidates is tried first on packed panels.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,15 +10,17 @@ from collections.abc import Iterable, Iterator
 from ...core.arithmetic import public_name
 from ...core.device import Device
 from ...core.errors import DeviceError
-from ..families import Thin
+from ..families import Tensor, Thin
 from ..families.family import Family
 from ..families.packed_cpu import run_length
+from ..families.tensor import copies_whole
 from ..problem import K, Problem
 from .shapes import classify, is_structured
 from .shipped import FALLBACKS, shipped_rows
 from .tuned import load_tuning, tuning_file
 
 _LEAST_PACKED_DEPTH = 8  # Shorter sums would be mostly the padding of their panels.
+_NEVER_PACKED = ("tiny", "small", "shallow", "flat")  # These classes read too little to repay another launch.
 
 Choice = tuple[Family, str]  # a family, and the words by which `explain` says where its parameters came from
 
@@ -33,16 +36,31 @@ def choose(problem: Problem, device: Device, path: str | Family | None, set_asid
         _check_operands(path, problem)
         return _first_legal([(path, "given")], device, problem.mode)
     shape = classify(problem, device)
-    structured = is_structured(problem) and problem.shape[K] * problem.parts >= _LEAST_PACKED_DEPTH
-    choices = list(_shipped(device, problem.mode, shape, structured))
+    choices = list(_shipped(device, problem.mode, shape))
     if tuned := load_tuning(device).get((problem.mode, shape)):
         choices.insert(0, (tuned, f"tuned, in {tuning_file(device)}, shape class {shape!r}"))
+    if _repays_panels(problem, shape):
+        choices = list(_with_panels_first(choices))
     if path:
         family, origin = _first_legal((x for x in choices if x[0].path == path), device, problem.mode)
         _check_operands(family, problem)
         return family, origin
     repaying = (x for x in choices if x[0].takes(problem) and x[0].repays(problem))
     return _first_legal(_worthwhile(repaying, device, set_aside), device, problem.mode)
+
+
+def _repays_panels(problem: Problem, shape: str) -> bool:
+    """Return whether the tensor kernel would read the operands one factor at a time, for long enough to matter."""
+    is_long = problem.shape[K] * problem.parts >= _LEAST_PACKED_DEPTH and shape not in _NEVER_PACKED
+    return is_long and is_structured(problem) and not copies_whole(problem)
+
+
+def _with_panels_first(choices: Iterable[Choice]) -> Iterator[Choice]:
+    """Yield the choices, with each of the tensor family's preceded by its packed form."""
+    for family, origin in choices:
+        if type(family) is Tensor:
+            yield family.on_panels(), origin
+        yield family, origin
 
 
 def _check_operands(family: Family, problem: Problem) -> None:
@@ -55,10 +73,10 @@ def shipped_family(device: Device, mode: str, shape: str) -> Family:
     return _first_legal(_worthwhile(_shipped(device, mode, shape), device), device, mode)[0]
 
 
-def _shipped(device: Device, mode: str, shape: str, structured: bool = False) -> Iterator[Choice]:
+def _shipped(device: Device, mode: str, shape: str) -> Iterator[Choice]:
     """Yield the shipped candidates for a mode and a shape class, the best first. Some may be illegal."""
     for scope, row in shipped_rows(device):
-        if shape in row.shapes and mode in row.modes and (structured or not row.only_structured):
+        if shape in row.shapes and mode in row.modes:
             yield row.family, f"shipped for {scope}, shape class {shape!r}"
     if device.is_native:
         yield Thin(threads=1, sums_per_thread=run_length(device)), "shipped for any device"

@@ -25,7 +25,7 @@ SHAPE_CLASSES = {
     "few": "long sums, and too few medium tiles to fill the device",
     "slim": "a side that tiles of 32 fit much better than tiles of 64",
     "flat": "short sums and short rows, so that many small work-groups store the results soonest",
-    "repacked": "large, with an operand that is slow to read tile by tile: narrow, complex or structured",
+    "repacked": "large, with an operand narrower than float32, which is best converted only once",
 }
 WIDE = 96  # the columns from which a result fills most of the widest tiles
 _STRUCTURED = (SYMMETRIC, JOINED, *TRIANGULAR)
@@ -51,7 +51,7 @@ def classify(problem: Problem, device: Device) -> str:
 
 
 def is_structured(problem: Problem) -> bool:
-    """Return whether an operand is complex, symmetric, triangular or joined, and so is read one factor at a time."""
+    """Return whether an operand is complex, symmetric, triangular or joined."""
     return problem.parts > 1 or any(x in _STRUCTURED for x in problem.forms)
 
 
@@ -114,12 +114,13 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
         return "few-thin"
     if k >= 128 and short > 16 and waves(rows=64, columns=64) < 2:
         return "few" if waves(rows=32, columns=64) < 1.5 else "slim"
-    if problem.parts == 1 and k < 32 and short > 1 and long > 16:
+    if k < 32 and short > 1 and long > 16:
         if m <= 16 and n > 32:
             return "shallow"
         if n < 256 and (short > 16 or 32 < long < WIDE):
             return "flat"
-    if problem.parts == 1 and ((long >= WIDE and short <= 16 and k <= 512) or (n >= WIDE and k <= 16)):
+    rows, columns = (short, long) if problem.parts == 1 else (m, n)  # A complex product is never transposed.
+    if (columns >= WIDE and rows <= 16 and k <= 512) or (n >= WIDE and k <= 16):
         return "shallow"
     if shape == "small" and short <= 16:
         return "tiny"
@@ -129,7 +130,7 @@ def _on_a_gpu(problem: Problem, device: Device, shape: str) -> str:
         return "slim"
     operands = [x for x in problem.arrays[:A2] if x]
     if shape == "large" and short >= 512 and is_structured(problem):
-        return "repacked"
+        return shape  # Even with uneven waves, since only this class packs its operands on every GPU.
     if shape == "large" and any(x.item_size < 4 for x in operands):
         return "repacked" if short >= 2048 else "medium"
     # A wide tile is the work of two square ones, and a last wave takes as long as a full one.

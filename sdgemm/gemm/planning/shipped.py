@@ -35,7 +35,6 @@ class Row(NamedTuple):
     family: Family
     shapes: tuple[str, ...] = tuple(SHAPE_CLASSES)
     modes: tuple[str, ...] = _ALL_MODES
-    only_structured: bool = False  # whether it serves only products with a complex or a structured operand
 
 
 _ON_INT8 = (INTEGER, CORRECTLY_ROUNDED)  # the modes that can run on int8 instructions
@@ -103,15 +102,6 @@ SHIPPED: dict[str, list[Row]] = {
         Row(shapes=("repacked",), modes=(DOUBLE_PRODUCT,),
             family=PackedTensor(tile_rows=64, tile_columns=128, tile_k=16, stages=4,
                                 warp_rows=32, warp_columns=64, mma_m=16, mma_k=4)),
-        Row(shapes=("large", "medium"), modes=(DOUBLE_PRODUCT,), only_structured=True,
-            family=PackedTensor(tile_rows=64, tile_columns=64, tile_k=32, stages=3,
-                                warp_rows=32, warp_columns=32, mma_m=16, mma_k=4, registers=168)),
-        Row(shapes=("slim", "thin", *_VECTORS), modes=(DOUBLE_PRODUCT,), only_structured=True,
-            family=PackedTensor(tile_rows=32, tile_columns=64, tile_k=32, stages=3,
-                                warp_rows=16, warp_columns=32, mma_m=16, mma_k=4, registers=128)),
-        Row(shapes=("few", "few-thin"), modes=(DOUBLE_PRODUCT,), only_structured=True,
-            family=PackedTensor(tile_rows=32, tile_columns=32, tile_k=64, stages=4,
-                                warp_rows=16, warp_columns=16, mma_m=16, mma_k=8, registers=128)),
         Row(shapes=_LARGE, modes=(DOUBLE_PRODUCT,),
             family=Tensor(tile_rows=64, tile_columns=128, tile_k=16, stages=4,
                           warp_rows=32, warp_columns=64, mma_m=16, mma_k=4)),
