@@ -13,6 +13,7 @@ from sdgemm.core.arithmetic import DOUBLE_FACTOR, DOUBLE_PRODUCT
 from sdgemm.core.structs import ELEMENTS
 from sdgemm.gemm.families import PackedTensor, Tensor
 from sdgemm.gemm.fields import FORMS, Form, operand_type
+from sdgemm.gemm.forms import COMPUTED
 from sdgemm.gemm.job import Binding, Job
 from sdgemm.gemm.planning.shipped import FALLBACKS, Row, shipped_rows
 from sdgemm.runtime import sources
@@ -41,7 +42,11 @@ OPERANDS = [
     ("float32 weighted", "float32"),
     ("float32 triangular", "float32"),
     ("float32 symmetric", "float32"),
+    ("float32 joined", "float32 joined"),
     ("complex64 plain", "complex64 plain"),
+    ("complex64 joined", "complex64 joined"),
+    ("complex128 plain", "complex128 plain"),
+    ("complex64 symmetric", "complex64 plain"),
 ]
 LAYOUTS = list(product((True, False), repeat=2))  # whether A and B lie along k
 KNOWN_CASE = (
@@ -59,7 +64,8 @@ FAULTY_CASES = {
 
 
 def _mode(operands):
-    is_wide = any(word in x for x in operands for word in ("float64", "centred", "shifted", "masked", "weighted"))
+    words = ("float64", "complex128", "centred", "shifted", "masked", "weighted")
+    is_wide = any(word in x for x in operands for word in words)
     return DOUBLE_FACTOR if is_wide else DOUBLE_PRODUCT
 
 
@@ -67,9 +73,9 @@ def _form(operand, is_b):
     element, _, form = operand.partition(" ")
     parts = {"element_of": ELEMENTS.index(element)}
     if form:
-        second = "float64" if _mode([operand]) == DOUBLE_FACTOR else element
+        second = "float64" if form in COMPUTED else element
         parts |= {"form_of": FORMS.index(form), "second_of": ELEMENTS.index(second), "is_shaped": 1, "is_b": is_b}
-        parts["is_complex"] = element == "complex64"
+        parts["is_complex"] = element.startswith("complex")
     return Form(type=operand_type(**parts))
 
 
@@ -92,6 +98,7 @@ def _cases(whole):
     yield from (KNOWN_CASE, *FAULTY_CASES.values())
     for gpu, scope in (H100, "sm_90"), (replace(A100, local_memory=163 << 10), "nvidia"):
         rows = [*(row for where, row in shipped_rows(gpu) if where == scope), *map(Row, FALLBACKS)]
+        rows += [row._replace(family=row.family.on_panels()) for row in rows if type(row.family) is Tensor]
         for row in (row for row in rows if isinstance(row.family, Tensor)):
             family, layouts = row.family, LAYOUTS[:1] if isinstance(row.family, PackedTensor) else LAYOUTS
             legal = [x for x in OPERANDS if _mode(x) in row.modes and not family.violation(gpu, _mode(x))]

@@ -27,6 +27,11 @@ def test_complex_operands_give_the_same_bits_with_any_conjugation(emulating_cpu,
         for trans_a, trans_b in "nn", "cn", "nc", "cc":
             x, y = a.T if trans_a == "c" else a, b.T if trans_b == "c" else b
             _assert_paths_agree(blas.gemm, x, y, 0.3 - 2j, trans_a=trans_a, trans_b=trans_b, device=emulating_cpu)
+        cd = rough(m, n, dtype="c16")
+        results = [
+            blas.gemm(a, b, 1j, 0.7, cd.copy(order), device=emulating_cpu, path=x) for x in (_TENSOR, _ONE_BY_ONE)
+        ]
+        assert_same_bits(results[0].cd, results[1].cd)
 
 
 @pytest.mark.parametrize(("dtype", "trans"), [("f4", "n"), ("c8", "c")])

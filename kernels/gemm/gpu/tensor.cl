@@ -1,71 +1,17 @@
 // The tensor family: double-product on NVIDIA's float64 matrix instructions. A work-group computes one tile.
 //
-//   caller's floats --pipeline.cl--> local memory --fragments.cl--> registers --Mma--> sums --> Store
+//   caller's floats --pipeline.cl--> local memory --fragments.cl--> registers --Mma--> sums --> store_tile.cl
 //
 // Operands stay float until they are in registers, which halves the traffic through the memories before that. A warp
 // owns WARP_ROWS x WARP_COLUMNS of the tile. Stages are padded with zeros, so only the store checks edges.
 
-#include "gemm/store.cl"
+#include "gemm/gpu/store_tile.cl"
 #include "gemm/gpu/fragments.cl"
 #include "gemm/gpu/mma_f64.cl"
 
 #define MMAS_DOWN (WARP_ROWS / MMA_M)
 #define MMAS_ACROSS (WARP_COLUMNS / MMA_N)
 #define FOR_MMAS(unroll) unroll for (int i = 0; i < MMAS_DOWN; i++) unroll for (int j = 0; j < MMAS_ACROSS; j++)
-
-#define SUM_PITCH (TILE_COLUMNS + 2)
-#define STORES_AT_ONCE MIN(8, (TILE_ROWS * TILE_COLUMNS) / THREADS)
-
-// Stores a tile whose sums are in local memory. Neighbouring threads store neighbours in memory, which lie along a row
-// of the tile if `along_rows`, and otherwise down a column.
-FUNCTION void StoreTile(const Job* job, const Target* target, Tile tile, LOCAL const double* sums,
-                        const bool along_rows, const bool checked) {
-  const int length = along_rows ? TILE_COLUMNS : TILE_ROWS;
-  const int along = (unsigned)LOCAL_ID % length, stride = THREADS / length;
-  FOR_ROLLED(int first = 0; first < TILE_ROWS * TILE_COLUMNS / THREADS; first += STORES_AT_ONCE) {
-    doubleM results[STORES_AT_ONCE];
-    FOR_UNROLLED(int writing = 0; writing < 2; writing++)
-      FOR_UNROLLED(int s = 0; s < STORES_AT_ONCE; s++) {
-        const int other = (unsigned)LOCAL_ID / length + (first + s) * stride;
-        const int r = along_rows ? other : along, v = along_rows ? along : other;
-        const int i = tile.top + r, j = tile.left + v;
-        if (checked && (i >= job->m || j >= job->n || !IsWanted(job, i, j, 1, 1))) continue;
-        if (writing) Write(job, target, i, j, 1, results[s]);
-        else results[s] = Epilogue(job, target, i, j, 1, sums[r * SUM_PITCH + v]);
-      }
-  }
-}
-
-// Writes a complex result as StoreComplex does, but with one store to each array. Both must be aligned for that.
-FUNCTION void WriteAligned(const Job* job, const Target* target, int i, int j, Complex z) {
-  double2 wide;
-  float2 rounded;
-  wide.x = z.re, wide.y = z.im, rounded.x = NARROW(z.re), rounded.y = NARROW(z.im);
-  if (target->cd) *(GLOBAL double2*)AT(target->cd, job->cd, i, j) = wide;
-  if (target->c) *(GLOBAL float2*)AT(target->c, job->c, i, j) = rounded;
-}
-
-FUNCTION bool IsAligned(GLOBAL const char* at, Strides strides, const int bytes) {
-  return ((size_t)at | (size_t)strides.row | (size_t)strides.column) % bytes == 0;
-}
-
-// Stores a tile of a complex product's final results, each of which has two neighbouring sums in local memory.
-FUNCTION void StoreComplexTile(const Job* job, Target target, Tile tile, LOCAL const double* sums,
-                               const bool along_rows, const bool aligned) {
-  GLOBAL const char* carry = target.carry;
-  _Pragma("unroll 2") for (unsigned e = LOCAL_ID; e < TILE_ROWS * TILE_COLUMNS / 2; e += THREADS) {
-    const int r = along_rows ? e / (TILE_COLUMNS / 2) : e % TILE_ROWS;
-    const int v = 2 * (along_rows ? e % (TILE_COLUMNS / 2) : e / TILE_ROWS), i = tile.top + r, j = tile.left + v;
-    if (i >= job->m || j >= job->n || !IsWanted(job, i, j, 1, 1)) continue;
-    double parts[2];
-    FOR_PARTS
-      parts[part] =
-          AddDoubles(carry ? ReadDouble(AT(carry, job->carry, i, j + part)) : 0.0, sums[r * SUM_PITCH + v + part]);
-    const Complex z = ComplexEpilogue(job, &target, i, j / 2, MakeComplex(parts[0], parts[1]));
-    if (aligned) WriteAligned(job, &target, i, j / 2, z);
-    else StoreComplex(job, &target, i, j / 2, z);
-  }
-}
 
 // A lane's share of its warp's fragments, for MMA_K indices of k.
 typedef struct {
@@ -149,6 +95,7 @@ KERNEL void ENTRY(PARAMETERS) {
   const Tile tile = PlaceTile(GROUP_ID, job->m, job->n);
   if (!IsWanted(job, tile.top, tile.left, TILE_ROWS, TILE_COLUMNS)) return;
   Sums sums = {{{{0}}}};
+  // A joined operand has a side before its join and one after, and any other has one side (AsCopied).
   FOR_ROLLED(int side = 0; side <= IN_HALVES; side++) {
     Pipeline pipeline;
     const Operands from = AsCopied(FIND_OPERANDS(tile.task), side);
@@ -177,23 +124,6 @@ KERNEL void ENTRY(PARAMETERS) {
   BARRIER();
 
   const Target target = FIND_TARGET(tile.task);
-  const Strides strides = cd ? job->cd : job->c;
-  const int bottom = tile.top + TILE_ROWS - 1, right = tile.left + TILE_COLUMNS - 1;
-  const bool whole = bottom < job->m && right < job->n && IsWanted(job, bottom, tile.left, 1, 1) &&
-                     IsWanted(job, tile.top, right, 1, 1);
-  const bool along_rows = job->m == 1 || ABS(strides.row) >= ABS(strides.column);
-  if (PARTS == 2 && job->final) {
-    const bool aligned = IsAligned(target.cd, job->cd, 16) && IsAligned(target.c, job->c, 8);
-    if (aligned && along_rows) StoreComplexTile(job, target, tile, finished, true, true);
-    else StoreComplexTile(job, target, tile, finished, along_rows, aligned);
-  } else if (!along_rows) {
-    StoreTile(job, &target, tile, finished, false, true);
-  } else if (whole && target.alpha == 1 && target.beta == 0) {
-    // A constant alpha and beta save float64 operations, each of which would queue behind other warps' Mmas.
-    const Target plain = {1.0, 0.0, target.carry, 0, target.cd, target.c};
-    StoreTile(job, &plain, tile, finished, true, false);
-  } else {
-    StoreTile(job, &target, tile, finished, true, true);
-  }
+  StoreAnyTile(job, &target, tile, finished);
   if (EMULATED) BARRIER();  // Without this, PoCL can take work-item 0's last bounds check for every work-item's.
 }

@@ -117,7 +117,11 @@ SHIPPED: dict[str, list[Row]] = {
         Row(shapes=("slim", "flat"), modes=DOUBLE_MODES,
             family=Tensor(tile_rows=32, tile_columns=64, tile_k=32, stages=3,
                           warp_rows=16, warp_columns=32, mma_m=16, mma_k=4, registers=128)),
-        Row(shapes=("few",), modes=DOUBLE_MODES,
+        # A float64 operand doubles the size of a stage, so the ring is shorter, to let work-groups share a unit.
+        Row(shapes=("few",), modes=(DOUBLE_FACTOR,),
+            family=Tensor(tile_rows=32, tile_columns=32, tile_k=32, stages=3,
+                          warp_rows=16, warp_columns=16, mma_m=16, mma_k=8, registers=128)),
+        Row(shapes=("few",), modes=(DOUBLE_PRODUCT,),
             family=Tensor(tile_rows=32, tile_columns=32, tile_k=64, stages=4,
                           warp_rows=16, warp_columns=16, mma_m=16, mma_k=8, registers=128)),
         Row(shapes=("few-thin",), modes=DOUBLE_MODES,

@@ -11,6 +11,8 @@ from sdgemm.core.arithmetic import MODES
 from sdgemm.core.errors import LimitError
 from sdgemm.core.int8_units import AVX512_VNNI, PMADDWD
 from sdgemm.gemm.families import FAMILIES, Direct, PackedCpu, PackedGpu, Tensor
+from sdgemm.gemm.forms import JOINED, PLAIN, SYMMETRIC
+from sdgemm.gemm.planning import choose
 from sdgemm.gemm.planning.choose import shipped_family
 from sdgemm.gemm.planning.shapes import SHAPE_CLASSES, classify
 from sdgemm.gemm.planning.shipped import SHIPPED, Row
@@ -29,6 +31,27 @@ sizes = st.integers(0, 20).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits 
 def test_parameters_fall_back_from_architecture_to_vendor_to_kind(described, path, origin):
     plan = plan_of(LARGE, described, False)
     assert (plan.path, plan.origin) == (path, f"shipped for {origin}, shape class 'large'")
+
+
+@pytest.mark.parametrize("shape", [(2, 9006, 2859), (54, 358, 21543), (652, 652, 3756), (4096, 4096, 4096)])
+def test_the_tensor_family_packs_only_what_it_cannot_copy_as_it_stands(shape):
+    real = problem_of(*shape)
+    problems = (
+        problem_of(*shape, dtype="complex64"),
+        real._replace(forms=(JOINED, JOINED)),
+        real._replace(forms=(SYMMETRIC, PLAIN)),
+    )
+    assert [choose.choose(x, H100, None, frozenset())[0].path for x in problems] == [
+        "tensor",
+        "tensor",
+        "packed-tensor",
+    ]
+
+
+def test_tuned_parameters_are_packed_for_a_symmetric_operand(monkeypatch):
+    monkeypatch.setattr(choose, "load_tuning", lambda _: {(LARGE.mode, "large"): TENSOR})
+    family, origin = choose.choose(LARGE._replace(forms=(SYMMETRIC, PLAIN)), H100, None, frozenset())
+    assert (family, origin[:5]) == (TENSOR.on_panels(), "tuned")
 
 
 @pytest.mark.parametrize("mode", MODES)
