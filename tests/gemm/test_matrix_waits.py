@@ -93,7 +93,8 @@ def compiled(gpu, family, operands, layout, folder):
 def _cases(whole):
     """Yield every case of each family if `whole`, and otherwise a sample that is seeded by the family's parameters.
 
-    The sample is larger for a family whose warps have few sums, as those with the fault had.
+    The sample is larger for a family whose warps have few sums, as those with the fault had. Packed operands all
+    compile much alike, so one case stands for them.
     """
     yield from (KNOWN_CASE, *FAULTY_CASES.values())
     for gpu, scope in (H100, "sm_90"), (replace(A100, local_memory=163 << 10), "nvidia"):
@@ -105,7 +106,8 @@ def _cases(whole):
             if isinstance(family, PackedTensor):  # Its panels hold floats.
                 legal = [x for x in legal if _mode(x) == DOUBLE_PRODUCT]
             cases = [(gpu, family, *x) for x in product(legal, layouts)]
-            count = min(len(cases), 4 if family.warp_rows * family.warp_columns <= 32 * family.mma_m else 1)
+            has_few_sums = family.warp_rows * family.warp_columns <= 32 * family.mma_m
+            count = min(len(cases), 4 if has_few_sums and not isinstance(family, PackedTensor) else 1)
             yield from cases if whole else random.Random(repr(family)).sample(cases, count)
 
 

@@ -13,7 +13,7 @@ from ...core.structs import ELEMENTS
 from ..fields import PACK_EDGE, form_of, type_part
 from ..forms import COMPUTED, JOINED, PLAIN
 from ..job import Job
-from ..problem import CD_IN, Problem
+from ..problem import CD_IN, K, M, N, Problem
 from .panels import OnPanels
 from .pipeline import Pipelined
 from .repair import repairs_partial_sums
@@ -40,7 +40,13 @@ def copies_whole(problem: Problem) -> bool:
     """Return whether Tensor reads the problem's operands as fast as plain real ones, and so needs no packing."""
     a, b, a2, b2 = problem.arrays[:CD_IN]
     elements = [(x.dtype, (y or x).dtype) for x, y in ((a, a2), (b, b2)) if x]
-    return _copies_whole(problem.forms, elements, problem.parts)
+    # A tile has the orientation of the first array, so a second that lies the other way is read in scattered pieces.
+    lie_alike = all(
+        (abs(x.strides[K]) <= abs(x.strides[line])) == (abs(y.strides[K]) <= abs(y.strides[line]))
+        for x, y, line in ((a, a2, M), (b, b2, N))
+        if x and y
+    )
+    return lie_alike and _copies_whole(problem.forms, elements, problem.parts)
 
 
 @dataclass(frozen=True)
