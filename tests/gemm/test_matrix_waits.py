@@ -135,6 +135,7 @@ def test_a_wait_that_is_taken_out_is_missed(tmp_path):
 def test_the_assemblers_own_fault_is_found(monkeypatch, tmp_path):
     if not (case := FAULTY_CASES.get(nvrtc.nvrtc.nvrtcVersion()[1:])):
         pytest.skip("cases of the fault are known only for NVRTC 13.0 and 13.5")
-    monkeypatch.setattr(sources, "read_kernel_file", Fault("gemm/gpu/tensor.cl", "AwaitSums(sums, zero);", "").reader())
+    fault = Fault("gemm/gpu/tensor.cl", "} AwaitSums(sums, zero);", "}")
+    monkeypatch.setattr(sources, "read_kernel_file", fault.reader())
     found = uses_without_a_wait(compiled(*case, tmp_path))
     assert any("DMMA" in use for _, use in found)  # The use can also be a spill of the sum.
