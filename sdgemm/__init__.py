@@ -36,7 +36,7 @@ __all__ = [
     "sdgemm",
     "sqdist",
 ]
-_SUBMODULES = ("accuracy", "blas", "buffers", "reference", "torch")
+_SUBMODULES = ("accuracy", "blas", "buffers", "linalg", "reference", "torch")
 
 
 def __dir__() -> list[str]:
