@@ -5,8 +5,10 @@
 
 #if M == 1
 #define MAGNITUDE(x) DOUBLE_FROM_BITS(BITS_OF_DOUBLE(x) & 0x7fffffffffffffff)
-#else
+#elif NATIVE
 #define MAGNITUDE(x) __builtin_elementwise_abs(x)
+#else
+#define MAGNITUDE(x) ABS(x)
 #endif
 
 typedef struct {
@@ -27,8 +29,6 @@ FUNCTION void AddToEstimate(Estimate* sum, doubleM piece) { AddToLow(sum, TwoSum
 // Rounds both ends of the interval that holds the true sum. Rounding keeps order, so if *least equals *most, that is
 // the correctly rounded sum.
 FUNCTION void RoundBothEnds(const Estimate* sum, doubleM* least, doubleM* most) {
-  doubleM margin = 1.0625 * sum->lost + 0x1p-51 * MAGNITUDE(sum->low);
-  FOR_UNROLLED(int lane = 0; lane < M; lane++)
-    if (LANE_OF(sum->lost, lane) == 0) LANE_OF(margin, lane) = 0;
+  const doubleM margin = sum->lost == 0 ? (doubleM)0.0 : 1.0625 * sum->lost + 0x1p-51 * MAGNITUDE(sum->low);
   *least = AddDoubles(sum->high, sum->low - margin), *most = AddDoubles(sum->high, AddDoubles(sum->low, margin));
 }

@@ -28,6 +28,7 @@ from .problem import K, M, N
 
 _WHOLE_K = 1 << 30  # a slice length that takes in all of k
 _BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that read their terms together
+_FEW_RESULTS = 1 << 14
 _TOTALS_PER_UNIT = 8  # k is split among the work-groups that find totals until each compute unit has this many.
 _TOTALS_LOCAL_BYTES = 8 * (_BLOCK_ROWS + _BLOCK_COLUMNS) * 129 + 8  # the struct Shared of kernels/gemm/exact/totals.cl
 
@@ -53,12 +54,18 @@ class ExactWorkspace(NamedTuple):
         `leaves_totals` says that the product's results are superaccumulators.
         """
         residues = isinstance(family, OnInt8)
-        slice_length = family.slice_length(block[-5:], device) if isinstance(family, OnInt8) else SEGMENT
+        members, results = prod(block[:M]), prod(block[:K])
+        has_gpu_totals = device.kind == "gpu" and (leaves_totals or block[K] < k)
+        slice_length = SEGMENT
+        if isinstance(family, OnInt8):
+            slice_length = family.slice_length(block[-5:], device)
+        elif has_gpu_totals and results <= _FEW_RESULTS:
+            slice_length = SEGMENT // 4  # Short slices fill the device, and their sums are far more often exact.
         # Up to this share of outliers, adding each by itself is quicker than adding all of the terms again.
         listed = min(block[K], slice_length) // (16 if device.kind == "gpu" else 64)
         list_length = residues * round_up(max(FEW_OUTLIERS, listed), 8)
-        members, results, slices = prod(block[:M]), prod(block[:K]), ceil_div(block[K], slice_length)
-        is_split = device.kind == "gpu" and slices > 1 and (leaves_totals or block[K] < k)
+        slices = ceil_div(block[K], slice_length)
+        is_split = has_gpu_totals and slices > 1
         most_partial = _TOTALS_PER_UNIT * device.compute_units * _BLOCK_ROWS * _BLOCK_COLUMNS
         sizes = (
             members * slices * (block[M] + block[N]) * _line_bytes(list_length),
@@ -122,6 +129,7 @@ def _survey(job: Job, device: Device) -> Launch:
         parts = ceil_div(m, threads // ways[0]) + ceil_div(n, threads // ways[1])
     as_floats, local_bytes = job._replace(mode=FLOAT_PRODUCT), 24 * threads * defines["PER_THREAD"]
     kernel = as_floats.kernel("gemm/exact/survey", threads, defines, local_bytes, oriented=True)
+    parts += job.exact.rounds_early * m * n // (64 * threads)  # It also clears the marks.
     groups = groups_for(job.tasks * parts * threads, threads, 16 * outer * inner * (m + n) * (k + 4), device)
     return job.launch(kernel._replace(registers=64), groups)
 
@@ -180,7 +188,11 @@ def _round(whole: Job, device: Device) -> Launch:
         return _round_in_blocks(whole, device)
     if whole.residues:
         return _round_marked(whole, device)
-    return each_result_launch("gemm/exact/round", whole, device)
+    if not whole.exact.rounds_early:
+        return each_result_launch("gemm/exact/round", whole, device)
+    threads, results = 1 if device.kind == "cpu" else min(128, device.max_threads), prod(whole.shape[:K])
+    kernel = whole.kernel("gemm/exact/round", threads, {"MARKED": 1})
+    return whole.launch(kernel._replace(registers=80), groups_for(ceil_div(results, 8), threads, results, device))
 
 
 def _round_marked(whole: Job, device: Device) -> Launch:

@@ -235,6 +235,13 @@ def test_a_gpu_rounds_short_sums_as_it_finds_them(emulating_cpu, k, order):
     assert_matches_reference(a, b, 1 / 3, -0.7, rough(70, 7, dtype="f8"), mode=MODE, device=as_a_gpu)
 
 
+def test_a_gpus_packed_panels_do_not_hide_a_missing_triangle(emulating_cpu):
+    a, b = np.ones((5, 5), "f4"), np.ones((5, 2), "f4")
+    b[2, 0] = np.inf
+    cd = blas.trmm(a, b, mode=MODE, path="packed", device=replace(emulating_cpu, kind="gpu")).cd
+    assert cd[:, 0].tolist() == [np.inf, np.inf, np.inf, 2, 1]
+
+
 def test_raw_buffers_with_a_temp_buffer(queue):
     a, b = whole_range(2, 130, 5000), rough(5000, 129)
     x, y, cd = cl.array.to_device(queue, a), cl.array.to_device(queue, b), cl.array.empty(queue, (2, 130, 129), "f8")

@@ -38,7 +38,7 @@ FUNCTION GLOBAL double* FindPair(const Job* job, GLOBAL char* scratch, unsigned 
 #define PAIR_GAP ((Index)job->m * job->n)
 
 // Returns the address of the byte that says whether result (i, j) is still to be rounded. Such marks exist only where
-// job->exact.rounds_early is set. At least 16 bytes can be read from any of them.
+// job->exact.rounds_early is set, and survey.cl clears them. At least 16 bytes can be read from any of them.
 FUNCTION GLOBAL char* FindMark(const Job* job, GLOBAL char* scratch, unsigned task, int i, int j) {
   return scratch + job->exact.marks + ((Index)task * job->m + i) * job->n + j;
 }
@@ -50,4 +50,5 @@ FUNCTION GLOBAL char* FindMark(const Job* job, GLOBAL char* scratch, unsigned ta
 #define ROUNDING_OF_LOW(offset, k) ((k) * 0x1p-106 * (offset))
 
 // An Inf or NaN among a product's sums is the true one, unless it came from the zeros that stand for a missing triangle.
-#define HAS_MISSING_TRIANGLE (FORM_OF(TYPE_A) == TRIANGULAR || FORM_OF(TYPE_B) == TRIANGULAR)
+// The forms come from the Job, because a kernel that reads packed panels is compiled as if for plain operands.
+#define HAS_MISSING_TRIANGLE (FORM_OF(job->a_form.type) == TRIANGULAR || FORM_OF(job->b_form.type) == TRIANGULAR)

@@ -9,12 +9,14 @@
 // A launch that is not final makes only the last attempt, and leaves the Superaccumulator in cd, where a later launch
 // takes it as its carry. The host defines DEPTH, the length of the slices. This launch's own slice is all of k.
 //
+// The host also defines MARKED, which says that store_pairs.cl has rounded all but the sums that it has marked.
+//
 // The native engine uses gemm/cpu/round_blocks.cl instead of this kernel, and a GPU gemm/exact/totals.cl for a launch
 // that is not final.
 
 #include "gemm/store.cl"
 #include "gemm/exact/slices.cl"
-#if !RESIDUES
+#if !RESIDUES && !MARKED
 #include "gemm/each_result.cl"
 #endif
 
@@ -96,11 +98,26 @@ KERNEL void ENTRY(PARAMETERS) {
   }
 }
 
+#elif MARKED
+
+// A work-item takes eight of the marks of store_pairs.cl, which are nearly always clear.
+KERNEL void ENTRY(PARAMETERS) {
+  const Job* job = &arguments;
+  const Index count = (Index)job->tasks * job->m * job->n;
+  GLOBAL const char* marks = FindMark(job, scratch + job->offset.scratch, 0, 0, 0);
+  FOR_MY_SHARE(word, CEIL_DIV(count, 8))
+    FOR_ROLLED(Index left = ((GLOBAL const Index*)marks)[word]; left; left &= left - 1) {
+      const unsigned result = 8 * word + Exponent((double)(left & -left)) / 8, member = result / job->n / job->m;
+      const int i = result / job->n % job->m, j = result % job->n;
+      const Operands operands = FIND_OPERANDS(member);
+      if (IsWanted(job, i, j, 1, 1)) Settle(job, &operands, FIND_TARGET(member), i, j);
+    }
+}
+
 #else
 
 FUNCTION void Visit(const Job* job, const Operands* operands, Target target, int i, int j) {
-  if (!job->exact.rounds_early || *FindMark(job, target.scratch, target.task, i, j))
-    Settle(job, operands, target, i, j * PARTS);
+  Settle(job, operands, target, i, j * PARTS);
 }
 
 #endif

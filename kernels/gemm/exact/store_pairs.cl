@@ -10,40 +10,55 @@
 
 #define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 
+#if M == 1
+typedef Index IndexM;
+#define DOUBLES_FROM_BITS(bits) DOUBLE_FROM_BITS(bits)
+#else
+typedef Index IndexM __attribute__((ext_vector_type(M)));
+#define DOUBLES_FROM_BITS(bits) SAME_BITS(IndexM, doubleM, bits)
+#endif
+
+// Returns word 0 or word 1 of the Lines of columns j to j + M - 1. Lanes past the last column repeat it.
+FUNCTION IndexM ReadColumnWords(const Job* job, const Target* target, int j, const int word) {
+  GLOBAL const Index* words = (GLOBAL const Index*)(FindLines(job, target->scratch, target->task, true) + j) + word;
+  IndexM x;
+  if (j + M <= job->n)
+    FOR_LANES
+      LANE_OF(x, lane) = words[2 * lane];
+  else
+    FOR_LANES
+      LANE_OF(x, lane) = words[2 * MIN(lane, job->n - 1 - j)];
+  return x;
+}
+
 // Returns the offsets from which the sums of row i, columns j to j + M - 1, start. Each is the product of the norms of
-// its row and its column. Lanes past the last column repeat it.
+// its row and its column.
 FUNCTION doubleM Offset(const Job* job, const Target* target, int i, int j) {
   if (i >= job->m || j >= job->n) return (doubleM)0.0;
-  GLOBAL const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m;
-  doubleM norms;
-  FOR_LANES
-    LANE_OF(norms, lane) = columns[MIN(j + lane, job->n - 1)].norm;
-  return MultiplyDoubles((doubleM)row->norm, norms);
+  return MultiplyDoubles((doubleM)FindLines(job, target->scratch, target->task, false)[i].norm,
+                         DOUBLES_FROM_BITS(ReadColumnWords(job, target, j, 0)));
 }
 
 #if !RESIDUES
 // Rounds and stores the sums of all the lanes and returns true, or stores none if any is doubtful or is not wanted.
 FUNCTION bool StoreRounded(const Job* job, const Target* target, int i, int j, int lanes, sumM sum) {
-  GLOBAL const Line *row = FindLines(job, target->scratch, target->task, false) + i, *columns = row - i + job->m;
   const doubleM offset = Offset(job, target, i, j), high = sum.high - offset,
                 rounding = ROUNDING_OF_LOW(offset, job->k);
-  doubleM grids, least, most;
-  FOR_LANES
-    LANE_OF(grids, lane) = PowerOfTwo(row->grid + columns[MIN(j + lane, job->n - 1)].grid);
-  Estimate estimate = {high, (doubleM)0.0, (double)job->k * rounding};
-  FOR_LANES
-    if (LANE_OF(rounding, lane) <= LANE_OF(grids, lane)) LANE_OF(estimate.lost, lane) = 0;
+  // The product of the two lines' grids. A Line's `grid` is the lowest 16 bits of its second word.
+  const Index row_grid = FindLines(job, target->scratch, target->task, false)[i].grid;
+  const doubleM grids = DOUBLES_FROM_BITS(((ReadColumnWords(job, target, j, 1) + (row_grid + 1023)) & 2047) << 52);
+  Estimate estimate = {high, (doubleM)0.0, rounding <= grids ? (doubleM)0.0 : (double)job->k * rounding};
   estimate.low = TwoSum(&estimate.high, sum.low);
+  doubleM least, most;
   RoundBothEnds(&estimate, &least, &most);
+  IndexM is_sure = (IndexM)(least == most);
+  if (!HAS_MISSING_TRIANGLE) is_sure |= (IndexM)(high - high != 0), least = high - high != 0 ? high : least;
 
-  bool is_sure = IsWanted(job, i, j, 1, 1) && IsWanted(job, i, j + lanes - 1, 1, 1);
-  FOR_LANES {
-    const bool is_infinite = !HAS_MISSING_TRIANGLE & (LANE_OF(high, lane) - LANE_OF(high, lane) != 0);
-    is_sure &= (LANE_OF(least, lane) == LANE_OF(most, lane)) | is_infinite | (lane >= lanes);
-    if (is_infinite) LANE_OF(least, lane) = LANE_OF(high, lane);
-  }
-  if (is_sure) StoreResults(job, target, i, j, lanes, least);
-  return is_sure;
+  Index all_are_sure = IsWanted(job, i, j, 1, 1) && IsWanted(job, i, j + lanes - 1, 1, 1);
+  FOR_LANES
+    all_are_sure &= LANE_OF(is_sure, lane) | (lane >= lanes);
+  if (all_are_sure) StoreResults(job, target, i, j, lanes, least);
+  return all_are_sure;
 }
 #endif
 
@@ -52,10 +67,8 @@ FUNCTION void StoreLanes(const Job* job, const Target* target, int i, int j, int
   if (!IsCompensated(job, target->scratch, target->task / job->slices, i, j)) return;
 #else
   if (job->exact.rounds_early) {
-    const bool is_stored = StoreRounded(job, target, i, j, lanes, sum);
-    FOR_LANES
-      if (lane < lanes) FindMark(job, target->scratch, target->task, i, j)[lane] = !is_stored;
-    if (is_stored) return;
+    if (StoreRounded(job, target, i, j, lanes, sum)) return;
+    for (int lane = 0; lane < lanes; lane++) FindMark(job, target->scratch, target->task, i, j)[lane] = 1;
   }
 #endif
   GLOBAL double* high = FindPair(job, target->scratch, target->task, i, j);

@@ -57,12 +57,14 @@ FUNCTION void CountAll(Tallies* tallies, Source source, int lines, int first, in
                        const int type, DEAL) {
   _Pragma("unroll (THREADS > 1 ? 8 : 1)") for (; first < end; first += ways) {
     if (!along_k) PREFETCH(Advance(source, 0, first + 16).at);
+    float x[PER_THREAD];  // All are read first, so that a CPU counts them as one vector even if it reads them singly.
     for (int mine = 0; mine < PER_THREAD; mine++) {
       const unsigned cell = LOCAL_ID * PER_THREAD + mine;
       const int line = along_k ? cell / ways : cell % LINES(ways),
                 p = first + (along_k ? cell % ways : cell / LINES(ways));
-      Count(tallies, mine, !checked || (line < lines && p < end) ? ReadFactor(Advance(source, line, p), type) : 0);
+      x[mine] = !checked || (line < lines && p < end) ? ReadFactor(Advance(source, line, p), type) : 0;
     }
+    for (int mine = 0; mine < PER_THREAD; mine++) Count(tallies, mine, x[mine]);
   }
 }
 
@@ -96,11 +98,10 @@ FUNCTION void Survey(GLOBAL Line* to, int echo, Source source, int lines, int k,
       FOR_UNROLLED(int rank = 0; rank < RANKS; rank++)
         Rank(&tallies, 0, all[cell / PER_THREAD].finest[rank][cell % PER_THREAD]);
     }
-    to[line].norm = PowerOfTwo(MAX(-149, (Exponent(2.25 * tallies.squares[0]) + 2) >> 1));
-    to[line].grid = MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[0][0] + 1)));
-    to[line].coarse_grid = MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[RANKS - 1][0] + 1)));
-    to[line].outliers = 0;
-    to[line + echo] = to[line];
+    const Line found = {PowerOfTwo(MAX(-149, (Exponent(2.25 * tallies.squares[0]) + 2) >> 1)),
+                        (short)MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[0][0] + 1))),
+                        (short)MIN(128, Exponent(FLOAT_FROM_BITS(tallies.finest[RANKS - 1][0] + 1))), 0};
+    to[line] = found, to[line + echo] = found;
   }
   MEET();
 }
@@ -109,6 +110,16 @@ KERNEL void ENTRY(PARAMETERS) {
   const Job* job = &arguments;
   LOCAL_ARRAY(memory);
   LOCAL Tallies* all = (LOCAL Tallies*)memory;
+#if !RESIDUES
+  // The marks are cleared, eight at a time. On the native engine, only worker 0 is sure to run.
+  const Index words = job->exact.rounds_early ? CEIL_DIV((Index)job->tasks * job->m * job->n, 8) : 0;
+  GLOBAL Index* marks = (GLOBAL Index*)FindMark(job, scratch + job->offset.scratch, 0, 0, 0);
+#if NATIVE
+  for (Index word = 0; word < words && GROUP_ID == 0; word++) marks[word] = 0;
+#else
+  FOR_MY_SHARE(word, words) marks[word] = 0;
+#endif
+#endif
   const unsigned of_a = CEIL_DIV(job->m, LINES(A_WAYS)), echo = IsMirrored(job, a, b) ? job->m : 0;
   const unsigned per_task = of_a + (echo ? 0 : CEIL_DIV(job->n, LINES(B_WAYS)));
   FOR_MY_GROUPS_SHARE(number, per_task * job->tasks) {

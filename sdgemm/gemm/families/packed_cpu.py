@@ -31,6 +31,7 @@ from .repair import repairs_partial_sums
 
 _LEANEST = 64  # the side and the depth down to which a memory limit may shrink the cache blocks
 _BLOCKS_TO_EVEN_OUT = 8  # the blocks wanted for each worker, where a triangle makes their work unequal
+_LEAST_SPARE_BLOCK = 100 * 100  # the results in a block that is worth cutting off only to even out the work
 _PACKING_COST = 12  # the time to pack one element, in multiply-adds
 _SPILL = 16  # the factors after each panel that the packer may overwrite (kernels/gemm/cpu/pack.cl)
 
@@ -164,8 +165,7 @@ class PackedCpu(Family):
         defines |= {"TILE_COLUMNS": self.tile_columns, "RUN_LENGTH": run_length(device)}
         kernel = with_packer(job.kernel("gemm/cpu/packed_cpu", 1, defines), device, job.mode)
         workers = self._workers(job.shape, device)
-        uneven = job.lopsided and job.tasks % workers != 0
-        rows, columns = self._share_out(job, workers * (_BLOCKS_TO_EVEN_OUT if uneven else 1))
+        rows, columns = self._share_out(job, workers * _blocks_per_worker(job, workers))
         count = job.tasks * ceil_div(job.shape[2], rows) * ceil_div(job.shape[3], columns)
         blocks = self._lay_out(rows, columns, job.shape[4], job.mode)
         return [job.launch(kernel, min(workers, count), blocks=blocks)]
@@ -231,6 +231,14 @@ class PackedCpu(Family):
 
         blocks = product(sides(m, most_rows, self.tile_rows), sides(n, most_columns, self.tile_columns))
         return min(sorted(blocks), key=cost)
+
+
+def _blocks_per_worker(job: Job, workers: int) -> int:
+    """Return how many blocks each worker should get at least. With several, those that finish early take more."""
+    if job.lopsided and job.tasks % workers != 0:
+        return _BLOCKS_TO_EVEN_OUT
+    # Among many cores some are always slower, because they share a core or a cache with other work.
+    return 2 if workers >= 8 and job.tasks * job.shape[2] * job.shape[3] >= 2 * workers * _LEAST_SPARE_BLOCK else 1
 
 
 def _factor_bytes(mode: str) -> int:

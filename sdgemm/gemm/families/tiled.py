@@ -65,8 +65,15 @@ class Direct(_Tiled):
 
     path = "direct"
 
+    registers: int = 255  # the most that a thread may have; fewer let more work-groups run at once
+
+    def constraints(self, device: Device, mode: str) -> Iterator[tuple[bool, str]]:
+        yield from super().constraints(device, mode)
+        yield 64 <= self.registers <= 255, "registers is from 64 to 255"
+
     def launches(self, job: Job, device: Device) -> list[Launch]:
-        return [self.launch_tiles(job, device, "gemm/gpu/tiled", self.thread_defines())]
+        launch = self.launch_tiles(job, device, "gemm/gpu/tiled", self.thread_defines())
+        return [launch._replace(kernel=launch.kernel._replace(registers=self.registers))]
 
 
 @dataclass(frozen=True)

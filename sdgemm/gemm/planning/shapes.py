@@ -24,7 +24,7 @@ SHAPE_CLASSES = {
     "few-thin": "up to 16 rows or columns, with long sums and too few tiles to fill the device",
     "few": "long sums, and too few medium tiles to fill the device",
     "slim": "a side that tiles of 32 fit much better than tiles of 64",
-    "flat": "short sums and short rows, so that many small work-groups store the results soonest",
+    "flat": "short sums, and short rows or correct rounding, so that many small work-groups store the results soonest",
     "repacked": "large, with an operand narrower than float32, which is best converted only once",
 }
 WIDE = 96  # the columns from which a result fills most of the widest tiles
@@ -78,7 +78,9 @@ def _on_any_device(problem: Problem, device: Device) -> str:
         if _int8_tiles_repay(problem, device):
             return "large"
         tiles = prod(problem.shape[:M]) * ceil_div(m, 64) * ceil_div(n, 64) * ceil_div(k, SEGMENT)
-        return "small" if problem.mode == CORRECTLY_ROUNDED and tiles < 4 * device.compute_units else "medium"
+        if problem.mode == INTEGER:
+            return "medium"
+        return "flat" if k < 64 else "small" if tiles < 4 * device.compute_units else "medium"
     fills_device = prod(problem.shape) >= device.compute_units * 2 * 128 * 128 * min(k, 4096)
     return "medium" if short <= 64 or k <= 256 or not fills_device else "large"
 
