@@ -28,7 +28,7 @@ from .problem import K, M, N
 
 _WHOLE_K = 1 << 30  # a slice length that takes in all of k
 _BLOCK_ROWS, _BLOCK_COLUMNS = 8, 16  # the results that read their terms together
-_FEW_RESULTS = 1 << 14
+_FEW_RESULTS = 1 << 14  # Up to this many exact totals are too few to fill a GPU, unless k is cut finely.
 _TOTALS_PER_UNIT = 8  # k is split among the work-groups that find totals until each compute unit has this many.
 _TOTALS_LOCAL_BYTES = 8 * (_BLOCK_ROWS + _BLOCK_COLUMNS) * 129 + 8  # the struct Shared of kernels/gemm/exact/totals.cl
 
@@ -152,12 +152,16 @@ def _totals(whole: Job, workspace: ExactWorkspace, device: Device) -> Iterator[L
         between, *within = row_major(SUPERACCUMULATOR, (1, *whole.shape[:K])).strides
         planes = Binding(WORKSPACE, workspace.partial_totals, (*within, between))
         job = whole._replace(slice_length=length, carry=Binding(), cd=planes)
-    defines = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS, **(moduli.tables() if whole.residues else {})}
-    kernel = job.kernel("gemm/exact/totals", threads, defines, _TOTALS_LOCAL_BYTES)
+    kernel = job.kernel("gemm/exact/totals", threads, _block_defines(whole), _TOTALS_LOCAL_BYTES)
     yield job.launch(kernel._replace(registers=96), blocks * job.slices)
     if length < k:
         merge = whole.on_floats(DOUBLE_PRODUCT)._replace(shape=(*whole.shape[:K], job.slices), a=job.cd, residues=False)
         yield merge.launch(merge.kernel("gemm/exact/merge_totals", threads, {}, 8 * threads), members * m * n)
+
+
+def _block_defines(job: Job) -> dict[str, int | str]:
+    defines: dict[str, int | str] = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS}
+    return {**defines, **moduli.tables()} if job.residues else defines
 
 
 def _scheme(job: Job, device: Device) -> Launch:
@@ -209,8 +213,6 @@ def _round_marked(whole: Job, device: Device) -> Launch:
 def _round_in_blocks(whole: Job, device: Device) -> Launch:
     """Build the native engine's rounding launch, sized for the case in which every term is read again."""
     *_, m, n, k = whole.shape
-    defines: dict[str, int | str] = {"ROWS": _BLOCK_ROWS, "COLUMNS": _BLOCK_COLUMNS}
-    defines |= moduli.tables() if whole.residues else {}
-    kernel = with_packer(whole.kernel("gemm/cpu/round_blocks", 1, defines), device, DOUBLE_PRODUCT)
+    kernel = with_packer(whole.kernel("gemm/cpu/round_blocks", 1, _block_defines(whole)), device, DOUBLE_PRODUCT)
     blocks = whole.tasks * ceil_div(m, _BLOCK_ROWS) * ceil_div(n, _BLOCK_COLUMNS)
     return whole.launch(kernel, groups_for(blocks, 1, prod(whole.shape[:4]) * (64 + k), device))

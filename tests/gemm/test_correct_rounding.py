@@ -1,7 +1,5 @@
 """correctly-rounded equals mpmath's exact sum, rounded once. There is no tolerance anywhere here."""
 
-from dataclasses import replace
-
 import mpmath
 import numpy as np
 import pyopencl as cl
@@ -13,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from sdgemm import Gram, Moments, blas, buffers, explain, matmul, reference
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED as MODE
+from sdgemm.gemm.families import PackedGpu
 from sdgemm.gemm.fields import FEW_OUTLIERS
 from sdgemm.runtime.opencl.stream import OpenCLStream
 from sdgemm.tools.report.truth import exact_dot
@@ -227,18 +226,18 @@ def test_totals_are_exact_for_data_of_any_range(device, rows, columns):
 
 
 @pytest.mark.parametrize(("k", "order"), [(5, "C"), (100, "F")])
-def test_a_gpu_rounds_short_sums_as_it_finds_them(emulating_cpu, k, order):
+def test_short_sums_are_stored_once_whether_they_are_doubtful_or_not(device, k, order):
     a, b = normal(70, k), normal(k, 7)
     a[3], a[4, 0], a[5, :4], b[:4, 6] = whole_range(k), np.inf, [2.0**90, 1, -(2.0**90), 2.0**-80], 1
     a, b = np.asarray(a, order=order), np.asarray(b, order=order)
-    as_a_gpu = replace(emulating_cpu, kind="gpu")
-    assert_matches_reference(a, b, 1 / 3, -0.7, rough(70, 7, dtype="f8"), mode=MODE, device=as_a_gpu)
+    assert_matches_reference(a, b, 1 / 3, -0.7, rough(70, 7, dtype="f8"), mode=MODE, device=device)
 
 
-def test_a_gpus_packed_panels_do_not_hide_a_missing_triangle(emulating_cpu):
+def test_a_gpus_packed_panels_do_not_hide_a_missing_triangle(opencl_cpu):
     a, b = np.ones((5, 5), "f4"), np.ones((5, 2), "f4")
     b[2, 0] = np.inf
-    cd = blas.trmm(a, b, mode=MODE, path="packed", device=replace(emulating_cpu, kind="gpu")).cd
+    family = PackedGpu(tile_rows=32, tile_columns=32, tile_k=16, stages=2, rows_per_thread=4, columns_per_thread=4)
+    cd = blas.trmm(a, b, mode=MODE, path=family, device=opencl_cpu).cd
     assert cd[:, 0].tolist() == [np.inf, np.inf, np.inf, 2, 1]
 
 

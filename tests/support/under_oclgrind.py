@@ -7,10 +7,10 @@ from itertools import cycle
 import numpy as np
 import pyopencl as cl
 
-from sdgemm import blas, cov, gram, int8_gemm, reference, sqdist
+from sdgemm import blas, cov, gram, int8_gemm, matmul, reference, sqdist
 from sdgemm.calls.call import call
 from sdgemm.calls.options import Options
-from sdgemm.core.arithmetic import DOUBLE_PRODUCT, GROUP, INTEGER, LONG_SLICE, MODES, SEGMENT
+from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, GROUP, INTEGER, LONG_SLICE, MODES, SEGMENT
 from sdgemm.gemm.exact_sums import UnroundedProduct
 from sdgemm.gemm.families import Direct, Mfma, Mma, OnInt8, PackedCpu, PackedGpu, PackedTensor, Tensor, Thin, Wgmma
 from sdgemm.gemm.planning import first_use
@@ -115,17 +115,18 @@ def _check_routines(context):
     _check(context, Thin(threads=1, sums_per_thread=1), DOUBLE_PRODUCT, ((), 2, 3, 5), _LAYOUTS[1], "c8")
 
 
-def _check_gpu_totals(device):
-    """PoCL miscompiles the barriers of these kernels, so with no GPU this is their only test."""
-    a, b = rough(2, SEGMENT + 140), rough(SEGMENT + 140, 3)
-    a[:, :SEGMENT], b[:SEGMENT] = 1, -3
-    a[0, SEGMENT:], b[-1, 0] = np.ldexp(np.float32(1.7), np.arange(-70, 70)), np.inf
-    ours, expected = (
-        call(UnroundedProduct(), {"a": a, "b": b}, Options(), x)[0]
-        for x in (replace(device, kind="gpu", max_threads=128), "native:0")
-    )
+def _check_gpu_rounding(device):
+    """PoCL miscompiles the barriers of a GPU's survey and totals, so with no GPU this is their only test."""
+    as_a_gpu = replace(device, kind="gpu", max_threads=128)
+    a, b = rough(2, SEGMENT // 4 + 140), rough(SEGMENT // 4 + 140, 3)
+    a[:, :-140], b[:-140] = 1, -3
+    a[0, -140:], b[-1, 0] = np.ldexp(np.float32(1.7), np.arange(-70, 70)), np.inf
+    ours, expected = (call(UnroundedProduct(), {"a": a, "b": b}, Options(), x)[0] for x in (as_a_gpu, "native:0"))
     np.testing.assert_array_equal(ours[:, 1:], expected[:, 1:])
     np.testing.assert_array_equal(ours[:, 0, -1], expected[:, 0, -1])  # Beside an Inf, the digits do not count.
+
+    a, b = np.float32([[2**90, 1, -(2**90), 2**-80], [1, 2, 3, 4]]), np.ones((4, 3), "f4")
+    assert_same_bits(matmul(a, b, mode=CORRECTLY_ROUNDED, device=as_a_gpu), np.repeat([[1.0], [10.0]], 3, 1))
 
 
 def main(family, fault=None):
@@ -134,8 +135,8 @@ def main(family, fault=None):
     first_use._fault = lambda *_: None  # Its known case would take longer than ours do.
     (platform,) = (platform for platform in cl.get_platforms() if platform.name == "Oclgrind")
     context = cl.Context(platform.get_devices())
-    if family == "gpu-totals":
-        _check_gpu_totals(describe(context.devices[0]))
+    if family == "gpu-rounding":
+        _check_gpu_rounding(describe(context.devices[0]))
         print("finished")
         return
     if family == "routines":

@@ -39,7 +39,7 @@ def test_every_family_is_simulated():
 
 
 @pytest.mark.tool("oclgrind")
-@pytest.mark.parametrize("family", [*RUNS, "routines", "gpu-totals"])
+@pytest.mark.parametrize("family", [*RUNS, "routines", "gpu-rounding"])
 def test_no_invalid_access_and_no_race(simulate, family):
     process, findings = simulate(family)
     assert findings == ""
