@@ -84,9 +84,10 @@ def build(target: Target, out: Path | None = None) -> Path:
 
 def kernel_specs() -> Iterator[KernelSpec]:
     """Yield the KERNELS of each package's kernels.py."""
-    for path in sorted(_PACKAGE.glob("*/kernels.py")):
+    for path in sorted(_PACKAGE.rglob("kernels.py")):
         # Running the file by its path skips its package's __init__, which may import numpy or torch.
-        yield from runpy.run_path(str(path), run_name=f"sdgemm.{path.parent.name}.kernels")["KERNELS"]
+        name = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
+        yield from runpy.run_path(str(path), run_name=name)["KERNELS"]
 
 
 def native_kernels(device: Device) -> list[Kernel]:

@@ -22,6 +22,10 @@ SEGMENT = 4096  # indices of k that are summed left to right
 GROUP = 16  # sums that are joined into one, level by level
 CENTRE_ROWS = 15  # rows in the sample from which sqdist and nearest take their centre
 SOLVE_ROWS = 64  # the most rows that a triangular solve takes by substitution
+EIGH_LANES = 8  # interleaved partial sums in each of eigh's own sums
+EIGH_BAND_ROWS = 64  # rows whose share of a symmetric matrix times a vector is summed together
+EIGH_LEAF_ROWS = 32  # the most rows of a tridiagonal block that is not divided further
+EIGH_REFLECTORS = 64  # reflectors that are applied to the eigenvectors at once
 LONG_SLICE = 16384  # This takes the place of SEGMENT in int8 products, where it affects no bit.
 
 

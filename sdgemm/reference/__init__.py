@@ -4,8 +4,9 @@ It is slow, and the library never answers a call through it.
 """
 
 from .distances import sqdist
+from .eigen import eigh
 from .products import int8_gemm, sdgemm
 from .solves import trsm, trsv
 from .statistics import corr, cov, gram
 
-__all__ = ["corr", "cov", "gram", "int8_gemm", "sdgemm", "sqdist", "trsm", "trsv"]
+__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "sdgemm", "sqdist", "trsm", "trsv"]

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 
 import sdgemm
-from sdgemm import blas, reference
+from sdgemm import blas, linalg, reference
 from sdgemm.calls.staging import release_memory
 from sdgemm.core.arithmetic import CORRECTLY_ROUNDED, MODES
 from sdgemm.gemm.families import Int8Cpu
@@ -70,6 +70,7 @@ def routines():
         (partial(sdgemm.cov, weights=abs(x[:, 0]), missing="pairwise"), x[:, :3]),
         *((partial(_from_moments, statistic=name), x[:70], x[70:]) for name in ("mean", "gram", "cov", "corr")),
         (partial(sdgemm.gram, weights=x[:, 0]), x),
+        (linalg.eigh, square[:43, :43] % 7),
         (sdgemm.sqdist, x[:40], x[20:50]),
         (sdgemm.int8_gemm, signed(29, 1100), signed(1100, 53)),
         (sdgemm.int8_gemm, signed(1, 20_000), signed(20_000, 1)),
