@@ -183,11 +183,11 @@ def _secular_root(poles: Doubles, weights: Doubles, rho: float, place: int) -> t
         low, high = (offset, high) if f < 0 else (low, offset)
         near_slope, far_slope = (below_slope, above_slope) if other > 0 else (above_slope, below_slope)
         to_other = other - offset
-        constant = f + offset * near_slope - to_other * far_slope
+        base = f + offset * near_slope - to_other * far_slope
         near, far = offset * offset * near_slope, to_other * to_other * far_slope
-        rest = constant * other + far
+        rest = base * other + far
         total, root = rest + near, sqrt((rest - near) * (rest - near) + 4 * near * far)
-        better = 2 * near * other / (total + root) if total > 0 else (total - root) / (2 * constant)
+        better = 2 * near * other / (total + root) if total > 0 else (total - root) / (2 * base)
         if abs(better - offset) <= 2.0**-51 * abs(offset):
             return origin, offset
         if not (low < better < high or low < (better := (low + high) / 2) < high):

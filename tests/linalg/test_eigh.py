@@ -94,6 +94,7 @@ def test_the_bits_are_the_references(name):
         assert_same_results(eigh(a), reference.eigh(a))
 
 
+@pytest.mark.on_pocl
 def test_every_device_gives_the_same_bits(device):
     a = rough(70, 70)
     assert_same_results(eigh(a, device=device), reference.eigh(a))

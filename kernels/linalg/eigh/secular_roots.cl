@@ -34,11 +34,11 @@ FUNCTION Terms SumTerms(GLOBAL const double* poles, GLOBAL const double* weights
   return sums;
 }
 
-// Returns the x between 0 and `other` at which constant - near / x + far / (other - x) is zero.
-FUNCTION double RootOfModel(double constant, double near, double far, double other) {
-  const double rest = constant * other + far, sum = rest + near;
+// Returns the x between 0 and `other` at which base - near / x + far / (other - x) is zero.
+FUNCTION double RootOfModel(double base, double near, double far, double other) {
+  const double rest = base * other + far, sum = rest + near;
   const double root = sqrt((rest - near) * (rest - near) + 4 * near * far);
-  return sum > 0 ? 2 * near * other / (sum + root) : (sum - root) / (2 * constant);
+  return sum > 0 ? 2 * near * other / (sum + root) : (sum - root) / (2 * base);
 }
 
 KERNEL FULL_WIDTH void ENTRY(PARAMETERS) {
@@ -64,8 +64,8 @@ KERNEL FULL_WIDTH void ENTRY(PARAMETERS) {
 
       const double near_slope = other > 0 ? below.slope : above.slope;
       const double far_slope = other > 0 ? above.slope : below.slope, to_other = other - offset;
-      const double constant = f + offset * near_slope - to_other * far_slope;
-      double better = RootOfModel(constant, offset * offset * near_slope, to_other * to_other * far_slope, other);
+      const double base = f + offset * near_slope - to_other * far_slope;
+      double better = RootOfModel(base, offset * offset * near_slope, to_other * to_other * far_slope, other);
       if (MAGNITUDE(better - offset) <= 0x1p-51 * MAGNITUDE(offset)) break;
       if (!(low < better && better < high)) better = (low + high) / 2;
       if (!(low < better && better < high)) break;

@@ -9,7 +9,15 @@ from ...calls.placement import Demand
 from ...calls.recorder import Recorder
 from ...calls.routine import Routine
 from ...calls.views import View, part, restrided, transposed
-from ...core.arithmetic import DOUBLE_PRODUCT, EIGH_BAND_ROWS, EIGH_LANES, EIGH_LEAF_ROWS, EIGH_REFLECTORS, ceil_div, round_up
+from ...core.arithmetic import (
+    DOUBLE_PRODUCT,
+    EIGH_BAND_ROWS,
+    EIGH_LANES,
+    EIGH_LEAF_ROWS,
+    EIGH_REFLECTORS,
+    ceil_div,
+    round_up,
+)
 from ...core.kernel_spec import KernelSpec
 from ...core.triangle import LOWER
 from ...gemm.forms import Factor
@@ -47,8 +55,9 @@ class _Steps:
 
     def __init__(self, recorder: Recorder, n: int) -> None:
         self.recorder, self.n = recorder, n
-        # With an odd number of cache lines in a row, the rows do not compete for the same sets of the cache.
-        width = round_up(n + 1, EIGH_LANES) | EIGH_LANES
+        # Long rows are padded to 9 cache lines more than a multiple of 16. Neighbouring rows then lie far apart modulo
+        # 4 KB, and so the processor does not mistake a load from one for a load of what it has just stored in another.
+        width = round_up(n + 1, EIGH_LANES) if n < 128 else round_up(n + 1 - 72, 128) + 72
         self.table = recorder.temporary((len(kernels.EIGH_TABLE) + n // EIGH_BAND_ROWS, width), "float64")
         # Once it has been reduced, `matrix` is free for other uses.
         self.matrix, self.reflectors, self.vectors, self.spare = (

@@ -19,6 +19,7 @@ from ...core.choices import Mode
 from . import inputs
 from .cases import Case
 from .contenders import BASELINE
+from .eigenproblems import draw_eigh
 from .inputs import Pair, Reshaper
 
 _NARROW_TYPES = ("float16", "bfloat16", "int16", "int8", "uint8")
@@ -302,4 +303,5 @@ ROUTINES = {
     "sqdist": Swept(_distances, (0.8, 0.8), "sklearn"),
     "Moments": Swept(_moments, (0.5, 0.3)),
     "nearest": Swept(_search, (1.0, 1.0), "sklearn"),
+    "eigh": Swept(lambda random: Trial(**draw_eigh(random)), (0.0, 0.5)),  # A GPU's arrays go to the host.
 }

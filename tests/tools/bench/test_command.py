@@ -145,9 +145,9 @@ def test_a_sweep_checks_each_routine_and_sums_it_up(run_command, cpu, routine):
 
 @pytest.mark.usefixtures("_small_sweep")
 def test_a_sweep_of_all_routines_has_a_table_and_a_plot(run_command, cpu):
-    status, out, err = run_command(f"bench --device {cpu.id} --sweep 17 --seed 1 --rounds 1 --plot p.png")
+    status, out, err = run_command(f"bench --device {cpu.id} --sweep {len(ROUTINES)} --seed 1 --rounds 1 --plot p.png")
     assert status == 0, err
-    assert "Sweep of 17 cases, seed 1" in out
+    assert f"Sweep of {len(ROUTINES)} cases, seed 1" in out
     assert all(f"\n| {routine} " in out for routine in sweep.available_routines(cpu))
     assert os.path.getsize("p.png")
 
