@@ -26,10 +26,10 @@ def eigh(a: ArrayLike) -> tuple[Doubles, Doubles]:
     for first in range(2, n, EIGH_REFLECTORS):
         end = min(n, first + EIGH_REFLECTORS)
         v = reflectors[first:end, :end]
-        inner, y = _product(v, v.T), v.copy()
+        y = v.copy()
         for i in range(len(v)):
             y[i] *= tau[first + i]
-            y[i + 1 :] -= inner[i + 1 :, i, None] * y[i]
+            y[i + 1 :] -= _in_lanes(v[i + 1 :] * v[i])[:, None] * y[i]
         vectors[:, :end] -= _product(_product(vectors[:, :end], y.T), v)
     vectors *= np.sign(vectors[range(n), abs(vectors).argmax(axis=1)])[:, None]
     order = np.argsort(values, kind="stable")
@@ -43,9 +43,10 @@ def _product(a: Doubles, b: Doubles) -> Doubles:
 def _in_lanes(terms: Doubles, operation: np.ufunc = np.add) -> Any:
     """Return the sum or product along the last axis. Term i joins lane i % 8, and the lanes are joined by halves."""
     *rest, count = terms.shape
-    padded = np.full((*rest, count // EIGH_LANES + 1, EIGH_LANES), float(operation.identity))
-    padded.reshape(*rest, -1)[..., :count] = terms
-    lanes = operation.accumulate(padded, axis=-2)[..., -1, :]
+    groups = count // EIGH_LANES + 1
+    padded = np.full((*rest, groups * EIGH_LANES), float(operation.identity))
+    padded[..., :count] = terms
+    lanes = operation.accumulate(padded.reshape(*rest, groups, EIGH_LANES), axis=-2)[..., -1, :]
     while half := lanes.shape[-1] // 2:
         lanes = operation(lanes[..., :half], lanes[..., half:])
     return lanes[..., 0][()]

@@ -42,6 +42,7 @@ MATRICES = {
     "zero": lambda n: np.zeros((n, n)),
     "identity": np.eye,
     "ones": lambda n: np.ones((n, n)),
+    "equal correlations": lambda n: 0.3 + 0.7 * np.eye(n),
     "rank one": lambda n: np.outer(normal(n)[0], normal(n)[0]),
     "Laplacian": lambda n: tridiagonal(np.full(n, 2.0), -1.0),
     "Wilkinson": lambda n: tridiagonal(abs(np.arange(n) - (n - 1) / 2), 1.0),
@@ -94,7 +95,6 @@ def test_the_bits_are_the_references(name):
         assert_same_results(eigh(a), reference.eigh(a))
 
 
-@pytest.mark.on_pocl
 def test_every_device_gives_the_same_bits(device):
     a = rough(70, 70)
     assert_same_results(eigh(a, device=device), reference.eigh(a))

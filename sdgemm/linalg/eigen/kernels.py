@@ -64,6 +64,11 @@ def _by_index(n: int, values: Values) -> tuple[int, int]:
     return n, 32 * n * (n >> values.get("level", 0))
 
 
+def _by_reflector(n: int, values: Values) -> tuple[int, int]:
+    count = values["end"] - values["first"]
+    return count, 4 * values["end"] * count**2
+
+
 NORMALISE = _eigh_kernel("normalise", "matrix", "", lambda n, _: (1, 1))
 TRIDIAGONALISE = _eigh_kernel("tridiagonalise", "matrix reflectors", "stage", _by_band)
 LEAVES = _eigh_kernel("leaves", "vectors", "level", lambda n, values: (1 << values["level"], 8192 * n))
@@ -71,12 +76,8 @@ DEFLATE = _eigh_kernel("deflate", "vectors", "level", _by_block)
 SECULAR_ROOTS = _eigh_kernel("secular_roots", "", "level", _by_index)
 SECULAR_WEIGHTS = _eigh_kernel("secular_weights", "", "level", _by_index)
 SECULAR_VECTORS = _eigh_kernel("secular_vectors", "matrix", "level", _by_index)
-BLOCK_REFLECTOR = _eigh_kernel(
-    "block_reflector",
-    "matrix reflectors vectors",
-    "first end",
-    lambda n, values: (ceil_div(values["end"], EIGH_LANES), 4 * values["end"] * (values["end"] - values["first"]) ** 2),
-)
+INNER_PRODUCTS = _eigh_kernel("inner_products", "matrix reflectors", "first end", _by_reflector)
+BLOCK_REFLECTOR = _eigh_kernel("block_reflector", "matrix reflectors vectors", "first end", _by_reflector)
 SORT_PAIRS = _eigh_kernel("sort_pairs", "matrix vectors", "", _by_index)
 
 KERNELS = (
@@ -87,6 +88,7 @@ KERNELS = (
     SECULAR_ROOTS,
     SECULAR_WEIGHTS,
     SECULAR_VECTORS,
+    INNER_PRODUCTS,
     BLOCK_REFLECTOR,
     SORT_PAIRS,
 )

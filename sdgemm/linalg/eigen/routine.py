@@ -32,7 +32,7 @@ SERIAL_ROWS = 512
 
 @dataclass(frozen=True)
 class Eigh(Routine):
-    """Gives the eigenvalues and eigenvectors of `a`. After NaN, Inf or a failure to converge, each eigenvalue is NaN."""
+    """Gives the eigenvalues and eigenvectors of `a`. After NaN, Inf or a failure to converge, all values are NaN."""
 
     activity = "Decomposing"
 
@@ -100,9 +100,9 @@ class _Steps:
             end = min(self.n, first + EIGH_REFLECTORS)
             count = end - first
             v, y = part(self.reflectors, slice(first, end), slice(end)), _corner(self.spare, count, end)
-            self._multiply(v, transposed(v), _corner(self.matrix, count, count))
-            arrays = {"matrix": self.matrix, "reflectors": self.reflectors, "vectors": self.spare}
-            self._launch(kernels.BLOCK_REFLECTOR, **arrays, first=first, end=end)
+            arrays = {"matrix": self.matrix, "reflectors": self.reflectors}
+            self._launch(kernels.INNER_PRODUCTS, **arrays, first=first, end=end)
+            self._launch(kernels.BLOCK_REFLECTOR, **arrays, vectors=self.spare, first=first, end=end)
             vectors, projections = _corner(self.vectors, self.n, end), _corner(self.matrix, self.n, count)
             self._multiply(vectors, transposed(y), projections)
             self._multiply(projections, v, vectors, scalars=(-1.0, 1.0))
