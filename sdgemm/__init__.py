@@ -13,7 +13,8 @@ from .core.errors import DeviceError
 from .gemm.functions import Result, explain, int8_gemm, matmul, sdgemm
 from .neighbours import Neighbours, nearest, sqdist
 from .runtime.discovery import devices
-from .statistics import Gram, Moments, corr, cov, gram
+from .statistics import Gram, Moments, corr, cov, gram, mean
+from .statistics import sum as sum  # It is not in __all__, so that `import *` leaves the builtin alone.
 
 # A Result or a Neighbours that version 0.1.0 pickled names one of these modules as the place of its class.
 sys.modules.update(dict.fromkeys(("sdgemm.api", "sdgemm.api.product", "sdgemm.api.nearest"), sys.modules[__name__]))
@@ -32,6 +33,7 @@ __all__ = [
     "gram",
     "int8_gemm",
     "matmul",
+    "mean",
     "nearest",
     "sdgemm",
     "sqdist",
@@ -40,7 +42,7 @@ _SUBMODULES = ("accuracy", "blas", "buffers", "linalg", "reference", "torch")
 
 
 def __dir__() -> list[str]:
-    return sorted((*__all__, *_SUBMODULES, "__version__"))
+    return sorted((*__all__, *_SUBMODULES, "__version__", "sum"))
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -13,6 +13,7 @@
 FUNCTION double Sum(double x, double y) { return AddDoubles(x, y); }
 FUNCTION double Product(double x, double y) { return MultiplyDoubles(x, y); }
 FUNCTION double Quotient(double dividend, double divisor) { return dividend / divisor; }
+FUNCTION double Mean(double sum, double total) { return total == 0 ? NOT_A_NUMBER : sum / total; }
 FUNCTION double OneUnlessNan(double x) { return x == x ? 1.0 : NOT_A_NUMBER; }
 
 // Returns weight * (x - mean)^power, for a power of 0, 1 or 2. If it skips NaN, such an x counts as a deviation of 0.

@@ -8,5 +8,7 @@ from .eigen import eigh
 from .products import int8_gemm, sdgemm
 from .solves import trsm, trsv
 from .statistics import corr, cov, gram
+from .sums import mean
+from .sums import sum as sum
 
-__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "sdgemm", "sqdist", "trsm", "trsv"]
+__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "mean", "sdgemm", "sqdist", "trsm", "trsv"]

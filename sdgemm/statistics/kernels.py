@@ -11,6 +11,7 @@ from ..core.kernel_spec import Grid, KernelSpec, Lengths, Values, elementwise
 from ..core.layout import record_type
 
 _ROW_COST = 64  # what one row of one column, or of one pair, costs at worst, in multiply-adds of a large product
+_TERM_COST = 4  # what one term of a sum costs, likewise
 _STRETCH = 64  # the rows of a column in which one thread looks for Inf
 
 
@@ -32,6 +33,7 @@ FORMULAS = dict(
         _formula("Sum", "x y"),
         _formula("Product", "x y"),
         _formula("Quotient", "dividend divisor"),
+        _formula("Mean", "sum total"),
         _formula("OneUnlessNan", "x"),
         _formula("WeightedDeviation", "data mean weight", power=c_int32, skips_nan=c_int32),
         _formula("UnlessInvalid", "variation invalid_weights"),
@@ -145,7 +147,31 @@ SETTLE_INFINITIES = KernelSpec(
     slowness=1,
 )
 
+
+def _sum_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    lines = prod(length for axis, length in lengths.items() if axis not in ("run", "term"))
+    sums, work = lines * lengths["run"], _TERM_COST * lines * lengths["term"]
+    if device.is_native:
+        return Grid(1, sums, work, {"M": 8})
+    return Grid(1 if device.kind == "cpu" else min(64, device.max_threads), sums, work, registers=128)
+
+
+SUM_RUNS = KernelSpec(
+    file="statistics/sum_runs",
+    grid=_sum_grid,
+    batch_axes="outer middle inner",
+    axes="line run term",
+    whole="run term",
+    reads={"x": "line term", "weights": "line term", "earlier_sums": "line run", "earlier_totals": "line run"},
+    writes={"sums": "line run", "totals": "line run"},
+    parameters={"run_length": c_int32},
+    variants={"is_weighted": (0, 1), "skips_nan": (0, 1)},
+    slowness=0,  # The box counts each term once for every run, so summation.py keeps the launches short instead.
+)
+SUM_RUNS_NATIVE = replace(SUM_RUNS, file="statistics/sum_runs_native")
+
 KERNELS = (
+    SUM_RUNS_NATIVE,
     *FORMULAS.values(),
     *(EXACT_MEANS, DESCRIBE_COLUMNS, EXACT_PAIRS, MERGE, MIRROR),
     *(INSPECT_WEIGHTS, INSPECT_VARIATION, RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SETTLE_INFINITIES),

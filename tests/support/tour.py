@@ -71,6 +71,11 @@ def routines():
         *((partial(_from_moments, statistic=name), x[:70], x[70:]) for name in ("mean", "gram", "cov", "corr")),
         (partial(sdgemm.gram, weights=x[:, 0]), x),
         (linalg.eigh, square[:43, :43] % 7),
+        *(
+            (partial(sdgemm.mean, axis=axis, weights=weights, missing=missing), np.where(x > 9, np.nan, x))
+            for axis, weights, missing in product((0, None), (None, abs(x[:, :1])), ("propagate", "skip"))
+        ),
+        (sdgemm.sum, rough(9 * 4096 + 5)),
         (sdgemm.sqdist, x[:40], x[20:50]),
         (sdgemm.int8_gemm, signed(29, 1100), signed(1100, 53)),
         (sdgemm.int8_gemm, signed(1, 20_000), signed(20_000, 1)),

@@ -13,12 +13,13 @@ from ...gemm.cluster.graph import element_bytes, recut, sum_bytes, task_budget
 from ...gemm.cluster.tasks import Setting
 from ..covariance import Columns, statistic
 from ..routines import Covariance, GramMatrix
+from .inputs import as_lazy
 from .row_sums import LazyRowSums
 
 
 def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
     """Check the arguments of `gram`, and return its result as a lazy array."""
-    given, setting, (result,) = check(GramMatrix(), given, options, device)
+    given, setting, (result,) = check(GramMatrix(), _with_lazy_weights(given), options, device)
     if not all(x.size for x in given.values()):
         return _zeros(result.shape)
     sums, data = _cut(given, setting)
@@ -27,10 +28,16 @@ def gram(given: dict[str, Any], options: Options, device: Any) -> Any:
 
 def covariance(given: dict[str, Any], ddof: int | None, pairwise: bool, options: Options, device: Any) -> Any:
     """Check the arguments, and return the covariance, or with no `ddof` the correlation, as a lazy array."""
-    given, setting, (result, *_) = check(Covariance(ddof, pairwise, "report"), given, options, device)
+    given, setting, (result, *_) = check(
+        Covariance(ddof, pairwise, "report"), _with_lazy_weights(given), options, device
+    )
     if not all(x.size for x in given.values()):
         return _zeros(result.shape)
     return _without_vector_axes(statistic(*_cut(given, setting), ddof, pairwise), given)
+
+
+def _with_lazy_weights(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: as_lazy(name, x) if name == "weights" else x for name, x in given.items()}
 
 
 def _without_vector_axes(matrix: Any, given: dict[str, Any]) -> Any:

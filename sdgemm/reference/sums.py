@@ -1,0 +1,64 @@
+"""Restates sum and mean (docs/sums.md) for numpy arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
+
+from ..core.arithmetic import GROUP, SEGMENT
+from ..runtime.native.library import standard_arithmetic
+from .fused import fma_in_turn
+
+Doubles = NDArray[np.float64]
+
+
+@standard_arithmetic()
+@np.errstate(all="ignore")
+def sum(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
+    """Return what `sdgemm.sum` does."""
+    return _weighted_sums(*_terms(x, weights, missing), axis)[()]
+
+
+@standard_arithmetic()
+@np.errstate(all="ignore")
+def mean(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
+    """Return what `sdgemm.mean` does."""
+    x, weights = _terms(x, weights, missing)
+    total = _weighted_sums(np.ones(x.shape), weights, axis)
+    return np.where(total == 0, np.nan, _weighted_sums(x, weights, axis) / total)[()]
+
+
+def _terms(x: Any, weights: Any, missing: str) -> tuple[Doubles, Doubles]:
+    """Return x and its weights in float64 and in one shape. Both are 0 for a term that is left out."""
+    x = np.asarray(x, np.float64)
+    weights = np.broadcast_to(np.asarray(1 if weights is None else weights, np.float64), x.shape)
+    is_left_out = (weights == 0) | (np.isnan(x) & (missing == "skip"))
+    return np.where(is_left_out, 0.0, x), np.where(is_left_out, 0.0, weights)
+
+
+def _weighted_sums(x: Doubles, weights: Doubles, axis: Any) -> Doubles:
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    shape = [length for at, length in enumerate(x.shape) if at not in axes]
+    if not x.size:
+        return np.zeros(shape)
+    longer = sorted((at for at in axes if x.shape[at] > 1), reverse=True)
+    if not longer:
+        x, weights, longer = x[None], weights[None], [0]
+    for at in longer:
+        sums = _sums_of_runs(np.moveaxis(x, at, 0), np.moveaxis(weights, at, 0), SEGMENT)
+        while len(sums) > 1:
+            sums = _sums_of_runs(sums, np.ones(sums.shape), GROUP)
+        x = np.moveaxis(sums, 0, at)
+        weights = np.ones(x.shape)
+    return x.reshape(shape)
+
+
+def _sums_of_runs(x: Doubles, weights: Doubles, length: int) -> Doubles:
+    """Return the sum of each run of `length` terms along the first axis, taken from left to right."""
+    length = min(length, len(x))
+    padding = [(0, -len(x) % length)] + [(0, 0)] * (x.ndim - 1)
+    x, weights = (np.pad(y, padding).reshape(-1, length, *y.shape[1:]).swapaxes(0, 1) for y in (x, weights))
+    if (np.isin(weights, (0, 1)) | (x == 1)).all():  # The products are exact, and `cumsum` adds from left to right.
+        return np.cumsum(weights * x, 0)[-1] + 0.0  # type: ignore[no-any-return]
+    return fma_in_turn(weights, x, np.zeros(x.shape[1:])) + 0.0
