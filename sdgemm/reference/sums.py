@@ -60,5 +60,5 @@ def _sums_of_runs(x: Doubles, weights: Doubles, length: int) -> Doubles:
     padding = [(0, -len(x) % length)] + [(0, 0)] * (x.ndim - 1)
     x, weights = (np.pad(y, padding).reshape(-1, length, *y.shape[1:]).swapaxes(0, 1) for y in (x, weights))
     if (np.isin(weights, (0, 1)) | (x == 1)).all():  # The products are exact, and `cumsum` adds from left to right.
-        return np.cumsum(weights * x, 0)[-1] + 0.0  # type: ignore[no-any-return]
-    return fma_in_turn(weights, x, np.zeros(x.shape[1:])) + 0.0
+        return np.asarray(np.cumsum(weights * x, 0)[-1] + 0.0)
+    return np.asarray(fma_in_turn(weights, x, np.zeros(x.shape[1:])) + 0.0)

@@ -168,10 +168,9 @@ SUM_RUNS = KernelSpec(
     variants={"is_weighted": (0, 1), "skips_nan": (0, 1)},
     slowness=0,  # The box counts each term once for every run, so summation.py keeps the launches short instead.
 )
-SUM_RUNS_NATIVE = replace(SUM_RUNS, file="statistics/sum_runs_native")
 
 KERNELS = (
-    SUM_RUNS_NATIVE,
+    SUM_RUNS,
     *FORMULAS.values(),
     *(EXACT_MEANS, DESCRIBE_COLUMNS, EXACT_PAIRS, MERGE, MIRROR),
     *(INSPECT_WEIGHTS, INSPECT_VARIATION, RECOMPUTE_FROM_ROWS, RECOMPUTE_FROM_SUMMARIES, SETTLE_INFINITIES),

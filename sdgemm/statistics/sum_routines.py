@@ -94,7 +94,8 @@ def _checked_terms(recorder: Recorder, skips_nan: bool, weight_axes: tuple[int, 
     given = weights.shape
     if weight_axes is not None:
         own = dict(zip(weight_axes, zip(given, weights.layout.strides, strict=True), strict=True))
-        weights = restrided(weights, *zip(*(own.get(axis, (1, 0)) for axis in range(len(x.shape))), strict=True))
+        shape, strides = zip(*(own.get(axis, (1, 0)) for axis in range(len(x.shape))), strict=True)
+        weights = restrided(weights, shape, strides)
     lengths = zip(weights.shape[::-1], x.shape[::-1], strict=False)
     if len(given) > len(x.shape) or any(length not in (1, wanted) for length, wanted in lengths):
         raise ValueError(

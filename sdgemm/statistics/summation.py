@@ -14,7 +14,7 @@ from ..calls.recorder import Recorder
 from ..calls.views import View, part, restrided
 from ..core.arithmetic import GROUP, SEGMENT, ceil_div, round_up
 from ..core.layout import ALIGNMENT, compact, compact_bytes
-from .kernels import FORMULAS, SUM_RUNS, SUM_RUNS_NATIVE
+from .kernels import FORMULAS, SUM_RUNS
 
 _MOST_TERMS = 1 << 28  # in one launch, which then lasts well under a second
 _CACHED_ROOM = 16 << 20  # the default room on a CPU that reads its data in place, where less memory is faster
@@ -66,7 +66,6 @@ class Summation:
     def __init__(self, recorder: Recorder, terms: Terms) -> None:
         self._recorder = recorder
         device = recorder.use_one_device(Demand(2 * prod(terms.x.shape), sum(map(_bytes, terms.views))))
-        self._kernel = SUM_RUNS_NATIVE if device.is_native else SUM_RUNS
         size = _CACHED_ROOM if device.kind == "cpu" and not self._staged_bytes(terms) else _ROOM
         size = min(size, device.max_allocation // 2, device.memory // 16)
         if recorder.memory_limit is not None:
@@ -205,7 +204,7 @@ class Summation:
                 assert planes
                 arrays[prefix + name] = _plane(planes, index)
         self._recorder.launch(
-            self._kernel,
+            SUM_RUNS,
             **dict(zip(arrays, _in_lines(list(arrays.values()), axis), strict=True)),
             run_length=run_length,
             is_weighted=bool(terms.weights),

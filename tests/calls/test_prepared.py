@@ -61,5 +61,15 @@ def test_what_may_differ_between_repeats_is_still_checked(preparations):
 
 def test_dir_lists_what_is_public():
     names = set(dir(sdgemm))
-    assert names == {*sdgemm.__all__, "__version__", "accuracy", "blas", "buffers", "reference", "torch"}
+    assert names == {
+        *sdgemm.__all__,
+        "__version__",
+        "accuracy",
+        "blas",
+        "buffers",
+        "linalg",
+        "reference",
+        "sum",
+        "torch",
+    }
     assert all(hasattr(sdgemm, name) for name in names - {"torch"})

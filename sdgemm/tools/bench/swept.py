@@ -21,6 +21,7 @@ from .cases import Case
 from .contenders import BASELINE
 from .eigenproblems import draw_eigh
 from .inputs import Pair, Reshaper
+from .sums import draw_sum_or_mean
 
 _NARROW_TYPES = ("float16", "bfloat16", "int16", "int8", "uint8")
 
@@ -301,6 +302,7 @@ ROUTINES = {
     "gram": Swept(_gram, (0.8, 0.8)),
     "cov": Swept(_covariance, (0.8, 0.8)),
     "sqdist": Swept(_distances, (0.8, 0.8), "sklearn"),
+    "sum": Swept(lambda random: Trial(**draw_sum_or_mean(random)), (0.5, 1.0)),
     "Moments": Swept(_moments, (0.5, 0.3)),
     "nearest": Swept(_search, (1.0, 1.0), "sklearn"),
     "eigh": Swept(lambda random: Trial(**draw_eigh(random)), (0.0, 0.5)),  # A GPU's arrays go to the host.

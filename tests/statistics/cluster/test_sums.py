@@ -47,6 +47,27 @@ def test_an_xarray_that_dask_backs_stays_lazy_and_labelled():
         xr.testing.assert_identical(lazy.compute(), sdgemm.mean(t, ("lat", "lon"), weights=weights, missing="skip"))
 
 
+def test_a_mean_over_time_streams_its_maps():
+    x, held = da.random.default_rng(0).random((200, 30, 40), np.float32, chunks=(5, -1, -1)), []
+    with dask.config.set({"array.chunk-size": "64KiB"}):
+        lazy = sdgemm.mean(x, 0, missing="skip")
+
+    def note(key, result, graph, state, worker):
+        held.append(sum(getattr(value, "nbytes", 0) for value in state["cache"].values()))
+
+    with need("dask.callbacks").Callback(posttask=note):
+        lazy.compute()
+    assert max(held) < x.nbytes / 8
+
+
+def test_a_store_beside_dask_weights_is_read_only_later(tmp_path):
+    with need("h5py").File(tmp_path / "x.h5", "w") as file:
+        file["x"] = np.zeros((4, 3), "f4")
+        lazy = sdgemm.sum(file["x"], weights=da.ones(3))
+        file["x"][...] = 1
+        assert lazy.compute() == 12
+
+
 @pytest.mark.parametrize("function", [sdgemm.gram, sdgemm.cov, sdgemm.corr])
 def test_dask_data_takes_weights_from_the_host(function):
     x, weights = rough(5000, 3), np.arange(5000)

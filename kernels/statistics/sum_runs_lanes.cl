@@ -1,11 +1,6 @@
-// Adds up runs of terms on the native engine, as terms.cl describes. Each lane of a vector holds a sum of its own, so
+// Adds up runs of terms on the native engine, as sum_runs.cl describes. Each lane of a vector holds a sum of its own, so
 // the order of the additions is the same whichever axis is contiguous. The lanes are neighbouring lines, or where there
 // are few lines, neighbouring runs of one line. If it is the terms that are contiguous, they are transposed in squares.
-
-// Every function that takes a vector is inlined, so it does not matter how a narrower instruction set would pass one.
-#pragma clang diagnostic ignored "-Wpsabi"
-
-#include "statistics/terms.cl"
 
 #define RUN_LENGTH M
 typedef double factor;
