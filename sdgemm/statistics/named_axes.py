@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import kind_of_type
+from ..arrays import common_kind, kind_of_type
 from ..arrays.axis_labels import OTHER_LABELS, by_position, labels_of, same_labels
 from .sum_routines import checked_axes
 
@@ -29,6 +29,7 @@ def numbered_axes(axis: Any, x: Any) -> tuple[int, ...] | None:
         if isinstance(item, Integral) and not isinstance(item, bool):
             numbers.append(int(item))
         elif not names or isinstance(item, bool | float | np.ndarray):
+            common_kind({"x": x}, takes_dask=True)  # It may be x that is at fault, as an xarray Dataset is.
             raise TypeError(f"axis is {axis!r}. Pass an integer, a name of one of x's dimensions, or a tuple of them.")
         elif item in names:
             numbers.append(names.index(item))

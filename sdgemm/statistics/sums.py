@@ -121,6 +121,11 @@ def _sum_or_mean(
     is_mean: bool, x: Any, axis: Axes, weights: Any, missing: str, device: Any, memory_limit: int | None, progress: bool
 ) -> Any:
     check_choice("missing", missing, get_args(MissingTerms))
+    if type(x) is not np.ndarray and isinstance(x, np.ma.MaskedArray):  # The usual advice would drop whole rows.
+        raise TypeError(
+            "x is a masked array, whose mask would be ignored. To leave masked values out, pass "
+            "numpy.where(x.mask, numpy.nan, x.data) and missing='skip'."
+        )
     axes, given, weight_axes = numbered_axes(axis, x), {"x": _unwrapped(x)}, None
     if weights is not None:
         given["weights"], weight_axes = _unwrapped(weights), axes_of_weights(weights, x, axes)

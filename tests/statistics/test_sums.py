@@ -144,7 +144,7 @@ def test_results_have_numpys_shapes():
         ({"missing": "pairwise"}, ValueError, "missing"),
         ({"x": [1j]}, TypeError, "x.real and x.imag"),
         ({"x": [2**53 + 1]}, ValueError, "float64 would round"),
-        ({"x": np.ma.ones(3)}, TypeError, "mask"),
+        ({"x": np.ma.ones(3)}, TypeError, "masked array.* missing=.skip"),
     ],
 )
 def test_bad_arguments_are_named(keywords, error, text):
@@ -187,6 +187,8 @@ def test_xarray_weights_that_disagree_are_refused():
             sdgemm.mean(t, weights=weights)
     with pytest.raises(ValueError, match="axis has 'depth'"):
         sdgemm.mean(t, "depth")
+    with pytest.raises(TypeError, match="one of its variables"):
+        sdgemm.mean(t.to_dataset(), "time")
 
 
 def test_pandas_keeps_its_labels_and_pairs_weights_by_them():
