@@ -2,4 +2,6 @@
 
 from .eigen import EighResult, eigh
 
-__all__ = ["EighResult", "eigh"]
+__all__ = ["EighResult", "LeastSquares", "eigh", "lstsq"]
+from .least_squares import LeastSquares, lstsq
+

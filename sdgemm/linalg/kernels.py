@@ -1,3 +1,5 @@
 """The kernels of the factorisations and solvers, other than their products (kernels/linalg)."""
 
-KERNELS = ()
+from .lstsq_kernels import ADD_DIGITS, CUT_SLICES
+
+KERNELS = (ADD_DIGITS, CUT_SLICES)

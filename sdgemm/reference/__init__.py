@@ -5,10 +5,11 @@ It is slow, and the library never answers a call through it.
 
 from .distances import sqdist
 from .eigen import eigh
+from .least_squares import lstsq
 from .products import int8_gemm, sdgemm
 from .solves import trsm, trsv
 from .statistics import corr, cov, gram
 from .sums import mean
 from .sums import sum as sum
 
-__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "mean", "sdgemm", "sqdist", "trsm", "trsv"]
+__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "lstsq", "mean", "sdgemm", "sqdist", "trsm", "trsv"]

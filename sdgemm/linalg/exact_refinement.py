@@ -1,0 +1,166 @@
+"""Solves exact normal equations by iterative refinement, until the rounding of every result is certain.
+
+The solution and its residual are held exactly, as integers. Only the corrections are found in float64.
+"""
+
+from dataclasses import replace
+from math import frexp, inf, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.native.library import standard_arithmetic
+from .digits import DIGIT_BITS, Digits, Integers, host_product
+from .host import Doubles
+from .lstsq_kernels import LOWEST_EXPONENT
+from .normal_equations import NormalEquations, Shapes, column_name
+from .preconditioner import DependentColumnError, inverse_factor, squared_norms
+
+_TIE_EXPONENT = -1200  # A result that is within 2 to this power of halfway between two doubles is a tie.
+_CORRECTION_BITS = 52
+_MOST_AT_ONCE = 1 << 16  # coefficients that are refined together
+
+_Exponents = NDArray[np.int64]
+_bit_lengths = np.frompyfunc(int.bit_length, 1, 1)
+
+
+@standard_arithmetic()
+def result_shapes(shapes: Shapes, ridge: float) -> Shapes:
+    """Return the shapes of x and of the residuals, or raise a LinAlgError if there are too few rows."""
+    (rows, columns), (_, *sides) = shapes
+    if rows < columns and not ridge:
+        raise np.linalg.LinAlgError(
+            f"a has shape {shapes[0]}, with fewer rows than columns, so x is not unique. Pass a ridge above 0, or "
+            "fewer columns."
+        )
+    return (columns, *sides), (prod(sides) if rows > columns or ridge else 0,)
+
+
+@standard_arithmetic()
+@np.errstate(all="ignore")
+def fit(sums: NormalEquations, shapes: Shapes, ridge: float, labels: Any) -> tuple[Doubles, Doubles]:
+    """Return the results of `lstsq`, given the sums of all its rows, and the labels of a's columns if it has any."""
+    x_shape, (count,) = result_shapes(shapes, ridge)
+    try:
+        x, residuals = _solve(sums, ridge, count > 0)
+    except DependentColumnError as error:
+        raise np.linalg.LinAlgError(
+            f"a's {column_name(error.args[0], labels)} is zero or a combination of the columns before it, to working "
+            f"precision. Leave it out, or pass a ridge above {ridge:g}."
+        ) from None
+    return x.reshape(x_shape), residuals
+
+
+def _solve(sums: NormalEquations, ridge: float, with_residuals: bool) -> tuple[Doubles, Doubles]:
+    """Return the correctly rounded coefficients and sums of squared residuals, or raise a DependentColumnError."""
+    _, n, k = sums.ab.planes.shape
+    significand, exponent = frexp(ridge)
+    penalty = Digits.of(np.array([[significand * 2.0**53]]), np.array([exponent - 53 - LOWEST_EXPONENT]))
+    # From here on, all the sums are integers in the unit of the lowest digit that any of them has.
+    lowest = min((x.place for x in (*sums, penalty) if x.planes.any()), default=0)
+    gram, right, squares, penalty = (replace(x, place=max(0, x.place - lowest)) for x in (*sums, penalty))
+    unit, totals = LOWEST_EXPONENT + DIGIT_BITS * lowest, squares.integers()[0]
+    if not n:
+        return np.zeros((0, k)), _rounded(totals, np.array(unit))[: k * with_residuals]
+    if ridge:
+        gram = Digits.total([gram, Digits(penalty.planes * np.eye(n, dtype=np.int16), penalty.place)])
+    system = _System(gram, penalty.integers().item(), unit)
+    x, residuals, known, width = np.empty((n, k)), np.empty(k), right.integers(), max(1, _MOST_AT_ONCE // n)
+    for first in range(0, k, width):
+        some = slice(first, first + width)
+        x[:, some], residuals[some] = system.solve(known[:, some], totals[some] if with_residuals else None)
+    return x, residuals[: k * with_residuals]
+
+
+class _System:
+    """A Gram matrix of integers, with its preconditioner. `ridge` is on its diagonal, and its unit is 2 ** `unit`."""
+
+    def __init__(self, gram: Digits, ridge: int, unit: int) -> None:
+        self.gram, self.ridge, self.unit = gram, ridge, unit
+        scales = _bit_lengths(gram.diagonal().integers()[0]).astype(np.int32) // 2
+        self.factor = inverse_factor(gram, scales)
+        self.scales = scales.astype(np.int64)[:, None]
+        self.row_norms = np.sqrt(squared_norms(self.factor.T))[:, None]
+
+    def solve(self, known: Integers, totals: Integers | None) -> tuple[Doubles, Doubles]:
+        """Return the solutions for the columns of `known`, and their sums of squares if `totals` has bᵀWb."""
+        count, scales = known.shape[1], self.scales
+        solutions, sums, pending = np.empty(known.shape), np.zeros(count), np.arange(count)
+        # Column c of the solution is x[:, c] / 2 ** places[c], and its residual is likewise in `residual`.
+        x, residual, places = np.zeros(known.shape, object), known, np.zeros(count, np.int64)
+        earlier_size = None
+        while True:
+            is_exact = ~(residual != 0).any(axis=0)
+            lengths = _bit_lengths(residual).astype(np.int64)
+            top = np.where(lengths > 0, lengths - scales, -scales.max()).max(axis=0)
+            scaled = _shifted(residual, 62 - top - scales).astype(np.float64) / 2.0**62
+            # The norm of `projected` is that of a times the error, but for a factor near 1 and the unit 2 ** top.
+            projected = host_product(self.factor.T, scaled)
+            norms = np.sqrt(squared_norms(projected))
+            magnitudes = np.frexp(norms)[1] + top
+            size = magnitudes - places
+
+            if earlier_size is not None:
+                if (~is_exact & (size >= earlier_size)).any():
+                    raise DependentColumnError(int(squared_norms(self.factor).argmax()))
+                error = _powers(np.frexp(self.row_norms * norms)[1] + 1 + top - scales, is_exact)
+                solutions[:, pending], is_certain = _decided(x - error, x + error, -places)
+                is_done = is_certain.all(axis=0)
+                if totals is not None:
+                    excess = _powers(2 * magnitudes + 2, is_exact)
+                    value = _shifted(totals, 2 * places) - (x * (_shifted(known, places) + residual)).sum(axis=0)
+                    if self.ridge:
+                        value -= self.ridge * (x * x).sum(axis=0)
+                        excess += self.ridge * (error * (2 * abs(x) + error)).sum(axis=0)
+                    sums[pending], is_certain = _decided(value - excess, value + excess, self.unit - 2 * places)
+                    is_done &= is_certain
+                    totals = totals[~is_done]
+                if is_done.all():
+                    return solutions, sums
+                x, residual, known, projected, pending, places, top, size, norms = (
+                    array[..., ~is_done] for array in (x, residual, known, projected, pending, places, top, size, norms)
+                )
+
+            grid = np.frexp(norms)[1] - _CORRECTION_BITS
+            whole_numbers = np.rint(np.ldexp(host_product(self.factor, projected), -grid))
+            correction = Digits.of(whole_numbers, (scales.max() - scales)[:, 0])
+            exponents = grid + top - scales.max()
+            finer, coarser = np.maximum(-exponents, 0), np.maximum(exponents, 0)
+            x = _shifted(x, finer) + _shifted(correction.integers(), coarser)
+            residual = _shifted(residual, finer) - _shifted((self.gram @ correction).integers(), coarser)
+            places, earlier_size = places + finer, size
+
+
+def _shifted(values: Integers, exponents: _Exponents) -> Integers:
+    """Return values * 2 ** exponents, rounded down."""
+    shifted: Integers = values << np.maximum(exponents, 0).astype(object)
+    return shifted >> np.maximum(-exponents, 0).astype(object) if exponents.min() < 0 else shifted
+
+
+def _powers(exponents: _Exponents, is_zero: NDArray[np.bool_]) -> Integers:
+    """Return 2 ** exponents rounded up to integers, but 0 in the columns that are marked."""
+    return _shifted(np.where(is_zero, 0, 1).astype(object), np.maximum(exponents, 0))
+
+
+def _nearest(value: int, exponent: int) -> float:
+    """Return the double nearest to value * 2 ** exponent. Python rounds a quotient of integers correctly."""
+    try:
+        return value / (1 << -exponent) if exponent < 0 else float(value << exponent)
+    except OverflowError:
+        return inf if value > 0 else -inf
+
+
+def _rounded(values: Integers, exponents: _Exponents) -> Doubles:
+    """Return the doubles nearest to values * 2 ** exponents, with +0 for any zero."""
+    rounded: Doubles = np.frompyfunc(_nearest, 2, 1)(values, exponents).astype(np.float64)
+    return rounded + 0.0
+
+
+def _decided(lower: Integers, upper: Integers, exponents: _Exponents) -> tuple[Doubles, NDArray[np.bool_]]:
+    """Return the rounding of numbers that lie between these bounds times 2 ** exponents, and whether it is certain."""
+    below, above = _rounded(lower, exponents), _rounded(upper, exponents)
+    if (is_certain := below == above).all():
+        return below, is_certain
+    is_tie = _bit_lengths(upper - lower).astype(np.int64) + exponents <= _TIE_EXPONENT
+    return np.where(below.view(np.int64) & 1, above, below), is_certain | is_tie

@@ -1,0 +1,83 @@
+"""Finds an inverse Cholesky factor of an exact Gram matrix, which may be far too ill-conditioned for float64.
+
+For a Gram matrix G with a diagonal near 1, it is an upper triangular X for which XᵀGX is near the identity. A float64
+factorisation gives one if G is well-conditioned. If not, a shifted factorisation gives an X that takes some 2⁴⁵ from
+the condition number, and the same is done again to XᵀGX, which is computed exactly.
+"""
+
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blas import trsm
+from .digits import Digits, host_product
+from .host import Doubles
+
+MOST_GROWTH = 2.0**44  # in the norm of a column of X, beyond which a's column counts as dependent
+_ROUNDS = 8
+_GRID_BITS = 32  # X is rounded to this many binary places, so that it has few digits.
+_BLOCK = 32  # the order up to which a factorisation goes column by column
+
+
+class DependentColumnError(Exception):
+    """Says that a column is a combination of the earlier ones, to working precision. Its argument is the index."""
+
+
+def squared_norms(matrix: Doubles) -> Doubles:
+    """Return the sum of the squares of each column."""
+    return host_product(np.ones(len(matrix)), matrix * matrix)
+
+
+def inverse_factor(gram: Digits, scales: NDArray[np.int32]) -> Doubles:
+    """Return X for the matrix gram[i, j] / 2 ** (scales[i] + scales[j]), or raise a DependentColumnError."""
+    size, matrix, factor = len(scales), gram.doubles(-scales[:, None] - scales), None
+    for _ in range(_ROUNDS):
+        if not (diagonal := matrix.diagonal()).all():
+            raise DependentColumnError(int(diagonal.argmin()))
+        lengths = np.sqrt(diagonal)
+        matrix = matrix / lengths[:, None] / lengths
+        step = _inverse_cholesky(matrix, 0.0)
+        is_accurate = step is not None and squared_norms(step).max() * size**1.5 < 2.0**46
+        shift = size * 2.0**-50
+        while not is_accurate and (step := _inverse_cholesky(matrix, shift)) is None:
+            shift *= 16
+        assert step is not None
+        step /= lengths[:, None]
+        if factor is None and is_accurate:
+            return step
+        whole_numbers = np.rint((step if factor is None else host_product(factor, step)) * 2.0**_GRID_BITS)
+        factor = whole_numbers / 2.0**_GRID_BITS
+        if (has_grown := squared_norms(factor) > MOST_GROWTH**2).any():
+            raise DependentColumnError(int(has_grown.argmax()))
+        exact = Digits.of(whole_numbers, -scales - _GRID_BITS)
+        matrix = (exact.transposed() @ (gram @ exact)).doubles()
+        if squared_norms((matrix - np.eye(size)).reshape(-1, 1))[0] < 1 / 64:
+            return factor
+    assert factor is not None
+    raise DependentColumnError(int(squared_norms(factor).argmax()))
+
+
+def _inverse_cholesky(matrix: Doubles, shift: float) -> Doubles | None:
+    """Return R⁻¹, where RᵀR = matrix + shift * I, or None if a pivot is lost in the rounding errors."""
+    identity = np.eye(len(matrix))
+    upper = matrix + shift * identity
+    return trsm(upper, identity, outputs="cd", device="cpu").cd if _factorise(upper) else None
+
+
+def _factorise(matrix: Doubles) -> bool:
+    """Overwrite the upper triangle with its Cholesky factor, by halves, and return whether that succeeded."""
+    if len(matrix) > _BLOCK:
+        first, second = slice(len(matrix) // 2), slice(len(matrix) // 2, None)
+        if not _factorise(matrix[first, first]):
+            return False
+        solved = trsm(matrix[first, first], matrix[first, second], trans="t", outputs="cd", device="cpu").cd
+        matrix[first, second] = solved
+        matrix[second, second] -= host_product(solved.T, solved)
+        return _factorise(matrix[second, second])
+    for index, row in enumerate(matrix):
+        if not row[index] > 2.0**-53:
+            return False
+        row /= sqrt(row[index])
+        matrix[index + 1 :, index + 1 :] -= row[index + 1 :, None] * row[index + 1 :]
+    return True

@@ -1,0 +1,41 @@
+"""Restates `linalg.lstsq`, whose results are the exact ones correctly rounded, in rational arithmetic."""
+
+from fractions import Fraction
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _exact(values: Any) -> NDArray[np.object_]:
+    fractions: NDArray[np.object_] = np.frompyfunc(Fraction, 1, 1)(np.asarray(values, np.float64))
+    return fractions
+
+
+def _nearest(value: Fraction) -> float:
+    try:
+        return float(value) + 0.0
+    except OverflowError:
+        return inf if value > 0 else -inf
+
+
+def lstsq(a: Any, b: Any, *, weights: Any = None, ridge: float = 0.0) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return x and the sums of squared residuals. It refuses only columns that are exactly dependent."""
+    a, b = np.asarray(a), np.asarray(b)
+    (m, n), sides = a.shape, b.shape[1:]
+    w = _exact(np.ones(m) if weights is None else weights)
+    counts = w != 0
+    a, b, w = _exact(a[counts]), _exact((b if sides else b[:, None])[counts]), w[counts, None]
+    system = (w * a).T @ np.hstack([a, b])
+    system[range(n), range(n)] += Fraction(ridge)
+    for column in range(n):  # This is Gauss-Jordan elimination, which needs no pivoting in a Gram matrix.
+        if not system[column, column]:
+            raise np.linalg.LinAlgError(f"a's column {column} is a combination of the columns before it.")
+        row = system[column] / system[column, column]
+        system -= system[:, column, None] * row
+        system[column] = row
+    x = system[:, n:]
+    residuals = (w * (a @ x - b) ** 2).sum(axis=0)[: None if m > n or ridge else 0]
+    x, residuals = (np.frompyfunc(_nearest, 1, 1)(exact).astype(np.float64) for exact in (x, residuals))
+    return x.reshape(n, *sides), residuals
