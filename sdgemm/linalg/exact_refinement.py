@@ -5,7 +5,7 @@ The solution and its residual are held exactly, as integers. Only the correction
 
 from dataclasses import replace
 from math import frexp, inf, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,10 @@ from .normal_equations import NormalEquations, Shapes, column_name
 from .preconditioner import DependentColumnError, inverse_factor, squared_norms
 
 _TIE_EXPONENT = -1200  # A result that is within 2 to this power of halfway between two doubles is a tie.
-_CORRECTION_BITS = 52
+_CORRECTION_BITS, _RESIDUAL_BITS = 52, 62  # the binary places that are kept of each, relative to its size
 _MOST_AT_ONCE = 1 << 16  # coefficients that are refined together
 
 _Exponents = NDArray[np.int64]
-_bit_lengths = np.frompyfunc(int.bit_length, 1, 1)
 
 
 @standard_arithmetic()
@@ -73,6 +72,21 @@ def _solve(sums: NormalEquations, ridge: float, with_residuals: bool) -> tuple[D
     return x, residuals[: k * with_residuals]
 
 
+class _Iterate(NamedTuple):
+    """An approximate solution for each right-hand side. Those lie along the last axis of every member."""
+
+    x: Integers  # times 2 ** places
+    residual: Integers  # of the normal equations, times 2 ** places
+    places: _Exponents
+    top: _Exponents  # the exponent of the residual's largest element, after the columns' scaling
+    projected: Doubles  # the preconditioner's transpose times that scaled residual, over 2 ** top
+    norms: Doubles  # of `projected`. They are near those of a times the error, in the same unit.
+
+    @property
+    def error_exponents(self) -> _Exponents:
+        return np.frexp(self.norms)[1] + self.top - self.places
+
+
 class _System:
     """A Gram matrix of integers, with its preconditioner. `ridge` is on its diagonal, and its unit is 2 ** `unit`."""
 
@@ -85,51 +99,56 @@ class _System:
 
     def solve(self, known: Integers, totals: Integers | None) -> tuple[Doubles, Doubles]:
         """Return the solutions for the columns of `known`, and their sums of squares if `totals` has bᵀWb."""
-        count, scales = known.shape[1], self.scales
+        count = known.shape[1]
         solutions, sums, pending = np.empty(known.shape), np.zeros(count), np.arange(count)
-        # Column c of the solution is x[:, c] / 2 ** places[c], and its residual is likewise in `residual`.
-        x, residual, places = np.zeros(known.shape, object), known, np.zeros(count, np.int64)
-        earlier_size = None
-        while True:
-            is_exact = ~(residual != 0).any(axis=0)
-            lengths = _bit_lengths(residual).astype(np.int64)
-            top = np.where(lengths > 0, lengths - scales, -scales.max()).max(axis=0)
-            scaled = _shifted(residual, 62 - top - scales).astype(np.float64) / 2.0**62
-            # The norm of `projected` is that of a times the error, but for a factor near 1 and the unit 2 ** top.
-            projected = host_product(self.factor.T, scaled)
-            norms = np.sqrt(squared_norms(projected))
-            magnitudes = np.frexp(norms)[1] + top
-            size = magnitudes - places
+        iterate = self._measured(np.zeros(known.shape, object), known, np.zeros(count, np.int64))
+        iterate = self._refined(iterate)  # One step has fewer bits than a double, so it is not worth a test.
+        while pending.size:
+            iterate = self._refined(iterate)
+            x, residual, places, top, _, norms = iterate
+            # This bounds the error of each coefficient, by Cauchy and Schwarz, with a factor of 2 to spare.
+            error = _powers(np.frexp(self.row_norms * norms)[1] + 1 + top - self.scales, norms == 0)
+            solutions[:, pending], is_certain = _decided(x - error, x + error, -places)
+            is_done = is_certain.all(axis=0)
+            if totals is not None:
+                # At x, the objective is bᵀWb - xᵀ(known + residual). It exceeds its minimum by about norms².
+                value = _shifted(totals[pending], 2 * places)
+                value -= (x * (_shifted(known[:, pending], places) + residual)).sum(axis=0)
+                excess = _powers(2 * (np.frexp(norms)[1] + top + 1), norms == 0)
+                if self.ridge:
+                    value -= self.ridge * (x * x).sum(axis=0)
+                    excess += self.ridge * (error * (2 * abs(x) + error)).sum(axis=0)
+                sums[pending], is_certain = _decided(value - excess, value + excess, self.unit - 2 * places)
+                is_done &= is_certain
+            iterate, pending = _Iterate._make(array[..., ~is_done] for array in iterate), pending[~is_done]
+        return solutions, sums
 
-            if earlier_size is not None:
-                if (~is_exact & (size >= earlier_size)).any():
-                    raise DependentColumnError(int(squared_norms(self.factor).argmax()))
-                error = _powers(np.frexp(self.row_norms * norms)[1] + 1 + top - scales, is_exact)
-                solutions[:, pending], is_certain = _decided(x - error, x + error, -places)
-                is_done = is_certain.all(axis=0)
-                if totals is not None:
-                    excess = _powers(2 * magnitudes + 2, is_exact)
-                    value = _shifted(totals, 2 * places) - (x * (_shifted(known, places) + residual)).sum(axis=0)
-                    if self.ridge:
-                        value -= self.ridge * (x * x).sum(axis=0)
-                        excess += self.ridge * (error * (2 * abs(x) + error)).sum(axis=0)
-                    sums[pending], is_certain = _decided(value - excess, value + excess, self.unit - 2 * places)
-                    is_done &= is_certain
-                    totals = totals[~is_done]
-                if is_done.all():
-                    return solutions, sums
-                x, residual, known, projected, pending, places, top, size, norms = (
-                    array[..., ~is_done] for array in (x, residual, known, projected, pending, places, top, size, norms)
-                )
+    def _measured(self, x: Integers, residual: Integers, places: _Exponents) -> _Iterate:
+        """Return the iterate with this solution and this residual."""
+        lengths = _bit_lengths(residual)
+        top = np.where(lengths > 0, lengths - self.scales, -self.scales.max()).max(axis=0)
+        scaled = _shifted(residual, _RESIDUAL_BITS - top - self.scales).astype(np.float64) / 2.0**_RESIDUAL_BITS
+        projected = host_product(self.factor.T, scaled)
+        return _Iterate(x, residual, places, top, projected, np.sqrt(squared_norms(projected)))
 
-            grid = np.frexp(norms)[1] - _CORRECTION_BITS
-            whole_numbers = np.rint(np.ldexp(host_product(self.factor, projected), -grid))
-            correction = Digits.of(whole_numbers, (scales.max() - scales)[:, 0])
-            exponents = grid + top - scales.max()
-            finer, coarser = np.maximum(-exponents, 0), np.maximum(exponents, 0)
-            x = _shifted(x, finer) + _shifted(correction.integers(), coarser)
-            residual = _shifted(residual, finer) - _shifted((self.gram @ correction).integers(), coarser)
-            places, earlier_size = places + finer, size
+    def _refined(self, iterate: _Iterate) -> _Iterate:
+        """Return the next iterate, or raise a DependentColumnError if its error is no smaller."""
+        x, residual, places, top, projected, norms = iterate
+        grid, widest = np.frexp(norms)[1] - _CORRECTION_BITS, self.scales.max()
+        whole_numbers = np.rint(np.ldexp(host_product(self.factor, projected), -grid))
+        correction = Digits.of(whole_numbers, widest - self.scales[:, 0])
+        exponents = grid + top - widest
+        finer, coarser = np.maximum(-exponents, 0), np.maximum(exponents, 0)
+        x = _shifted(x, finer) + _shifted(correction.integers(), coarser)
+        residual = _shifted(residual, finer) - _shifted((self.gram @ correction).integers(), coarser)
+        refined = self._measured(x, residual, places + finer)
+        if ((refined.norms != 0) & (refined.error_exponents >= iterate.error_exponents)).any():
+            raise DependentColumnError(int(squared_norms(self.factor).argmax()))
+        return refined
+
+
+def _bit_lengths(values: Integers) -> _Exponents:
+    return np.asarray(np.frompyfunc(int.bit_length, 1, 1)(values), np.int64)
 
 
 def _shifted(values: Integers, exponents: _Exponents) -> Integers:
@@ -153,8 +172,7 @@ def _nearest(value: int, exponent: int) -> float:
 
 def _rounded(values: Integers, exponents: _Exponents) -> Doubles:
     """Return the doubles nearest to values * 2 ** exponents, with +0 for any zero."""
-    rounded: Doubles = np.frompyfunc(_nearest, 2, 1)(values, exponents).astype(np.float64)
-    return rounded + 0.0
+    return np.asarray(np.frompyfunc(_nearest, 2, 1)(values, exponents), np.float64) + 0.0
 
 
 def _decided(lower: Integers, upper: Integers, exponents: _Exponents) -> tuple[Doubles, NDArray[np.bool_]]:
@@ -162,5 +180,5 @@ def _decided(lower: Integers, upper: Integers, exponents: _Exponents) -> tuple[D
     below, above = _rounded(lower, exponents), _rounded(upper, exponents)
     if (is_certain := below == above).all():
         return below, is_certain
-    is_tie = _bit_lengths(upper - lower).astype(np.int64) + exponents <= _TIE_EXPONENT
+    is_tie = _bit_lengths(upper - lower) + exponents <= _TIE_EXPONENT
     return np.where(below.view(np.int64) & 1, above, below), is_certain | is_tie

@@ -99,7 +99,7 @@ def _check_finite(name: str, marks: NDArray[np.int16], labels: Any) -> None:
         )
 
 
-def _on_host(result: Any) -> NDArray[np.float64]:
+def _on_host(result: Any) -> NDArray[Any]:
     return result if isinstance(result, np.ndarray) else np.from_dlpack(result)
 
 

@@ -38,7 +38,8 @@ def inverse_factor(gram: Digits, scales: NDArray[np.int32]) -> Doubles:
         lengths = np.sqrt(diagonal)
         matrix = matrix / lengths[:, None] / lengths
         step = _inverse_cholesky(matrix, 0.0)
-        is_accurate = step is not None and squared_norms(step).max() * size**1.5 < 2.0**46
+        # The step's error is about 2⁻⁵³ √size times its squared norm, which is at most size times its worst column's.
+        is_accurate = step is not None and squared_norms(step).max() * size * sqrt(size) < 2.0**46
         shift = size * 2.0**-50
         while not is_accurate and (step := _inverse_cholesky(matrix, shift)) is None:
             shift *= 16

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 
 def _exact(values: Any) -> NDArray[np.object_]:
-    fractions: NDArray[np.object_] = np.frompyfunc(Fraction, 1, 1)(np.asarray(values, np.float64))
-    return fractions
+    return np.asarray(np.frompyfunc(Fraction, 1, 1)(np.asarray(values, np.float64)))
 
 
 def _nearest(value: Fraction) -> float:

@@ -77,6 +77,7 @@ def routines():
         ),
         (sdgemm.sum, rough(9 * 4096 + 5)),
         (sdgemm.sqdist, x[:40], x[20:50]),
+        (partial(linalg.lstsq, weights=abs(x[:20, 4])), x[:20, :3], x[:20, 3] / np.float64(3)),
         (sdgemm.int8_gemm, signed(29, 1100), signed(1100, 53)),
         (sdgemm.int8_gemm, signed(1, 20_000), signed(20_000, 1)),
         (blas.symm, square, x[:70]),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ... import Moments, blas, corr, cov, gram, nearest, sdgemm, sqdist
 from ...core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT
 from ...core.choices import Mode
-from . import inputs
+from . import inputs, least_squares
 from .cases import Case
 from .contenders import BASELINE
 from .eigenproblems import draw_eigh
@@ -286,6 +286,10 @@ def _search(random: np.random.Generator) -> Trial:
     return Trial(case, form, ours, "scikit-learn, or torch.cdist and topk", peer, definition)
 
 
+def _lstsq(random: np.random.Generator) -> Trial:
+    return Trial(**least_squares.draw(random))
+
+
 ROUTINES = {
     DOUBLE_PRODUCT: Swept(partial(_product, DOUBLE_PRODUCT, "real"), (0.8, 0.8)),
     "complex": Swept(partial(_product, DOUBLE_PRODUCT, "complex"), (0.8, 0.8)),
@@ -304,6 +308,7 @@ ROUTINES = {
     "sqdist": Swept(_distances, (0.8, 0.8), "sklearn"),
     "sum": Swept(lambda random: Trial(**draw_sum_or_mean(random)), (0.5, 1.0)),
     "Moments": Swept(_moments, (0.5, 0.3)),
+    "lstsq": Swept(_lstsq, (0.3, 0.1)),
     "nearest": Swept(_search, (1.0, 1.0), "sklearn"),
     "eigh": Swept(lambda random: Trial(**draw_eigh(random)), (0.0, 0.5)),  # A GPU's arrays go to the host.
 }

@@ -1,0 +1,48 @@
+"""Draws the sweep's cases of `linalg.lstsq`. aᵀ has the observations, and b has the right-hand sides."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ...linalg import lstsq
+from . import inputs
+from .cases import Case
+
+_PEER_SLOWNESS = 8  # of a QR factorisation of tall data, beside a product of as many operations
+
+
+def _ours(a: Any, b: Any, device: Any) -> Any:
+    return lstsq(a.T, b, device=device).x
+
+
+def _peer(a: Any, b: Any) -> Any:
+    if isinstance(a, np.ndarray):
+        return np.linalg.lstsq(a.T.astype(np.float64, copy=False), b.astype(np.float64, copy=False))[0]
+    return import_module("torch").linalg.lstsq(a.T.double(), b.double()).solution
+
+
+def _normal_equation(a: Any, b: Any, column: Any, i: int, j: int) -> tuple[Any, Any]:
+    line = a[i].astype(np.float64)
+    return line @ b[:, j], (a @ line) * column
+
+
+def draw(random: np.random.Generator) -> dict[str, Any]:
+    """Return the fields of a random Trial. It has no other kind of data, since NaN and Inf are refused."""
+    columns, sides = int(2 ** random.uniform(0, 10)), int(random.choice([1, 1, 1, 4, 16]))
+    case = Case(columns, sides, int(columns * 2 ** random.uniform(0, 16)) + 1, transposes="tn")
+    wide = str(random.choice(["", "b", "a and b"]))
+    return {
+        "case": case,
+        "form": wide and f"float64 {wide}",
+        "ours": _ours,
+        "peer_name": "convert, lstsq",
+        "peer": _peer,
+        "definition": _normal_equation,
+        "prepare": partial(inputs.in_float64, wide.split()),
+        "tolerance": 1e-9,
+        "share": _PEER_SLOWNESS * (columns + 2 * sides) / sides,
+        "results": 20 * columns**2,  # Each of our superaccumulators takes the room of 20 doubles.
+        "data": "",
+    }
