@@ -158,7 +158,7 @@ class SumsOfBands(Routine):
         room = room if recorder.memory_limit is None else min(room, recorder.memory_limit // 4)
         row_bytes = sum(4 * slices * columns for slices, columns in widths.values())
         length = max(1, room // row_bytes if row_bytes else rows)
-        length = max(1, min(rows, length - length % SEGMENT or length))
+        length = max(1, rows) if length >= rows else length - length % SEGMENT or length
         areas = {factor: recorder.temporary((length, *width), "float32") for factor, width in widths.items()}
 
         for views in recorder.in_blocks(length, *data.values()):

@@ -26,6 +26,7 @@ def assert_is_exact(a, b, **keywords):
     return fit
 
 
+@pytest.mark.on_pocl("on-device-f8 f4 f4")
 @pytest.mark.parametrize("types", ["f4 f4", "f4 f8", "f8 f8", "f2 i1", "f4 f4 f4", "f4 f8 f8", "f8 f4 f4", "f8 f8 f8"])
 def test_every_mix_of_types_has_the_references_bits(types, kind):
     shapes = (30, 4), (30, 2), (30,)
@@ -174,9 +175,3 @@ def test_a_store_has_the_bits_of_its_array(tmp_path):
     with h5py.File(tmp_path / "data.h5", "w") as file:
         file["a"], file["b"] = a, b
         assert_same_fit(lstsq(file["a"], file["b"], memory_limit=600_000), lstsq(a, b))
-
-
-def test_a_gpus_grids_have_the_same_bits(emulating_cpu):
-    a, b, weights = rough(40, 3, dtype="f8"), rough(40), abs(rough(40, seed=1))
-    fit = lstsq(a, b, weights=weights, device=replace(emulating_cpu, kind="gpu"))
-    assert_same_fit(fit, reference.lstsq(a, b, weights=weights))

@@ -13,6 +13,13 @@ from .cases import Case
 _PEER_SLOWNESS = 8  # of a QR factorisation of tall data, beside a product of as many operations
 
 
+def _solvable(wide: list[str], a: Any, b: Any) -> inputs.Pair:
+    """Return operands with no NaN or Inf and with independent columns, of which those named are float64."""
+    a = np.nan_to_num(a, posinf=0, neginf=0)
+    a[np.diag_indices(len(a))] += abs(a).max(axis=1) * np.float32(np.pi) + 1
+    return inputs.in_float64(wide, a, b)
+
+
 def _ours(a: Any, b: Any, device: Any) -> Any:
     return lstsq(a.T, b, device=device).x
 
@@ -29,7 +36,7 @@ def _normal_equation(a: Any, b: Any, column: Any, i: int, j: int) -> tuple[Any, 
 
 
 def draw(random: np.random.Generator) -> dict[str, Any]:
-    """Return the fields of a random Trial. It has no other kind of data, since NaN and Inf are refused."""
+    """Return the fields of a random Trial."""
     columns, sides = int(2 ** random.uniform(0, 10)), int(random.choice([1, 1, 1, 4, 16]))
     case = Case(columns, sides, int(columns * 2 ** random.uniform(0, 16)) + 1, transposes="tn")
     wide = str(random.choice(["", "b", "a and b"]))
@@ -40,9 +47,9 @@ def draw(random: np.random.Generator) -> dict[str, Any]:
         "peer_name": "convert, lstsq",
         "peer": _peer,
         "definition": _normal_equation,
-        "prepare": partial(inputs.in_float64, wide.split()),
+        "prepare": partial(_solvable, wide.split()),
         "tolerance": 1e-9,
         "share": _PEER_SLOWNESS * (columns + 2 * sides) / sides,
         "results": 20 * columns**2,  # Each of our superaccumulators takes the room of 20 doubles.
-        "data": "",
+        "data": "A",
     }
