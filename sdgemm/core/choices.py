@@ -12,7 +12,7 @@ Uplo = Literal["upper", "lower"]
 Trans = Literal["n", "t", "c"]
 Diag = Literal["non-unit", "unit"]
 Order = Literal["row", "col"]
-Metric = Literal["sqeuclidean", "inner-product", "cosine"]
+Metric = Literal["sqeuclidean", "euclidean", "inner-product", "cosine"]
 
 _FLAGS = {"side": Side, "uplo": Uplo, "diag": Diag, "layout": Order, "trans": Trans, "trans_a": Trans, "trans_b": Trans}
 _FLAG_CHOICES = {name: get_args(choices) for name, choices in _FLAGS.items()}

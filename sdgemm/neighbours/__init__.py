@@ -1,6 +1,6 @@
 """The public functions sqdist and nearest. distances.py and search.py have their routines."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from ..arrays import any_is_dask
 from ..calls.call import call
@@ -8,7 +8,6 @@ from ..calls.options import Options, count
 from ..core.choices import Metric
 from ..core.errors import check_choice
 from .distances import SquaredDistances
-from .kernels import METRICS
 from .search import Nearest
 
 
@@ -46,7 +45,7 @@ Neighbours.__module__ = "sdgemm"  # Pickles name the public place, which will no
 
 def nearest(
     queries: Any,
-    base: Any,
+    base: Any = None,
     k: int = 1,
     *,
     metric: Metric = "sqeuclidean",
@@ -54,18 +53,35 @@ def nearest(
     memory_limit: int | None = None,
     progress: bool = False,
 ) -> Neighbours:
-    """The `k` rows of `base` that are nearest to each row of `queries`. There is one right answer, and this is it.
+    """Return the `k` rows of `base` that are nearest to each row of `queries`. There is one right answer.
 
-    "sqeuclidean" is the true Σ(x - y)² and "inner-product" the true x·y, each rounded once; the greatest inner product
-    is the best. "cosine" is ``1 - xy / sqrt(xx * yy)``, from three such products, clipped to [0, 2], and 1 if a
-    row is zero. Equal values go by the lower index, and NaN comes last. If `queries` is a vector, it is one query, and
-    the results are vectors.
+    Equal values go by the lower index, and NaN comes last. Working memory does not grow with `base`, which may be
+    memory-mapped or a Dask array.
 
-    Working memory does not grow with `base`, which may be memory-mapped or a Dask array. The other arguments are
-    `sdgemm`'s.
+    Args:
+        queries: An (m, features) matrix of float32 or a narrower type. With a base it may be a vector, which is one
+            query, and the results are then vectors.
+        base: An (n, features) matrix likewise. By default, each query's neighbours are found among the other rows of
+            `queries`. Only its own index is left out, so a copy of it is still found.
+        k: How many neighbours each query gets.
+        metric: "sqeuclidean" is the true Σ(x - y)², rounded once. "euclidean" is the rounded square root of that, with
+            the same indices. "inner-product" is the true x·y, rounded once, and the greatest is the best. "cosine" is
+            ``1 - xy / sqrt(xx * yy)``, from three such products, clipped to [0, 2], and 1 if a row is zero.
+        device, memory_limit, progress: As for `sdgemm`.
+
+    Returns:
+        ``Neighbours(distances, indices)``, each of shape (m, k) and of the inputs' kind.
+
+    Raises:
+        ValueError: If the rows differ in length, or there are fewer than k to choose from.
+        TypeError, MemoryError, DeviceError: As for `sdgemm`. float64 is refused.
+
+    >>> nearest([[0, 0], [3, 4], [0, 0]], metric="euclidean").distances.tolist()
+    [[0.0], [5.0], [0.0]]
     """
-    check_choice("metric", metric, METRICS)
-    routine, given = Nearest(count("k", k, 1), metric), {"queries": queries, "base": base}
+    check_choice("metric", metric, get_args(Metric))
+    routine = Nearest(count("k", k, 1), metric)
+    given = {"queries": queries} if base is None else {"queries": queries, "base": base}
     options = Options(memory_limit=memory_limit, progress=progress)
     if any_is_dask(queries, base):
         from .cluster import lazy_nearest

@@ -1,17 +1,16 @@
 """The kernels of sqdist and nearest, other than their products (kernels/neighbours)."""
 
-from ctypes import c_double
+from ctypes import c_double, c_int32
 from dataclasses import replace
 from math import prod
-from typing import Any, get_args
+from typing import Any
 
 from ..core.arithmetic import CENTRE_ROWS, SEGMENT, ceil_div
-from ..core.choices import Metric
 from ..core.device import Device
 from ..core.kernel_spec import Grid, KernelSpec, Lengths, Values, elementwise_grid
 from ..core.structs import codes
 
-METRICS = get_args(Metric)
+METRICS = ("sqeuclidean", "inner-product", "cosine")  # "euclidean" is searched for as the first of these.
 FACTS = ("low", "high", "radius", "weight", "kind", "original", "seen")  # about each row (kernels/neighbours/rows.cl)
 PADDING = 16  # Rows are padded to a multiple of this many elements, and a vector may read as many past an array's end.
 
@@ -106,6 +105,11 @@ def _sort_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
     return Grid(1, lengths["row"], 32 * lengths["row"] * lengths["rank"])
 
 
+def _finish_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    """Give each query to one thread."""
+    return Grid(1 if device.kind == "cpu" else 32, lengths["row"], 32 * lengths["row"] * lengths["rank"])
+
+
 def _search_kernel(name: str, axes: str, **others: Any) -> KernelSpec:
     """Describe a kernel of a search. None of its axes is cut, because the search chooses blocks that fit."""
     common: dict[str, Any] = {"grid": _rows_grid, "variants": {"metric": range(len(METRICS))}}
@@ -153,6 +157,14 @@ SELECT = _search_kernel(
 )
 SELECT_GPU = replace(SELECT, file="neighbours/select_gpu", grid=_select_gpu_grid)
 SORT = _search_kernel("sort", "row rank", updates={"keys": "row rank", "indices": "row rank"}, grid=_sort_grid)
+FINISH = _search_kernel(
+    "finish",
+    "row rank",
+    updates={"keys": "row rank", "indices": "row rank", "passed": "row"},
+    parameters={"takes_roots": c_int32},
+    variants={},
+    grid=_finish_grid,
+)
 
 # The native engine has no use for NORMS or SELECT_GPU.
-KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, LEAST_BOUNDS, SELECT, SORT)
+KERNELS = (CENTRE, DISTANCES, DESCRIBE, FIND_DUPLICATES, LEAST_BOUNDS, SELECT, SORT, FINISH)

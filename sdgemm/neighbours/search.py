@@ -25,6 +25,7 @@ from .kernels import (
     DESCRIBE,
     FACTS,
     FIND_DUPLICATES,
+    FINISH,
     LEAST_BOUNDS,
     METRICS,
     PADDING,
@@ -43,21 +44,34 @@ _PRODUCT_ROOM = 1 << 20  # bytes that a limit must leave for the filter's own pa
 
 @dataclass(frozen=True)
 class Nearest(Routine):
-    """Gives the distances and the indices of the `wanted` rows of `base` that are nearest to each row of `queries`."""
+    """Gives the distances and the indices of the `wanted` rows of `base` that are nearest to each row of `queries`.
+
+    With no base, they are the nearest of the other rows of `queries`.
+    """
 
     wanted: int
     metric: str
     consumer = "nearest"
     activity = "Searching"
 
+    @property
+    def searched_metric(self) -> str:
+        """The metric that decides which rows are the neighbours, and their order."""
+        return "sqeuclidean" if self.metric == "euclidean" else self.metric
+
     def paired_axes(self, dimensions: Mapping[str, int]) -> list[tuple[Axis, Axis]]:
         return [(("queries", COLUMNS), ("base", COLUMNS))]
 
     def record(self, recorder: Recorder) -> list[View]:
-        given, base = recorder.views["queries"], recorder.views["base"]
-        queries = _as_matrix(given)
+        given, has_base = recorder.views["queries"], "base" in recorder.views
+        queries, base = (_as_matrix(given), recorder.views["base"]) if has_base else (given, given)
         m, features = rows_of_floats("queries", queries, "nearest")
         n, base_features = rows_of_floats("base", base, "nearest")
+        if not has_base and (self.wanted >= n or not features):
+            raise ValueError(
+                f"k is {self.wanted}, and queries has shape {given.shape}. With no base, each row's neighbours are "
+                "among the others, so pass more than k rows, of a length above 0."
+            )
         if features != base_features or not features:
             raise ValueError(
                 f"queries has rows of length {features}, and base of length {base_features}. "
@@ -96,7 +110,11 @@ class _Search:
 
     def __init__(self, recorder: Recorder, device: Device, routine: Nearest, queries: View, base: View) -> None:
         self._recorder, self._queries, self._base = recorder, queries, base
-        (m, features), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.metric)
+        (m, features), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.searched_metric)
+        self._takes_roots, has_base = routine.metric == "euclidean", "base" in recorder.views
+        self._ranks = routine.wanted + (
+            not has_base
+        )  # A query's own row may be one of them, and is dropped at the end.
         self._is_cpu = device.kind == "cpu"
         sums_doubles = not self._is_cpu and has_fast_doubles(device)
         # Where a few columns dominate the rest, cosines differ by less than float32 resolves, with any centre.
@@ -108,10 +126,12 @@ class _Search:
         else:  # Each factor and the product are rounded to float. A float sum also rounds for each term of a segment.
             self._filter_error = 1.01 * (4 + (features / 2**28 if sums_doubles else min(features, SEGMENT))) * 2**-24
         product_type = "float64" if keeps_doubles else "float32"
-        sizes = features, routine.wanted, ITEM_SIZES[product_type]
+        sizes = features, self._ranks, ITEM_SIZES[product_type]
         most_queries, most_rows = self._block = _block_shape(m, n, *sizes, device, recorder.memory_limit)
 
         self._centre = None if keeps_doubles else recorder.temporary((features,), "float32")
+        # FINISH counts the queries of earlier blocks here, to know the number of each query's own row.
+        self._passed = None if has_base else recorder.temporary((most_queries,), "float64")
         self._query_rows = _Rows(recorder, device, queries, most_queries)
         self._base_rows = _Rows(recorder, device, base, most_rows)
         self._hash_table = recorder.temporary((_BUCKETS_PER_ROW * most_rows,), "int32")
@@ -130,14 +150,17 @@ class _Search:
             find_centre(recorder, self._base, self._centre)
         elif self._centre:
             recorder.fill(self._centre, 0.0)
-        # The neighbours are kept in the results themselves, if the device can reach those.
-        shape, is_remote = (self._block[0], distances.shape[1]), not recorder.is_in_reach(distances)
-        stand_ins = [recorder.temporary(shape, x.dtype) for x in (distances, indices) if is_remote]
+        if self._passed:
+            recorder.fill(self._passed, 0.0)
+        # The neighbours are kept in the results themselves, if those have room and the device can reach them.
+        shape, wanted = (self._block[0], self._ranks), distances.shape[1]
+        is_in_place = wanted == self._ranks and recorder.is_in_reach(distances)
+        stand_ins = [recorder.temporary(shape, x.dtype) for x in (distances, indices) if not is_in_place]
         for queries, *results in recorder.in_blocks(self._block[0], self._queries, distances, indices):
             kept = [part(x, slice(queries.shape[0])) for x in stand_ins]
             self._search(queries, *(kept or results))
             for stand_in, result in zip(kept, results, strict=False):
-                recorder.convert(stand_in, result)
+                recorder.convert(part(stand_in, slice(None), slice(wanted)), result)
 
     def _search(self, queries: View, keys: View, indices: View) -> None:
         """Record the search of the whole base for one block of the queries."""
@@ -162,6 +185,9 @@ class _Search:
             recorder.launch(select, queries=queries, base=base, keys=keys, indices=indices, **bounds)
         if self._is_cpu:  # A GPU keeps its neighbours in order, and a CPU in heaps.
             recorder.launch(SORT, keys=keys, indices=indices, metric=self._metric)
+        if self._passed or self._takes_roots:
+            passed = self._passed and part(self._passed, slice(queries.shape[0]))
+            recorder.launch(FINISH, keys=keys, indices=indices, passed=passed, takes_roots=self._takes_roots)
 
     def _describe(self, rows: View, kept: _Rows, hash_table: View | None) -> tuple[View, View, View]:
         """Record the preparation of a block. Return its rows where kernels can read them, centred, and their facts."""
