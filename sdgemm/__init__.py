@@ -9,6 +9,7 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+from .contractions import einsum, tensordot
 from .core.errors import DeviceError
 from .gemm.functions import Result, explain, int8_gemm, matmul, sdgemm
 from .neighbours import Neighbours, nearest, sqdist
@@ -29,6 +30,7 @@ __all__ = [
     "corr",
     "cov",
     "devices",
+    "einsum",
     "explain",
     "gram",
     "int8_gemm",
@@ -37,8 +39,9 @@ __all__ = [
     "nearest",
     "sdgemm",
     "sqdist",
+    "tensordot",
 ]
-_SUBMODULES = ("accuracy", "blas", "buffers", "linalg", "reference", "torch")
+_SUBMODULES = ("accuracy", "blas", "buffers", "jax", "linalg", "reference", "torch")
 
 
 def __dir__() -> list[str]:
@@ -46,7 +49,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> ModuleType:
-    """The public submodules load on first use, since some import pyopencl or torch."""
+    """The public submodules load on first use, since some import JAX, pyopencl or torch."""
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,7 +28,8 @@ from .base import OUTPUT_NAMES, dtype_name
 
 FLOAT32_ROUTINES = ("nearest", "sqdist", "Moments")
 # These arguments hold the caller's numbers. An integer array of any other name is a result or the library's own.
-OPERAND_NAMES = frozenset(("a", "b", "x", "y", "rows", "weights", "queries", "base"))
+# One of several has its place after the name, as in "operands[0]".
+OPERAND_NAMES = frozenset(("a", "b", "x", "y", "rows", "weights", "queries", "base", "operands"))
 WIDE_INTEGERS = ("int32", "uint32", "int64", "uint64")
 NUMBERS = frozenset((*OPERAND_TYPES, *WIDE_TYPES, *WIDE_INTEGERS))
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
@@ -46,7 +47,7 @@ def takes_float64(name: str, consumer: str) -> bool:
 
 def holds_wide_integers(name: str, dtype: str, consumer: str) -> bool:
     """Return whether an argument is an array of 32- or 64-bit integers that must be read as floats."""
-    return dtype in WIDE_INTEGERS and name in OPERAND_NAMES and consumer != INTEGER
+    return dtype in WIDE_INTEGERS and name.partition("[")[0] in OPERAND_NAMES and consumer != INTEGER
 
 
 def as_array(name: str, operand: Any, consumer: str) -> NDArray[Any]:

@@ -125,18 +125,22 @@ def matmul(
 
     `dtype` is float64 or float32; by default it is `out`'s, or else float64. The other arguments are `sdgemm`'s.
     """
-    if dtype is None:
-        wide = out is None or _type_name(getattr(out, "dtype", None), out) not in _NARROW
-    elif (name := _type_name(dtype, a)) in _REAL or (name in _COMPLEX and _any_complex(a, b)):
-        wide = name not in _NARROW
-    else:
-        raise TypeError(f"dtype is {name}. Pass float64 or float32, or for complex operands their complex types.")
+    wide = (dtype is None and out is None) or is_result_wide(dtype, out, a, b)
     given = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
     routine, outputs = (MATMUL_WIDE, "cd") if wide else (MATMUL_NARROW, "c")
     arguments = routine, given, (outputs, mode, path, memory_limit, progress), device, (1.0, 0.0)
     cd, c = try_shortcut(*arguments) or _multiply(*arguments)
     result = cd if wide else c
     return result[()] if out is None and isinstance(result, np.ndarray) and not result.ndim else result
+
+
+def is_result_wide(dtype: Any, out: Any, *operands: Any) -> bool:
+    """Check matmul's `dtype`, and return whether it and `out` ask for float64 or complex128."""
+    if dtype is None:
+        return out is None or _type_name(getattr(out, "dtype", None), out) not in _NARROW
+    if (name := _type_name(dtype, operands[0])) in _REAL or (name in _COMPLEX and _any_complex(*operands)):
+        return name not in _NARROW
+    raise TypeError(f"dtype is {name}. Pass float64 or float32, or for complex operands their complex types.")
 
 
 def _any_complex(*operands: Any) -> bool:

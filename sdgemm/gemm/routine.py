@@ -91,7 +91,7 @@ class Product(Routine):
         wide, narrow = types = result_types(parts, mode)
         for name, dtype, given in zip(self.result_names, types, (old_cd, c), strict=True):
             if given:
-                _check_result(name, given, dtype, shape)
+                check_result(name, given, dtype, shape)
         if parts == 1:
             check_real(recorder.scalar_facts)
         cd = old_cd
@@ -108,7 +108,7 @@ def _check_dimensions(name: str, view: View, takes_vectors: bool) -> None:
         raise ValueError(f"{name} has shape {view.shape}, and needs {least} or more dimensions. {cure}")
 
 
-def _check_result(name: str, view: View, dtype: str, shape: tuple[int, ...]) -> None:
+def check_result(name: str, view: View, dtype: str, shape: tuple[int, ...]) -> None:
     if view.dtype != dtype:
         raise TypeError(f"{name} has dtype {view.dtype}. Pass an array of {dtype}.")
     if view.shape != shape:

@@ -3,6 +3,7 @@
 It is slow, and the library never answers a call through it.
 """
 
+from .contractions import einsum, tensordot
 from .distances import sqdist
 from .eigen import eigh
 from .least_squares import lstsq
@@ -12,4 +13,4 @@ from .statistics import corr, cov, gram
 from .sums import mean
 from .sums import sum as sum
 
-__all__ = ["corr", "cov", "eigh", "gram", "int8_gemm", "lstsq", "mean", "sdgemm", "sqdist", "trsm", "trsv"]
+__all__ = ["corr", "cov", "eigh", "einsum", "gram", "int8_gemm", "lstsq", "mean", "sdgemm", "sqdist", "tensordot", "trsm", "trsv"]

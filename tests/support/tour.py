@@ -90,6 +90,8 @@ def routines():
         *((partial(sdgemm.nearest, k=3, metric=metric), x[:5], x) for metric in METRICS),
         *((sdgemm.nearest, square[:1], square[:rows]) for rows in (1, 70)),
         *((partial(sdgemm.nearest, metric=metric), x[:1, :1], x.reshape(-1, 1)) for metric in METRICS),
+        (partial(sdgemm.nearest, k=2, metric="euclidean"), x[:20]),
+        *((partial(sdgemm.einsum, "ijk,kj->i"), y.reshape(50, 9, 7), x[:7, :9]) for y in (x, x / np.float64(3))),
         (sdgemm.sqdist, x + 10**6),
         *model_calls(),
         (sdgemm.matmul, square, x[:70, 0] / np.float64(3)),

@@ -1,0 +1,55 @@
+"""Restates einsum and tensordot as products of flattened operands (docs/contractions.md)."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .products import sdgemm
+
+
+def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, mode: str = "double-product") -> NDArray[Any]:
+    """Return the float64 result of `sdgemm.tensordot`."""
+    x, y = np.asarray(a), np.asarray(b)
+    of_a, of_b = (range(-axes, 0), range(axes)) if isinstance(axes, int) else (np.ravel(side).tolist() for side in axes)
+    count = len(of_a)
+    x, y = np.moveaxis(x, of_a, range(-count, 0)), np.moveaxis(y, of_b, range(count))
+    rows, columns, k = x.shape[: x.ndim - count], y.shape[count:], prod(y.shape[:count])
+    return sdgemm(x.reshape(prod(rows), k), y.reshape(k, prod(columns)), mode=mode)[0].reshape(rows + columns)
+
+
+def einsum(subscripts: str, *operands: ArrayLike, mode: str = "double-product") -> NDArray[Any]:
+    """Return the float64 result of `sdgemm.einsum`, for subscripts that have an output and no ellipsis.
+
+    numpy's own einsum is used only to transpose and to take diagonals, which involves no arithmetic.
+    """
+    inputs, output = subscripts.split("->")
+    terms, arrays = inputs.split(","), [np.asarray(x) for x in operands]
+    lengths: dict[str, int] = {}
+    for term, array in zip(terms, arrays, strict=True):
+        lengths |= {x: length for x, length in zip(term, array.shape, strict=True) if lengths.get(x, 1) == 1}
+    dtype = np.complex128 if any(map(np.iscomplexobj, arrays)) else np.float64
+    if 0 in lengths.values():
+        return np.zeros([lengths[x] for x in output], dtype)
+
+    def contracted(factors: list[tuple[NDArray[Any], str]], needed: str) -> tuple[NDArray[Any], str]:
+        """Return the product of two labelled arrays, or of one with ones, summed over the labels not needed."""
+        labels = [x for x in lengths if any(x in term for _, term in factors)]  # in the order of first naming
+        kept, summed = [x for x in labels if x in needed], [x for x in labels if x not in needed]
+        shape, lines = [lengths[x] for x in kept + summed], []
+        for array, term in factors:
+            own = np.einsum(f"{term}->{''.join(x for x in kept + summed if x in term)}", array)
+            spread = np.expand_dims(own, [axis for axis, x in enumerate(kept + summed) if x not in term])
+            lines.append(np.broadcast_to(spread, shape).reshape(prod(shape[: len(kept)]), -1))
+        left, right = (*lines, np.ones(lines[0].shape, np.float32))[:2]
+        return sdgemm(left[:, None], right[:, :, None], mode=mode)[0].reshape(shape[: len(kept)]), "".join(kept)
+
+    factors = []
+    for place, (array, term) in enumerate(zip(arrays, terms, strict=True)):
+        elsewhere = "".join([output, *terms[:place], *terms[place + 1 :]])
+        factors.append((array, term) if set(term) <= set(elsewhere) else contracted([(array, term)], elsewhere))
+    total, labels = factors[0]
+    for place in range(1, len(terms)):
+        total, labels = contracted([(total, labels), factors[place]], "".join([output, *terms[place + 1 :]]))
+    return np.array(np.einsum(f"{labels}->{output}", total), dtype)
