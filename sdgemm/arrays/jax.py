@@ -13,7 +13,10 @@ def open_jax(given: dict[str, Any], device: object, consumer: str) -> Arrays:
     """Open JAX arrays, which must be concrete, and all on the CPU or all on one NVIDIA GPU."""
     for name, array in given.items():
         if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced. Call sdgemm outside jit, grad and vmap, or by jax.pure_callback.")
+            raise TypeError(
+                f"{name} is being traced. Under jit, grad and vmap, multiply with sdgemm.jax.matmul. Call any other "
+                "function outside them, or by jax.pure_callback."
+            )
         if len(array.devices()) > 1:
             raise ValueError(f"{name} is spread over several devices. Move it to one with jax.device_put.")
     place = check_one_place({name: next(iter(array.devices())) for name, array in given.items()})
