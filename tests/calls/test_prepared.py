@@ -70,6 +70,9 @@ def test_dir_lists_what_is_public():
         "linalg",
         "reference",
         "sum",
+        "jax",
+        "linalg",
+        "reference",
         "torch",
     }
     assert all(hasattr(sdgemm, name) for name in names - {"torch"})
