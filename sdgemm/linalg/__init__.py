@@ -4,4 +4,3 @@ from .eigen import EighResult, eigh
 
 __all__ = ["EighResult", "LeastSquares", "eigh", "lstsq"]
 from .least_squares import LeastSquares, lstsq
-

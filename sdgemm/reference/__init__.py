@@ -13,4 +13,18 @@ from .statistics import corr, cov, gram
 from .sums import mean
 from .sums import sum as sum
 
-__all__ = ["corr", "cov", "eigh", "einsum", "gram", "int8_gemm", "lstsq", "mean", "sdgemm", "sqdist", "tensordot", "trsm", "trsv"]
+__all__ = [
+    "corr",
+    "cov",
+    "eigh",
+    "einsum",
+    "gram",
+    "int8_gemm",
+    "lstsq",
+    "mean",
+    "sdgemm",
+    "sqdist",
+    "tensordot",
+    "trsm",
+    "trsv",
+]

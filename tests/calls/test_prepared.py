@@ -71,8 +71,6 @@ def test_dir_lists_what_is_public():
         "reference",
         "sum",
         "jax",
-        "linalg",
-        "reference",
         "torch",
     }
     assert all(hasattr(sdgemm, name) for name in names - {"torch"})
