@@ -53,7 +53,7 @@ class Trsm(Trmm):
                     recorder.fill(result, 0.0)
             else:
                 recorder.launch(SCALE, source=part(known, *columns), result=unknowns)
-                _solve_in_place(recorder, matrix, unknowns, rounded)
+                solve_in_place(recorder, matrix, unknowns, rounded)
         return results[0], results[1]
 
 
@@ -61,7 +61,7 @@ class Trsv(Trsm):
     takes_vectors = True
 
 
-def _solve_in_place(recorder: Recorder, matrix: Factor, x: View, c: View | None) -> None:
+def solve_in_place(recorder: Recorder, matrix: Factor, x: View, c: View | None) -> None:
     """Record x = matrix⁻¹ x, and its rounding into c."""
     size, is_upper = x.shape[0], matrix.form in (AFTER, UNIT_AFTER)
     # The column kernel needs its whole block of the matrix at once, which a caller's memory limit might not allow.

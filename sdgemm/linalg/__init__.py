@@ -2,5 +2,8 @@
 
 from .eigen import EighResult, eigh
 
-__all__ = ["EighResult", "LeastSquares", "eigh", "lstsq"]
+__all__ = ["EighResult", "LeastSquares", "cholesky", "eigh", "lstsq", "solve"]
 from .least_squares import LeastSquares, lstsq
+from .positive_definite import cholesky
+from .square_systems import solve
+

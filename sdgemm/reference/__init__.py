@@ -7,13 +7,15 @@ from .contractions import einsum, tensordot
 from .distances import sqdist
 from .eigen import eigh
 from .least_squares import lstsq
+from .factorisations import cholesky
 from .products import int8_gemm, sdgemm
 from .solves import trsm, trsv
+from .square_systems import solve
 from .statistics import corr, cov, gram
 from .sums import mean
 from .sums import sum as sum
 
-__all__ = [
+__all__ = ["cholesky", "corr", "cov", "gram", "int8_gemm", "sdgemm", "solve", "sqdist", "trsm", "trsv"]
     "corr",
     "cov",
     "eigh",

@@ -20,6 +20,7 @@ from . import inputs, least_squares
 from .cases import Case
 from .contenders import BASELINE
 from .eigenproblems import draw_eigh
+from .factorisations import draw_cholesky, draw_solve
 from .inputs import Pair, Reshaper
 from .sums import draw_sum_or_mean
 
@@ -303,6 +304,8 @@ ROUTINES = {
     "syr2k": Swept(partial(_rank_update, "syr2k"), (0.8, 0.8), "scipy"),
     "trsm": Swept(partial(_with_square, "trsm"), (0.5, 0.7), "scipy"),
     "trsv": Swept(_trsv, (0.5, 0.7), "scipy"),
+    "cholesky": Swept(lambda random: Trial(**draw_cholesky(random)), (0.0, 0.7)),  # A GPU's arrays go to the host.
+    "solve": Swept(lambda random: Trial(**draw_solve(random)), (0.0, 0.7)),
     "gram": Swept(_gram, (0.8, 0.8)),
     "cov": Swept(_covariance, (0.8, 0.8)),
     "sqdist": Swept(_distances, (0.8, 0.8), "sklearn"),

@@ -1,0 +1,194 @@
+"""Solves square systems, and refines each solution until every coefficient is confirmed. See docs/linalg.md."""
+
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+from numpy.typing import NDArray
+
+from ..core.refinement import (
+    CORRECTION_BITS,
+    EXPONENT_OF_ZERO,
+    LEAST_ERROR,
+    LEVELS,
+    MATRIX_EXPONENT,
+    RIGHT_SIDE_EXPONENT,
+    SINGULAR_CONDITION,
+    SUSPECT_CONDITION,
+    TOLERANCE,
+    WIDEST_RIGHT_SIDE,
+)
+from ..runtime.native.library import standard_arithmetic
+from .host import Doubles, check_finite, host_cpu, like, view_matrices
+from .lu import Factorised
+
+_MOST_AT_ONCE = 1 << 19  # coefficients that are refined together. This bounds the memory, and affects no bit.
+
+
+def solve(a: Any, b: Any, *, device: Any = None) -> Any:
+    """Return the x for which a @ x = b, with every coefficient right to 15 digits, and the same bits on every device.
+
+    Args:
+        a: A real matrix of shape (n, n).
+        b: A real vector of shape (n,), or a matrix of shape (n, k) with one right-hand side in each column.
+        device: As for `matmul`. The work itself always runs on the host's CPU.
+
+    Returns:
+        A float64 array of b's shape, of the arguments' kind and in their place.
+
+    Raises:
+        numpy.linalg.LinAlgError: `a` is singular to working precision, or x is beyond the range of float64.
+        ValueError: The shapes do not fit, or there is a NaN or an Inf.
+        TypeError: An argument is complex.
+
+    >>> solve([[2, 1, 1], [1, 3, 2], [1, 0, 0]], [5, 7, 1])
+    array([1., 0., 3.])
+    """
+    matrix, known = view_matrices({"a": a, "b": b}, device)
+    x = np.empty(known.shape)
+    if size := len(matrix):
+        with standard_arithmetic(), np.errstate(all="ignore"):
+            check_finite("b", known)
+            solver = _Solver(Factorised(matrix, host_cpu(device)))
+            right_sides, solutions = (y.T if y.ndim == 2 else y[None] for y in (known, x))
+            at_once = max(1, _MOST_AT_ONCE // size)
+            for first in range(0, len(solutions), at_once):
+                solutions[first : first + at_once] = solver.solve(right_sides[first : first + at_once].copy())
+    return like(x, b if isinstance(a, np.ndarray | list | tuple) else a, device)
+
+
+@lru_cache(maxsize=16)
+def _probe(size: int) -> Doubles:
+    """Return a scaled right-hand side with no pattern, which no singular matrix is likely to have in its range."""
+    mixed = np.arange(1, size + 1, dtype=np.uint64)
+    for _ in range(3):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return np.ldexp((mixed.view(np.int64) >> 11).astype(np.float64), RIGHT_SIDE_EXPONENT - 51)[None]
+
+
+class _Solver:
+    """Refines the solutions of one matrix. Its arrays have one system in each row."""
+
+    def __init__(self, lu: Factorised) -> None:
+        self._lu, probe = lu, _probe(len(lu.pivots))
+        # The probe's solution estimates the norm of the inverse, with the matrix's largest elements taken as 1.
+        solution = lu.solve(probe)
+        condition = abs(solution).max() * 2.0 ** (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT)
+        if not condition < np.inf:
+            raise self._singular()
+        if condition > SINGULAR_CONDITION:
+            # Bad scaling alone, as of a triangle, does not make it sensitive to relative changes of its elements.
+            changes = lu.sizes_of_terms(solution[0] / condition) * (probe * 2.0**-RIGHT_SIDE_EXPONENT)
+            if not abs(lu.solve(changes)).max() * 2.0 ** (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT) <= SINGULAR_CONDITION:
+                raise self._singular()
+        self._error_per_correction = max(1.0, condition * 2.0**-45)
+        # A residual is off by at most 2⁻⁵² times its loss. The estimate is allowed to be 2²⁰ times too low.
+        self._error_per_loss = max(1.0, condition) * 2.0 ** (20 - 52 - MATRIX_EXPONENT)
+        if condition > SUSPECT_CONDITION:
+            # A singular matrix may have solutions for the caller's right-hand sides, but has none for the probe.
+            enough = condition * 2.0 ** (RIGHT_SIDE_EXPONENT - MATRIX_EXPONENT - 30)
+            self._refine(probe, np.full(probe.shape, enough))
+
+    def _singular(self) -> LinAlgError:
+        column = np.nan_to_num(abs(self._lu.pivots), nan=np.inf).argmin()
+        return LinAlgError(
+            f"a is singular to working precision: column {column} is, or is nearly, a combination of the others. "
+            "Remove it, or call lstsq with a ridge."
+        )
+
+    def solve(self, known: Doubles) -> Doubles:
+        """Return the solutions of the caller's own systems, by scaling them, refining, and scaling back."""
+        lu = self._lu
+        exponents = np.where(known != 0, np.frexp(known)[1] - lu.row_exponents, EXPONENT_OF_ZERO)
+        largest = exponents.max(axis=1, keepdims=True)
+        is_apart = (exponents < largest - WIDEST_RIGHT_SIDE) & (known != 0)
+        scaled = np.ldexp(np.where(is_apart, 0.0, known), RIGHT_SIDE_EXPONENT - largest - lu.row_exponents)
+        back = largest + (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT) - lu.column_exponents
+        negligible = np.maximum(np.ldexp(1.0, -1078 - back), LEAST_ERROR)  # The first would underflow in the result.
+        x: Doubles = np.ldexp(self._refine(scaled, negligible), back) + 0.0
+        is_sound = np.isfinite(x)
+        if is_apart.any():
+            rest = self.solve(np.where(is_apart, known, 0.0))
+            x += rest
+            is_sound = np.isfinite(x) & (abs(x) >= abs(rest) / 2)  # Cancellation would lose confirmed digits.
+        if not is_sound.all():
+            raise LinAlgError(
+                f"The coefficient of column {np.argwhere(~is_sound)[0, 1]} of a needs more than the range of float64. "
+                "Multiply that column by a large number, or scale b down."
+            )
+        return x
+
+    def _refine(self, right_sides: Doubles, negligible: Doubles) -> Doubles:
+        """Return scaled solutions, whose every coefficient is confirmed, or has an error that is negligible."""
+        x, waiting = np.empty(right_sides.shape), np.arange(len(right_sides))
+        for levels in LEVELS:
+            waiting = self._attempt(right_sides, negligible, x, waiting, levels)
+            if not len(waiting):
+                return x
+        raise self._singular()
+
+    def _attempt(
+        self, right_sides: Doubles, negligible: Doubles, x: Doubles, systems: NDArray[Any], levels: int
+    ) -> NDArray[Any]:
+        """Refine these systems into x. Return those for which a residual of `levels` doubles was too short."""
+        lu, known, negligible = self._lu, right_sides[systems], negligible[systems]
+        residuals, correction = lu.as_residuals(known, levels), lu.solve(known)
+        size = abs(correction).max(axis=1)
+        high, low, lost, limit = np.zeros(known.shape), np.zeros(known.shape), np.zeros(len(known)), 8 * size
+        too_short = [systems[:0]]
+        for step in count(1):
+            correction = _on_grid(correction, size)
+            residuals, rounded, newly_lost = lu.subtract(residuals, correction)
+            high, carry = _sum_and_error(high, correction)
+            high, low = _sum_and_error(high, low + carry)
+            correction, lost, limit = lu.solve(rounded), lost + newly_lost, np.minimum(limit / 2, 8 * size)
+            size = abs(correction).max(axis=1)
+            if not (size <= limit).all() or not size.max() < np.inf:
+                raise self._singular()
+            to_come, for_good = size * self._error_per_correction, lost * self._error_per_loss
+            is_judged = (step > 1) | (size == 0)  # Only a residual of 0 is believed before convergence has been seen.
+            if not is_judged.any():
+                continue
+
+            best, error = high + (low + correction), (to_come + for_good)[:, None]
+            magnitude = abs(best)
+            is_settled, may_be_zero = error <= np.maximum(magnitude * TOLERANCE, negligible), magnitude <= 4 * error
+            is_done = is_settled.all(axis=1)
+            if step > 1 and step.bit_count() == 1 and not is_done.all():
+                is_done |= self._are_zero_by_structure(may_be_zero, known) & (is_settled | may_be_zero).all(axis=1)
+            is_done &= is_judged
+            x[systems[is_done]] = np.where(may_be_zero, 0.0, best)[is_done]
+            if is_done.all():
+                break
+            is_stuck = is_judged & ~is_done & (to_come <= for_good)
+            too_short.append(systems[is_stuck])
+            if not (goes_on := ~(is_done | is_stuck)).any():
+                break
+            if not goes_on.all():
+                systems, known, negligible, residuals, correction, size, high, low, lost, limit = (
+                    y[goes_on] for y in (systems, known, negligible, residuals, correction, size, high, low, lost, limit)
+                )
+        return np.concatenate(too_short)
+
+    def _are_zero_by_structure(self, chosen: NDArray[np.bool_], known: Doubles) -> NDArray[np.bool_]:
+        """Return for each system whether as many equations as it has chosen unknowns hold only those, and equal 0."""
+        if not chosen.any():
+            return np.zeros(len(chosen), bool)
+        equations = self._lu.rows_without(~chosen) & (known == 0)
+        return np.asarray(equations.sum(axis=1) >= chosen.sum(axis=1))
+
+
+def _on_grid(corrections: Doubles, sizes: Doubles) -> Doubles:
+    """Round each correction to CORRECTION_BITS bits of its largest element, which keeps exact residuals short."""
+    shift = np.ldexp(1.5, np.frexp(sizes)[1] + (52 - CORRECTION_BITS))[:, None]
+    return np.asarray(corrections + shift - shift)
+
+
+def _sum_and_error(x: Doubles, y: Doubles) -> tuple[Doubles, Doubles]:
+    """Return x + y rounded, and the exact error of that rounding, by Knuth's method."""
+    total = x + y
+    from_y = total - x
+    return total, (x - (total - from_y)) + (y - from_y)
