@@ -10,14 +10,15 @@
 #define TILE PANEL_COLUMNS  // So the first tile holds all of U.
 #define PANEL(i, j) panel[(Index)((unsigned)(i) / TILE) * (TILE * TILE) + (j) * TILE + (unsigned)(i) % TILE]
 #define FOR_VECTORS(v) FOR_UNROLLED(int v = 0; v < TILE / M; v++)
+// This stands for `for`, where the compiler would use gathers and scatters, which many processors run slowly.
+#define FOR_SCALARS _Pragma("clang loop vectorize(disable) unroll_count(4)") for
 
 // Subtracts the earlier columns' parts from column j of the first tile, where each row of U is needed for the next.
 FULL_WIDTH FUNCTION void UpdateFirstTile(GLOBAL double* panel, int j) {
   double u[TILE];
   for (int p = 0; p < j; p++) {
     const doubleM factor = -(u[p] = PANEL(p, j));
-    FOR_VECTORS(v)
-      STORE(&PANEL(v * M, j), AddProduct(LOAD(&PANEL(v * M, j)), LOAD(&PANEL(v * M, p)), factor));
+    FOR_VECTORS(v) STORE(&PANEL(v * M, j), AddProduct(LOAD(&PANEL(v * M, j)), LOAD(&PANEL(v * M, p)), factor));
   }
   for (int p = 0; p < j; p++) PANEL(p, j) = u[p];
 }
@@ -74,7 +75,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
       GLOBAL const double* row = DOUBLES_IN_ROW(args->matrix, MIN(i, rows - 1)) + args->first;
       GLOBAL const double* ahead = DOUBLES_IN_ROW(args->matrix, MIN(i + 8, rows - 1)) + args->first;
       for (int j = 0; j < width; j += 8) PREFETCH(ahead + j);
-      for (int j = 0; j < width; j++) PANEL(i, j) = i < rows ? row[j] : 0;
+      FOR_SCALARS(int j = 0; j < width; j++) PANEL(i, j) = i < rows ? row[j] : 0;
     }
     for (int j = 0; j < width; j++) {
       const int chosen = UpdateAndFindPivot(panel, rows, j);
@@ -86,7 +87,7 @@ FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
     }
     for (int i = 0; i < rows; i++) {
       GLOBAL double* row = DOUBLES_IN_ROW(args->matrix, i) + args->first;
-      for (int j = 0; j < width; j++) row[j] = PANEL(i, j);
+      FOR_SCALARS(int j = 0; j < width; j++) row[j] = PANEL(i, j);
     }
   }
 }

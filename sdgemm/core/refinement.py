@@ -11,7 +11,9 @@ WIDEST_RIGHT_SIDE = 1000  # Elements that lie more bits than this below the larg
 LEAST_ERROR = 2.0**-850  # Refinement of a scaled solution ends here, before its corrections underflow.
 
 LEVELS = (3, 6, 12, 24, 48)  # the doubles in a residual, at each attempt
-CORRECTION_BITS = 40  # that a correction keeps, counted from the top of its largest element
+# A correction keeps this many bits, counted from the top of its largest element. It keeps the second number if the
+# normwise estimate is past SINGULAR_CONDITION. With more, the two doubles of x could lose bits that later matter.
+CORRECTION_BITS, GRADED_CORRECTION_BITS = 40, 96
 TOLERANCE = 2.0**-55  # the relative error at which a coefficient is confirmed
 SUSPECT_CONDITION = 2.0**26  # Above this estimate, refinement must first succeed for the probe.
-SINGULAR_CONDITION = 2.0**52  # A matrix is refused if its normwise and componentwise estimates both exceed this.
+SINGULAR_CONDITION = 2.0**50  # A matrix is refused if its normwise and componentwise estimates both exceed this.

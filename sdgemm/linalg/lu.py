@@ -34,7 +34,10 @@ class Factorised:
             check_finite("a", matrix)
         self.column_exponents = of_strips.max(axis=0)
         self._factors, self._packed, self._order = self._call(
-            _Factorise(_is_lower_triangle(matrix)), a=matrix, of_rows=self.row_exponents, of_columns=self.column_exponents
+            _Factorise(_is_lower_triangle(matrix)),
+            a=matrix,
+            of_rows=self.row_exponents,
+            of_columns=self.column_exponents,
         )
         self.pivots = self._factors.diagonal()
 
@@ -55,7 +58,7 @@ class Factorised:
         return residuals
 
     def subtract(self, residuals: Doubles, corrections: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-        """Return the residuals after these corrections, their padded roundings, and 2⁵² times each one's error bound."""
+        """Return the residuals after these corrections, their padded roundings, and each one's largest loss."""
         after, rounded, lost = self._call(_Subtract(), packed=self._packed, correction=corrections, before=residuals)
         return after, rounded.reshape(len(after), -1), lost.max(axis=(1, 2))
 
@@ -99,7 +102,13 @@ class _Factorise(Routine):
         order = recorder.new((size,), "int32")
         scratch = recorder.temporary((round_up(size, PANEL_COLUMNS) * PANEL_COLUMNS,), "float64")
         recorder.launch(
-            EQUILIBRATE, matrix=matrix, of_rows=of_rows, of_columns=of_columns, scaled=factors, packed=packed, order=order
+            EQUILIBRATE,
+            matrix=matrix,
+            of_rows=of_rows,
+            of_columns=of_columns,
+            scaled=factors,
+            packed=packed,
+            order=order,
         )
 
         def by_halves(first: int, end: int) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..core.refinement import (
     CORRECTION_BITS,
     EXPONENT_OF_ZERO,
+    GRADED_CORRECTION_BITS,
     LEAST_ERROR,
     LEVELS,
     MATRIX_EXPONENT,
@@ -84,19 +85,27 @@ class _Solver:
             changes = lu.sizes_of_terms(solution[0] / condition) * (probe * 2.0**-RIGHT_SIDE_EXPONENT)
             if not abs(lu.solve(changes)).max() * 2.0 ** (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT) <= SINGULAR_CONDITION:
                 raise self._singular()
-        self._error_per_correction = max(1.0, condition * 2.0**-45)
+        self._bits = GRADED_CORRECTION_BITS if condition > SINGULAR_CONDITION else CORRECTION_BITS
+        # The factors' backward error grows with their pivots, and the condition magnifies it.
+        magnification = max(1.0, condition) * max(1.0, abs(lu.pivots).max() * 2.0**-MATRIX_EXPONENT)
+        self._error_per_correction = max(1.0, magnification * 2.0**-45)
         # A residual is off by at most 2⁻⁵² times its loss. The estimate is allowed to be 2²⁰ times too low.
         self._error_per_loss = max(1.0, condition) * 2.0 ** (20 - 52 - MATRIX_EXPONENT)
-        if condition > SUSPECT_CONDITION:
+        if magnification > SUSPECT_CONDITION:
             # A singular matrix may have solutions for the caller's right-hand sides, but has none for the probe.
             enough = condition * 2.0 ** (RIGHT_SIDE_EXPONENT - MATRIX_EXPONENT - 30)
             self._refine(probe, np.full(probe.shape, enough))
 
     def _singular(self) -> LinAlgError:
-        column = np.nan_to_num(abs(self._lu.pivots), nan=np.inf).argmin()
+        sizes = np.nan_to_num(abs(self._lu.pivots), nan=np.inf)
+        if sizes.all() and sizes.max() > 2.0 ** (MATRIX_EXPONENT + 40):
+            return LinAlgError(
+                f"Column {sizes.argmax()} of a grows so much during elimination that no digit can be confirmed. Make "
+                "it the first column, or call lstsq."
+            )
         return LinAlgError(
-            f"a is singular to working precision: column {column} is, or is nearly, a combination of the others. "
-            "Remove it, or call lstsq with a ridge."
+            f"a is singular to working precision: column {sizes.argmin()} is, or is nearly, a combination of the "
+            "others. Remove it, or call lstsq with a ridge."
         )
 
     def solve(self, known: Doubles) -> Doubles:
@@ -107,17 +116,19 @@ class _Solver:
         is_apart = (exponents < largest - WIDEST_RIGHT_SIDE) & (known != 0)
         scaled = np.ldexp(np.where(is_apart, 0.0, known), RIGHT_SIDE_EXPONENT - largest - lu.row_exponents)
         back = largest + (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT) - lu.column_exponents
-        negligible = np.maximum(np.ldexp(1.0, -1078 - back), LEAST_ERROR)  # The first would underflow in the result.
-        x: Doubles = np.ldexp(self._refine(scaled, negligible), back) + 0.0
-        is_sound = np.isfinite(x)
-        if is_apart.any():
-            rest = self.solve(np.where(is_apart, known, 0.0))
-            x += rest
-            is_sound = np.isfinite(x) & (abs(x) >= abs(rest) / 2)  # Cancellation would lose confirmed digits.
+        underflows = np.ldexp(1.0, -1078 - back)  # An error so small would vanish from the result.
+        refined = self._refine(scaled, np.maximum(underflows, LEAST_ERROR))
+        rest = self.solve(np.where(is_apart, known, 0.0)) if is_apart.any() else np.zeros(1)
+        x: Doubles = np.ldexp(refined, back) + rest
+        magnitude = abs(x)
+        is_sound = (magnitude < np.inf) & (magnitude >= abs(rest) / 2)  # Cancellation would lose confirmed digits.
+        if underflows.min() < LEAST_ERROR:  # Refinement may have ended before the smallest coefficients were right.
+            is_clear = (underflows >= LEAST_ERROR) | (magnitude >= np.ldexp(LEAST_ERROR / TOLERANCE, back)) | (x == 0)
+            is_sound &= is_clear | (refined == 0) & self._are_zero_by_structure(refined == 0, scaled)[:, None]
         if not is_sound.all():
             raise LinAlgError(
                 f"The coefficient of column {np.argwhere(~is_sound)[0, 1]} of a needs more than the range of float64. "
-                "Multiply that column by a large number, or scale b down."
+                "Scale b down, or the columns of a so that the coefficients are nearer 1."
             )
         return x
 
@@ -140,7 +151,7 @@ class _Solver:
         high, low, lost, limit = np.zeros(known.shape), np.zeros(known.shape), np.zeros(len(known)), 8 * size
         too_short = [systems[:0]]
         for step in count(1):
-            correction = _on_grid(correction, size)
+            correction = _on_grid(correction, size, self._bits)
             residuals, rounded, newly_lost = lu.subtract(residuals, correction)
             high, carry = _sum_and_error(high, correction)
             high, low = _sum_and_error(high, low + carry)
@@ -169,7 +180,8 @@ class _Solver:
                 break
             if not goes_on.all():
                 systems, known, negligible, residuals, correction, size, high, low, lost, limit = (
-                    y[goes_on] for y in (systems, known, negligible, residuals, correction, size, high, low, lost, limit)
+                    y[goes_on]
+                    for y in (systems, known, negligible, residuals, correction, size, high, low, lost, limit)
                 )
         return np.concatenate(too_short)
 
@@ -181,10 +193,10 @@ class _Solver:
         return np.asarray(equations.sum(axis=1) >= chosen.sum(axis=1))
 
 
-def _on_grid(corrections: Doubles, sizes: Doubles) -> Doubles:
-    """Round each correction to CORRECTION_BITS bits of its largest element, which keeps exact residuals short."""
-    shift = np.ldexp(1.5, np.frexp(sizes)[1] + (52 - CORRECTION_BITS))[:, None]
-    return np.asarray(corrections + shift - shift)
+def _on_grid(corrections: Doubles, sizes: Doubles, bits: int) -> Doubles:
+    """Round each correction to that many bits of its largest element, which keeps exact residuals short."""
+    unit = np.ldexp(1.0, np.maximum(np.frexp(sizes)[1] - bits, -1074))[:, None]
+    return np.asarray(np.rint(corrections / unit) * unit)
 
 
 def _sum_and_error(x: Doubles, y: Doubles) -> tuple[Doubles, Doubles]:

@@ -4,12 +4,13 @@ from itertools import count
 
 import numpy as np
 from numpy.linalg import LinAlgError
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.refinement import (
     CORRECTION_BITS,
     EXPONENT_OF_ZERO,
+    GRADED_CORRECTION_BITS,
     LEAST_ERROR,
     LEVELS,
     MATRIX_EXPONENT,
@@ -46,7 +47,7 @@ def _probe(size: int) -> Doubles:
             mixed ^= mixed >> 32
         return (mixed - (mixed >> 63 << 64)) >> 11
 
-    return np.array([element(i + 1) for i in range(size)]) * 2.0 ** (RIGHT_SIDE_EXPONENT - 51)
+    return np.ldexp([float(element(i + 1)) for i in range(size)], RIGHT_SIDE_EXPONENT - 51)
 
 
 class _System:
@@ -67,9 +68,11 @@ class _System:
             sizes = sdgemm(abs(self.matrix), abs(solution / condition)[:, None], mode=DOUBLE_PRODUCT)[0][:, 0]
             if not abs(self.substitute(sizes * (probe * 2.0**-RIGHT_SIDE_EXPONENT))).max() / unit <= SINGULAR_CONDITION:
                 raise LinAlgError(_SINGULAR)
-        self.error_per_correction = max(1.0, condition * 2.0**-45)
+        self.bits = GRADED_CORRECTION_BITS if condition > SINGULAR_CONDITION else CORRECTION_BITS
+        magnification = max(1.0, condition) * max(1.0, abs(self.factors.diagonal()).max() * 2.0**-MATRIX_EXPONENT)
+        self.error_per_correction = max(1.0, magnification * 2.0**-45)
         self.error_per_loss = max(1.0, condition) * 2.0 ** (-32 - MATRIX_EXPONENT)
-        if condition > SUSPECT_CONDITION:
+        if magnification > SUSPECT_CONDITION:
             self.refine(probe, np.full(len(probe), condition * 2.0**-30 * unit))
 
     def substitute(self, known: Doubles) -> Doubles:
@@ -82,8 +85,12 @@ class _System:
         scaled = np.ldexp(known - apart, RIGHT_SIDE_EXPONENT - top - self.of_rows)
         back = top + MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT - self.of_columns
         rest = self.solve(apart) if apart.any() else np.zeros(len(known))
-        x: Doubles = np.ldexp(self.refine(scaled, np.maximum(np.ldexp(1.0, -1078 - back), LEAST_ERROR)), back) + rest
-        if not (np.isfinite(x) & (abs(x) >= abs(rest) / 2)).all():
+        underflows = np.ldexp(1.0, -1078 - back)
+        refined = self.refine(scaled, np.maximum(underflows, LEAST_ERROR))
+        x: Doubles = np.ldexp(refined, back) + rest
+        is_clear = (underflows >= LEAST_ERROR) | (abs(x) >= np.ldexp(LEAST_ERROR / TOLERANCE, back)) | (x == 0)
+        is_clear |= (refined == 0) & self.are_zero_by_structure(refined == 0, scaled)
+        if not (np.isfinite(x) & (abs(x) >= abs(rest) / 2) & is_clear).all():
             raise LinAlgError("x needs more than the range of float64.")
         return x
 
@@ -100,8 +107,8 @@ class _System:
         size, lost, limit = abs(correction).max(), 0.0, np.inf
         for step in count(1):
             limit = min(8 * size if step > 1 else 4 * size, limit / 2)
-            shift = np.ldexp(1.5, np.frexp(size)[1] + 52 - CORRECTION_BITS)
-            correction = correction + shift - shift
+            unit = np.ldexp(1.0, max(np.frexp(size)[1] - self.bits, -1074))
+            correction = np.rint(correction / unit) * unit
             lost += self.subtract(residual, correction)
             high, carry = _sum_and_error(high, correction)
             high, low = _sum_and_error(high, low + carry)
@@ -114,14 +121,16 @@ class _System:
             to_come, for_good = size * self.error_per_correction, lost * self.error_per_loss
             x, error = high + (low + correction), to_come + for_good
             is_settled, may_be_zero = error <= np.maximum(abs(x) * TOLERANCE, negligible), abs(x) <= 4 * error
-            equations = ~self.pattern[:, ~may_be_zero].any(axis=1) & (known == 0)
-            if step > 1 and step.bit_count() == 1 and equations.sum() >= may_be_zero.sum():
+            if step > 1 and step.bit_count() == 1 and self.are_zero_by_structure(may_be_zero, known):
                 is_settled |= may_be_zero
             if is_settled.all():
                 return np.where(may_be_zero, 0.0, x)
             if to_come <= for_good:
                 break
         return None
+
+    def are_zero_by_structure(self, chosen: NDArray[np.bool_], known: Doubles) -> bool:
+        return bool((~self.pattern[:, ~chosen].any(axis=1) & (known == 0)).sum() >= chosen.sum())
 
     def subtract(self, residual: list[Doubles], correction: Doubles) -> float:
         """Subtract the matrix times a correction from a residual's levels, and return the largest loss of any row."""

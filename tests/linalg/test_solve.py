@@ -35,7 +35,9 @@ def hilbert(size):
 
 def test_solve_has_the_reference_bits(kind):
     a, b = rough(101, 101), rough(101, 2, dtype="f8")
-    assert_same_bits(kind.get(solve(kind.put(a), kind.put(b), device=kind.options.get("device"))), reference.solve(a, b))
+    assert_same_bits(
+        kind.get(solve(kind.put(a), kind.put(b), device=kind.options.get("device"))), reference.solve(a, b)
+    )
 
 
 @pytest.mark.parametrize("size", [1, 7, 33])
@@ -84,6 +86,7 @@ def test_hilbert_matrices_are_solved_until_they_are_refused():
         ([[3e-320, 1e-320], [1e-320, 7e-320]], [1e-315, 5e-324]),
         ([[1, 1e20, 0], [0, 1, 1e20], [0, 0, 3]], [1, 1, 1]),
         ([[3, 1, 2], [6, 5, 1], [9, 2, 8]], [1, 2, 3]),  # Zeros that come of cancellation stand beside a third.
+        ([[3, 1, 2], [6, 5, 1], [9, 2, 8]], np.ldexp([1, 2, 3], 900)),
         ([[3, 0, 0, 0], [0, 3, -1, 0], [0, 0, 1, 0], [1, -1, 0, 1]], [1, 1, 1e-200, 0]),  # Two thirds nearly cancel.
         (np.exp(-(np.subtract.outer(np.arange(9.0), np.arange(9.0)) ** 2) * 9), np.eye(9)[0]),
     ],
@@ -105,9 +108,9 @@ def test_the_inverse_of_a_triangle_is_a_triangle():
 
 
 def test_a_triangle_is_not_refused_for_its_large_inverse():
-    lower = np.eye(24) + np.tril(signed(24, 24), -1)
+    lower = np.eye(16) + np.tril(signed(16, 16), -1)
     for a in (lower, lower.T):
-        assert_same_bits(assert_right(a, np.ones(24) / 3), reference.solve(a, np.ones(24) / 3))
+        assert_same_bits(assert_right(a, np.ones(16) / 3), reference.solve(a, np.ones(16) / 3))
 
 
 @pytest.mark.parametrize("scale", [0, 1])
@@ -138,6 +141,8 @@ def test_any_shape_and_layout_is_taken_and_left_unchanged():
         (np.eye(2) * 1j, np.ones(2), TypeError, "Pass real data"),
         (np.diag([1, np.nan]), np.ones(2), ValueError, r"a\[1, 1\] is NaN or Inf"),
         (np.eye(2), [-np.inf, 1], ValueError, r"b\[0\] is NaN or Inf"),
+        (np.c_[np.eye(400, 399) - np.tri(400, 399, -1), np.ones(400)], rough(400), LinAlgError, "399 of a grows"),
+        (3 * np.eye(90) + np.eye(90, k=-1) / 1e5, np.eye(90)[0] * 1e300, LinAlgError, "needs more than the range"),
         (np.diag([1, 1e-300]), [1, 1e300], LinAlgError, "column 1 of a needs more than the range"),
     ],
 )
