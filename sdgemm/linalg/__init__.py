@@ -1,9 +1,8 @@
 """Factorisations and solvers whose results have the same bits on every device. docs/linalg.md has their methods."""
 
 from .eigen import EighResult, eigh
-
-__all__ = ["EighResult", "LeastSquares", "cholesky", "eigh", "lstsq", "solve"]
 from .least_squares import LeastSquares, lstsq
 from .positive_definite import cholesky
 from .square_systems import solve
 
+__all__ = ["EighResult", "LeastSquares", "cholesky", "eigh", "lstsq", "solve"]

@@ -48,14 +48,6 @@ class _HostCopies(Routine):
         return copies
 
 
-def read_matrices(given: dict[str, Any], device: Any, lower: bool = False) -> list[Doubles]:
-    """Check a square matrix `a` and any right-hand side `b`, and return row-major copies that may be overwritten.
-
-    With `lower`, what lies above the diagonal of `a` is replaced by zeros, and so is not checked.
-    """
-    copies = call(_HostCopies(), given, Options(), device)
-    if lower:
-        copies[0] = np.tril(copies[0])
 def host_cpu(device: Any) -> Any:
     """Return the device for work that stays on the host: the CPU that the caller asks for, or else the best one."""
     chosen = chosen_device(device)
@@ -79,14 +71,6 @@ def view_matrices(given: dict[str, Any], device: Any) -> list[Doubles]:
     if are_ready and arrays[-1].ndim in (1, 2) and arrays[0].shape == 2 * arrays[-1].shape[:1]:
         return arrays
     return _copies(given, device)
-
-
-def read_matrices(given: dict[str, Any], device: Any) -> list[Doubles]:
-    """Check a square matrix `a` and any right-hand side `b`, and return row-major copies that may be overwritten."""
-    copies = _copies(given, device)
-    for name, copy in zip(given, copies, strict=True):
-        check_finite(name, copy)
-    return copies
 
 
 def check_finite(name: str, values: Doubles) -> None:

@@ -18,8 +18,8 @@ from ..core.refinement import PANEL_COLUMNS
 from ..gemm.forms import AFTER, UNIT_BEFORE, Factor
 from ..gemm.functions import matmul
 from ..gemm.operation import multiply
-from .factor_kernels import BAND_ROWS, EQUILIBRATE, EXPONENTS, LU_PANEL, RESIDUAL, STRIP_ROWS
 from .host import Doubles, check_finite
+from .kernels import BAND_ROWS, EQUILIBRATE, EXPONENTS, LU_PANEL, RESIDUAL, STRIP_ROWS
 
 _OPTIONS = Options()
 

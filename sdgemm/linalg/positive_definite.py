@@ -15,8 +15,8 @@ from ..core.arithmetic import DOUBLE_PRODUCT, SOLVE_ROWS, round_up
 from ..core.triangle import LOWER, UPPER
 from ..gemm.forms import BEFORE, Factor
 from ..gemm.operation import multiply
-from .factor_kernels import CHOLESKY_BLOCK
-from .host import check_finite, host_cpu, like, view_matrices
+from .host import Doubles, check_finite, host_cpu, like, view_matrices
+from .kernels import CHOLESKY_BLOCK
 
 
 def cholesky(a: Any, *, upper: bool = False, device: Any = None) -> Any:
@@ -40,7 +40,7 @@ def cholesky(a: Any, *, upper: bool = False, device: Any = None) -> Any:
            [1., 3.]])
     """
     (matrix,) = view_matrices({"a": a}, device)
-    (factor,) = call(_Cholesky(bool(upper)), {"a": matrix}, Options(), host_cpu(device))
+    factor = unchecked_factor(matrix, bool(upper), host_cpu(device))
     # Any NaN or Inf that was read reaches the diagonal. No root is subnormal, so flushing cannot affect this test.
     roots = factor.diagonal()
     if not (are_sound := (roots > 0) & (roots < np.inf)).all():
@@ -50,6 +50,12 @@ def cholesky(a: Any, *, upper: bool = False, device: Any = None) -> Any:
             "column if they depend on earlier ones, or add a small multiple of the identity to a."
         )
     return like(factor, a, device)
+
+
+def unchecked_factor(matrix: Doubles, upper: bool, cpu: Any) -> Doubles:
+    """Return the Cholesky factor of a numpy matrix. If there is none, some element of the diagonal is 0 or NaN."""
+    factor: Doubles = call(_Cholesky(upper), {"a": matrix}, Options(), cpu)[0]
+    return factor
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ It is slow, and the library never answers a call through it.
 from .contractions import einsum, tensordot
 from .distances import sqdist
 from .eigen import eigh
-from .least_squares import lstsq
 from .factorisations import cholesky
+from .least_squares import lstsq
 from .products import int8_gemm, sdgemm
 from .solves import trsm, trsv
 from .square_systems import solve
@@ -15,7 +15,8 @@ from .statistics import corr, cov, gram
 from .sums import mean
 from .sums import sum as sum
 
-__all__ = ["cholesky", "corr", "cov", "gram", "int8_gemm", "sdgemm", "solve", "sqdist", "trsm", "trsv"]
+__all__ = [
+    "cholesky",
     "corr",
     "cov",
     "eigh",
@@ -25,6 +26,7 @@ __all__ = ["cholesky", "corr", "cov", "gram", "int8_gemm", "sdgemm", "solve", "s
     "lstsq",
     "mean",
     "sdgemm",
+    "solve",
     "sqdist",
     "tensordot",
     "trsm",

@@ -67,10 +67,10 @@ def test_dir_lists_what_is_public():
         "accuracy",
         "blas",
         "buffers",
+        "jax",
         "linalg",
         "reference",
         "sum",
-        "jax",
         "torch",
     }
     assert all(hasattr(sdgemm, name) for name in names - {"torch"})

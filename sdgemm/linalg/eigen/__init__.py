@@ -7,8 +7,7 @@ import numpy as np
 
 from ...calls.call import call
 from ...calls.options import Options
-from ...runtime.discovery import chosen_device
-from ..host import like, read_matrices
+from ..host import check_finite, host_cpu, like, view_matrices
 from .routine import Eigh
 
 _EIGH = Eigh()
@@ -51,11 +50,9 @@ def eigh(a: Any, *, device: Any = None, progress: bool = False) -> EighResult:
         >>> values.tolist(), vectors.tolist()
         ([1.0, 2.0], [[0.0, 1.0], [1.0, 0.0]])
     """
-    matrix = a if type(a) is np.ndarray else read_matrices({"a": a}, device, lower=True)[0]
-    chosen = chosen_device(device)
-    cpu = chosen if chosen and chosen.kind == "cpu" else "cpu"
-    values, vectors = call(_EIGH, {"a": matrix}, Options(progress=progress), cpu)
+    matrix = a if type(a) is np.ndarray else view_matrices({"a": a}, device)[0]
+    values, vectors = call(_EIGH, {"a": matrix}, Options(progress=progress), host_cpu(device))
     if len(values) and isnan(values[0]):
-        read_matrices({"a": matrix}, cpu, lower=True)  # This names any element that is NaN or Inf.
+        check_finite("a", np.tril(view_matrices({"a": matrix}, device)[0]))
         raise np.linalg.LinAlgError("The eigenvalues of a did not converge. Please report this, with the matrix.")
     return EighResult(like(values, a, device), like(vectors, a, device))

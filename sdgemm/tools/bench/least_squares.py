@@ -9,6 +9,7 @@ import numpy as np
 from ...linalg import lstsq
 from . import inputs
 from .cases import Case
+from .trial import Trial
 
 _PEER_SLOWNESS = 8  # of a QR factorisation of tall data, beside a product of as many operations
 
@@ -35,21 +36,21 @@ def _normal_equation(a: Any, b: Any, column: Any, i: int, j: int) -> tuple[Any, 
     return line @ b[:, j], (a @ line) * column
 
 
-def draw(random: np.random.Generator) -> dict[str, Any]:
-    """Return the fields of a random Trial."""
+def draw_lstsq(random: np.random.Generator) -> Trial:
+    """Return a random Trial."""
     columns, sides = int(2 ** random.uniform(0, 10)), int(random.choice([1, 1, 1, 4, 16]))
     case = Case(columns, sides, int(columns * 2 ** random.uniform(0, 16)) + 1, transposes="tn")
     wide = str(random.choice(["", "b", "a and b"]))
-    return {
-        "case": case,
-        "form": wide and f"float64 {wide}",
-        "ours": _ours,
-        "peer_name": "convert, lstsq",
-        "peer": _peer,
-        "definition": _normal_equation,
-        "prepare": partial(_solvable, wide.split()),
-        "tolerance": 1e-9,
-        "share": _PEER_SLOWNESS * (columns + 2 * sides) / sides,
-        "results": 20 * columns**2,  # Each of our superaccumulators takes the room of 20 doubles.
-        "data": "A",
-    }
+    return Trial(
+        case=case,
+        form=wide and f"float64 {wide}",
+        ours=_ours,
+        peer_name="convert, lstsq",
+        peer=_peer,
+        definition=_normal_equation,
+        prepare=partial(_solvable, wide.split()),
+        tolerance=1e-9,
+        share=_PEER_SLOWNESS * (columns + 2 * sides) / sides,
+        results=20 * columns**2,  # Each of our superaccumulators takes the room of 20 doubles.
+        data="A",
+    )

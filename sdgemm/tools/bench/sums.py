@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from ...statistics import sums
 from .cases import Case
 from .inputs import Pair
+from .trial import Trial
 
 
 def _with_positive_weights(a: NDArray[Any], b: NDArray[Any]) -> Pair:
     return a, abs(b) + np.float32(0.1)
 
 
-def draw_sum_or_mean(random: np.random.Generator) -> dict[str, Any]:
-    """Return the fields of a Trial that sums or averages each row of `a`, perhaps with the weights `b`."""
+def draw_sum_or_mean(random: np.random.Generator) -> Trial:
+    """Return a Trial that sums or averages each row of `a`, perhaps with the weights `b`."""
     rows, terms = (int(2 ** random.uniform(0, 22)) for _ in range(2))
     form = str(random.choice(["sum", "mean", "weighted mean, skipping NaN"]))
 
@@ -40,13 +41,13 @@ def draw_sum_or_mean(random: np.random.Generator) -> dict[str, Any]:
         weights = np.where(np.isnan(x), 0, b[:, 0].astype(np.float64))
         return column[i], np.where(np.isnan(x), 0, x) * weights / weights.sum()
 
-    return {
-        "case": Case(rows, 1, terms, transposes=str(random.choice(["nn", "tn"]))),
-        "form": form,
-        "ours": ours,
-        "peer_name": "convert, sum",
-        "peer": peer,
-        "definition": definition,
-        "prepare": _with_positive_weights,
-        "data": "A",
-    }
+    return Trial(
+        case=Case(rows, 1, terms, transposes=str(random.choice(["nn", "tn"]))),
+        form=form,
+        ours=ours,
+        peer_name="convert, sum",
+        peer=peer,
+        definition=definition,
+        prepare=_with_positive_weights,
+        data="A",
+    )

@@ -24,7 +24,8 @@ from .checking import Sample
 from .contenders import Contender
 from .inputs import KINDS_OF_DATA, Pair
 from .places import Place
-from .swept import ROUTINES, Trial
+from .swept import ROUTINES
+from .trial import Trial
 
 PEER_SECONDS = 100e-6, 0.1  # A case is kept if its peer should take a time between these.
 TARGETS = {"geometric_mean": 1.8, "worst": 0.8}  # for real products in double-product

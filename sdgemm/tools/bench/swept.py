@@ -5,7 +5,7 @@ on a GPU, and first converts them to float64.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -16,41 +16,22 @@ from numpy.typing import NDArray
 from ... import Moments, blas, corr, cov, gram, nearest, sdgemm, sqdist
 from ...core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT
 from ...core.choices import Mode
-from . import inputs, least_squares
+from . import inputs
 from .cases import Case
 from .contenders import BASELINE
 from .eigenproblems import draw_eigh
 from .factorisations import draw_cholesky, draw_solve
 from .inputs import Pair, Reshaper
+from .least_squares import draw_lstsq
 from .sums import draw_sum_or_mean
+from .trial import Trial
 
 _NARROW_TYPES = ("float16", "bfloat16", "int16", "int8", "uint8")
-
-# Given a, b, column j of the result, and i and j, it returns a number, and terms that should add up to that number.
-Definition = Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int, int], tuple[Any, NDArray[Any]]]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One random call of a routine."""
-
-    case: Case
-    form: str  # its flags or its variant, in words
-    ours: Callable[..., Any]  # called as ours(a, b, device=...)
-    peer_name: str
-    peer: Callable[[Any, Any], Any]
-    definition: Definition
-    prepare: Reshaper | None = None  # gives the operands the type or the structure that the routine needs
-    tolerance: float = 1e-11  # for the definition, relative to the sum of the terms' sizes
-    share: float = 1.0  # the peer's floating-point operations, as a multiple of the case's
-    results: int = 0  # how many elements the peer makes, if that is not m * n
-    # The operands that hold a user's data: "a" or "b" as it stands, or "A" or "B" transposed. Their rows are samples.
-    data: str = "aB"
 
 
 class Swept(NamedTuple):
     draw: Callable[[np.random.Generator], Trial]
-    targets: tuple[float, float] | None  # for the worst case beside the peer: on a GPU, and on a CPU
+    targets: tuple[float | None, float] | None  # for the worst case beside the peer: on a GPU, and on a CPU
     needs: str = ""  # a module that its peer on a CPU imports
 
 
@@ -287,10 +268,6 @@ def _search(random: np.random.Generator) -> Trial:
     return Trial(case, form, ours, "scikit-learn, or torch.cdist and topk", peer, definition)
 
 
-def _lstsq(random: np.random.Generator) -> Trial:
-    return Trial(**least_squares.draw(random))
-
-
 ROUTINES = {
     DOUBLE_PRODUCT: Swept(partial(_product, DOUBLE_PRODUCT, "real"), (0.8, 0.8)),
     "complex": Swept(partial(_product, DOUBLE_PRODUCT, "complex"), (0.8, 0.8)),
@@ -304,14 +281,14 @@ ROUTINES = {
     "syr2k": Swept(partial(_rank_update, "syr2k"), (0.8, 0.8), "scipy"),
     "trsm": Swept(partial(_with_square, "trsm"), (0.5, 0.7), "scipy"),
     "trsv": Swept(_trsv, (0.5, 0.7), "scipy"),
-    "cholesky": Swept(lambda random: Trial(**draw_cholesky(random)), (0.0, 0.7)),  # A GPU's arrays go to the host.
-    "solve": Swept(lambda random: Trial(**draw_solve(random)), (0.0, 0.7)),
+    "cholesky": Swept(draw_cholesky, (None, 0.7)),  # A GPU's arrays go to the host.
+    "solve": Swept(draw_solve, (None, 0.7)),
     "gram": Swept(_gram, (0.8, 0.8)),
     "cov": Swept(_covariance, (0.8, 0.8)),
     "sqdist": Swept(_distances, (0.8, 0.8), "sklearn"),
-    "sum": Swept(lambda random: Trial(**draw_sum_or_mean(random)), (0.5, 1.0)),
+    "sum": Swept(draw_sum_or_mean, (None, 1.0)),
     "Moments": Swept(_moments, (0.5, 0.3)),
-    "lstsq": Swept(_lstsq, (0.3, 0.1)),
+    "lstsq": Swept(draw_lstsq, (1.0, 1.0)),
     "nearest": Swept(_search, (1.0, 1.0), "sklearn"),
-    "eigh": Swept(lambda random: Trial(**draw_eigh(random)), (0.0, 0.5)),  # A GPU's arrays go to the host.
+    "eigh": Swept(draw_eigh, (None, 0.5)),  # A GPU's arrays go to the host.
 }

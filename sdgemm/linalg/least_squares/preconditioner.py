@@ -10,14 +10,15 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from ..blas import trsm
+from ...blas import trsm
+from ..host import Doubles
+from ..positive_definite import unchecked_factor
 from .digits import Digits, host_product
-from .host import Doubles
 
 MOST_GROWTH = 2.0**44  # in the norm of a column of X, beyond which a's column counts as dependent
 _ROUNDS = 8
 _GRID_BITS = 32  # X is rounded to this many binary places, so that it has few digits.
-_BLOCK = 32  # the order up to which a factorisation goes column by column
+_LEAST_ROOT = 2.0**-26  # of a pivot, below which it is lost in the rounding errors
 
 
 class DependentColumnError(Exception):
@@ -62,23 +63,8 @@ def inverse_factor(gram: Digits, scales: NDArray[np.int32]) -> Doubles:
 def _inverse_cholesky(matrix: Doubles, shift: float) -> Doubles | None:
     """Return R⁻¹, where RᵀR = matrix + shift * I, or None if a pivot is lost in the rounding errors."""
     identity = np.eye(len(matrix))
-    upper = matrix + shift * identity
-    return trsm(upper, identity, outputs="cd", device="cpu").cd if _factorise(upper) else None
-
-
-def _factorise(matrix: Doubles) -> bool:
-    """Overwrite the upper triangle with its Cholesky factor, by halves, and return whether that succeeded."""
-    if len(matrix) > _BLOCK:
-        first, second = slice(len(matrix) // 2), slice(len(matrix) // 2, None)
-        if not _factorise(matrix[first, first]):
-            return False
-        solved = trsm(matrix[first, first], matrix[first, second], trans="t", outputs="cd", device="cpu").cd
-        matrix[first, second] = solved
-        matrix[second, second] -= host_product(solved.T, solved)
-        return _factorise(matrix[second, second])
-    for index, row in enumerate(matrix):
-        if not row[index] > 2.0**-53:
-            return False
-        row /= sqrt(row[index])
-        matrix[index + 1 :, index + 1 :] -= row[index + 1 :, None] * row[index + 1 :]
-    return True
+    upper = unchecked_factor(matrix + shift * identity, upper=True, cpu="cpu")
+    if not (upper.diagonal() > _LEAST_ROOT).all():
+        return None
+    inverse: Doubles = trsm(upper, identity, outputs="cd", device="cpu").cd
+    return inverse

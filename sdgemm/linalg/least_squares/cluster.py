@@ -6,12 +6,12 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from ..calls.options import Options
-from ..gemm.cluster.checks import check
-from ..gemm.cluster.cuts import tiles_along
-from ..gemm.cluster.graph import element_bytes, recut, task_budget
-from .exact_refinement import fit, result_shapes
+from ...calls.options import Options
+from ...gemm.cluster.checks import check
+from ...gemm.cluster.cuts import tiles_along
+from ...gemm.cluster.graph import element_bytes, recut, task_budget
 from .normal_equations import NormalEquations, SumsOfBands, merged, sum_rows
+from .refinement import fit, result_shapes
 
 _MERGED_AT_ONCE = 8
 

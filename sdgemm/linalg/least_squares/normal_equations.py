@@ -13,19 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calls.call import call
-from ..calls.options import Options
-from ..calls.placement import Demand
-from ..calls.recorder import Recorder
-from ..calls.routine import ROWS, Routine
-from ..calls.views import View, as_columns, as_records, checked_shape, part, restrided, transposed
-from ..core.arithmetic import CORRECTLY_ROUNDED, SEGMENT, ceil_div
-from ..core.layout import SUPERACCUMULATOR, Axis
-from ..core.triangle import EVERYTHING, UPPER
-from ..gemm.forms import Factor
-from ..gemm.operation import multiply
+from ...calls.call import call
+from ...calls.options import Options
+from ...calls.placement import Demand
+from ...calls.recorder import Recorder
+from ...calls.routine import ROWS, Routine
+from ...calls.views import View, as_columns, as_records, checked_shape, part, restrided, transposed
+from ...core.arithmetic import CORRECTLY_ROUNDED, SEGMENT, ceil_div
+from ...core.layout import SUPERACCUMULATOR, Axis
+from ...core.triangle import EVERYTHING, UPPER
+from ...gemm.forms import Factor
+from ...gemm.operation import multiply
 from .digits import DIGIT_BITS, Digits
-from .lstsq_kernels import (
+from .kernels import (
     ADD_DIGITS,
     BAND_BIAS,
     BAND_WIDTH,

@@ -1,9 +1,9 @@
-"""The kernels by which `lstsq` sums its normal equations exactly, other than their products (kernels/linalg)."""
+"""The kernels by which `lstsq` sums its normal equations exactly, other than their products (kernels/linalg/lstsq)."""
 
 from ctypes import c_int32
 
-from ..core.kernel_spec import KernelSpec, elementwise_grid
-from ..core.layout import record_type
+from ...core.kernel_spec import KernelSpec, elementwise_grid
+from ...core.layout import record_type
 
 # Band c has the numbers whose exponents, less c * BAND_WIDTH, are from BAND_START on. It is scaled by
 # 2 ** (BAND_BIAS - c * BAND_WIDTH), after which floats reach all 106 bits of a product of two doubles.
@@ -17,7 +17,7 @@ TOTAL_BYTES = 2 * (SHORT_DIGITS + 1)
 TOTAL = record_type("total", TOTAL_BYTES)
 
 CUT_SLICES = KernelSpec(
-    file="linalg/cut_slices",
+    file="linalg/lstsq/cut_slices",
     grid=elementwise_grid,
     takes_triangle=True,
     axes="row slice column",
@@ -37,7 +37,7 @@ CUT_SLICES = KernelSpec(
 )
 
 ADD_DIGITS = KernelSpec(
-    file="linalg/add_digits",
+    file="linalg/lstsq/add_digits",
     grid=elementwise_grid,
     takes_triangle=True,
     axes="row column left right",
@@ -46,3 +46,5 @@ ADD_DIGITS = KernelSpec(
     updates={"totals": "row column"},
     macros={"SHORT_DIGITS": SHORT_DIGITS},
 )
+
+KERNELS = (CUT_SLICES, ADD_DIGITS)

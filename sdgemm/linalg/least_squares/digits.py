@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..gemm.functions import matmul
-from .host import Doubles
+from ...gemm.functions import matmul
+from ..host import Doubles
 
 DIGIT_BITS = 16
 _BASE = float(1 << DIGIT_BITS)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.native.library import standard_arithmetic
+from ...runtime.native.library import standard_arithmetic
+from ..host import Doubles
 from .digits import DIGIT_BITS, Digits, Integers, host_product
-from .host import Doubles
-from .lstsq_kernels import LOWEST_EXPONENT
+from .kernels import LOWEST_EXPONENT
 from .normal_equations import NormalEquations, Shapes, column_name
 from .preconditioner import DependentColumnError, inverse_factor, squared_norms
 

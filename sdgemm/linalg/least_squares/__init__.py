@@ -3,13 +3,13 @@
 from math import inf
 from typing import Any, NamedTuple
 
-from ..arrays import any_is_dask
-from ..calls.options import Options, scalar
-from ..runtime.native.library import standard_arithmetic
-from ..statistics.labels import columns_of, labelled
-from .exact_refinement import fit
-from .host import like
+from ...arrays import any_is_dask
+from ...calls.options import Options, scalar
+from ...runtime.native.library import standard_arithmetic
+from ...statistics.labels import columns_of, labelled
+from ..host import like
 from .normal_equations import sum_rows
+from .refinement import fit
 
 
 class LeastSquares(NamedTuple):
@@ -17,6 +17,9 @@ class LeastSquares(NamedTuple):
 
     x: Any
     residuals: Any
+
+
+LeastSquares.__module__ = "sdgemm.linalg"  # Pickles then refer to the public name.
 
 
 def lstsq(
@@ -68,7 +71,7 @@ def lstsq(
     given = {"a": a, "b": b} | ({} if weights is None else {"weights": weights})
     options, ridge = Options(outputs="cd", memory_limit=memory_limit, progress=progress), _checked_ridge(ridge)
     if any_is_dask(*given.values()):
-        from .lstsq_cluster import lazy_fit
+        from .cluster import lazy_fit
 
         return LeastSquares(*lazy_fit(given, ridge, options, device))
     labels = {name: columns_of(given[name]).labels for name in ("a", "b")}
