@@ -5,8 +5,12 @@
 Each file holds rows of float32, whose last column is the one to predict. With no file, the data is the word
 embeddings of sentence-transformers/all-MiniLM-L6-v2, in four files. That takes `pip install huggingface_hub`, and a
 download of 90 MB.
+
+Every sum is sdgemm's, so the digest that is printed last is the same on every machine. To see that, set SDGEMM_DEVICE
+or SDGEMM_NUM_THREADS, or give the files in another order.
 """
 
+import hashlib
 import multiprocessing
 import sys
 import tempfile
@@ -27,23 +31,26 @@ def ridge(moments: sdgemm.Moments, penalty: float) -> tuple[NDArray[np.float64],
     """Return the ridge coefficients, the intercept, and the share of the last column's variance that they explain."""
     covariance, mean = moments.cov(), moments.mean()
     xx, xy = covariance[:-1, :-1], covariance[:-1, -1]
-    coefficients = np.linalg.solve(xx + penalty * np.eye(len(xx)), xy)
-    explained = (2 * coefficients @ xy - coefficients @ xx @ coefficients) / covariance[-1, -1]
-    return coefficients, mean[-1] - mean[:-1] @ coefficients, explained
+    coefficients = sdgemm.linalg.solve(xx + penalty * np.eye(len(xx)), xy)
+    fitted_variance = sdgemm.einsum("i,ij,j", coefficients, xx, coefficients)
+    explained = (2 * sdgemm.matmul(coefficients, xy) - fitted_variance) / covariance[-1, -1]
+    return coefficients, mean[-1] - sdgemm.matmul(mean[:-1], coefficients), explained
 
 
 def analyse(paths: list[Path]) -> None:
     with multiprocessing.get_context("spawn").Pool(min(len(paths), 4)) as pool:
         parts = pool.map(moments_of, paths)
-    total, backwards = sum(parts[1:], parts[0]), sum(parts[-2::-1], parts[-1])
-    print(
-        f"{total.count} rows; merged in the other order, the same bits: {np.array_equal(total.cov(), backwards.cov())}"
-    )
+    total = sum(parts[1:], parts[0])  # The sums are exact, so the order of the files does not matter.
+    print(f"{total.count} rows")
 
-    variances = np.linalg.eigvalsh(total.cov())[::-1]
-    print("PCA: the first components' shares of the variance are", (variances[:5] / variances.sum()).round(4))
+    variances, axes = sdgemm.linalg.eigh(total.cov())
+    shares = variances[::-1] / sdgemm.sum(variances)
+    print("PCA: the first components' shares of the variance are", shares[:5].round(4))
     coefficients, intercept, explained = ridge(total, penalty=1e-5)
-    print(f"ridge: R² {explained:.4f}, intercept {intercept:.4f}, first coefficients {coefficients[:3].round(4)}")
+    print(f"ridge: R^2 {explained:.4f}, intercept {intercept:.4f}, first coefficients {coefficients[:3].round(4)}")
+
+    fit = np.concatenate([shares, axes.ravel(), coefficients, [intercept, explained]])
+    print("digest of the whole fit:", hashlib.sha256(fit.astype("<f8").tobytes()).hexdigest()[:16])
 
 
 def write_embeddings(folder: Path) -> list[Path]:

@@ -28,7 +28,7 @@ class Factorised:
     """A square matrix, scaled by powers of two and factorised. Its methods take one system in each row."""
 
     def __init__(self, matrix: Doubles, cpu: Any) -> None:
-        self._matrix, self._cpu = matrix, cpu
+        self.matrix, self.cpu = matrix, cpu
         self.row_exponents, of_strips = self._call(_Exponents(), a=matrix)
         if self.row_exponents.max() > 1023:
             check_finite("a", matrix)
@@ -42,7 +42,7 @@ class Factorised:
         self.pivots = self._factors.diagonal()
 
     def _call(self, routine: Routine, **given: Any) -> list[Any]:
-        return call(routine, given, _OPTIONS, self._cpu)
+        return call(routine, given, _OPTIONS, self.cpu)
 
     def solve(self, right_sides: Doubles) -> Doubles:
         """Return the scaled matrix's solutions in working precision. Any padding of the right sides is ignored."""
@@ -64,15 +64,15 @@ class Factorised:
 
     def sizes_of_terms(self, solution: Doubles) -> Doubles:
         """Return |matrix| |solution|, for one solution of the scaled matrix."""
-        return np.asarray(matmul(abs(solution), abs(self._packed), device=self._cpu)).reshape(1, -1)[:, : solution.size]
+        return np.asarray(matmul(abs(solution), abs(self._packed), device=self.cpu)).reshape(1, -1)[:, : solution.size]
 
     def rows_without(self, columns: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Return, for each set of columns, which rows of the matrix are 0 in all of them."""
-        return np.asarray(matmul(columns, self._pattern.T, device=self._cpu) == 0)
+        return np.asarray(matmul(columns, self._pattern.T, device=self.cpu) == 0)
 
     @cached_property
     def _pattern(self) -> NDArray[np.bool_]:
-        return np.asarray(self._matrix != 0)
+        return np.asarray(self.matrix != 0)
 
 
 def _is_lower_triangle(matrix: Doubles) -> bool:

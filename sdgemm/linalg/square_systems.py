@@ -1,5 +1,6 @@
 """Solves square systems, and refines each solution until every coefficient is confirmed. See docs/linalg.md."""
 
+from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -23,6 +24,7 @@ from ..core.refinement import (
 )
 from ..runtime.native.library import standard_arithmetic
 from .host import Doubles, check_finite, host_cpu, like, view_matrices
+from .least_squares import lstsq
 from .lu import Factorised
 
 _MOST_AT_ONCE = 1 << 19  # coefficients that are refined together. This bounds the memory, and affects no bit.
@@ -109,7 +111,22 @@ class _Solver:
         )
 
     def solve(self, known: Doubles) -> Doubles:
-        """Return the solutions of the caller's own systems, by scaling them, refining, and scaling back."""
+        """Return the solutions of the caller's own systems."""
+        x, is_sound = self._scaled_solve(known)
+        # Coefficients that span more than float64's range are left to lstsq, which computes in integers.
+        if (is_too_wide := ~is_sound.all(axis=1)).any():
+            with suppress(LinAlgError):
+                x[is_too_wide] = lstsq(self._lu.matrix, known[is_too_wide].T, device=self._lu.cpu).x.T
+                is_sound = np.isfinite(x)
+        if not is_sound.all():
+            raise LinAlgError(
+                f"The coefficient of column {np.argwhere(~is_sound)[0, 1]} of a needs more than the range of float64. "
+                "Scale b down, or the columns of a so that the coefficients are nearer 1."
+            )
+        return x
+
+    def _scaled_solve(self, known: Doubles) -> tuple[Doubles, NDArray[np.bool_]]:
+        """Scale the systems, refine, and scale back. Return the coefficients, and which of them are confirmed."""
         lu = self._lu
         exponents = np.where(known != 0, np.frexp(known)[1] - lu.row_exponents, EXPONENT_OF_ZERO)
         largest = exponents.max(axis=1, keepdims=True)
@@ -118,19 +135,16 @@ class _Solver:
         back = largest + (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT) - lu.column_exponents
         underflows = np.ldexp(1.0, -1078 - back)  # An error so small would vanish from the result.
         refined = self._refine(scaled, np.maximum(underflows, LEAST_ERROR))
-        rest = self.solve(np.where(is_apart, known, 0.0)) if is_apart.any() else np.zeros(1)
+        rest, is_sound = np.zeros(1), np.ones(1, bool)
+        if is_apart.any():
+            rest, is_sound = self._scaled_solve(np.where(is_apart, known, 0.0))
         x: Doubles = np.ldexp(refined, back) + rest
         magnitude = abs(x)
-        is_sound = (magnitude < np.inf) & (magnitude >= abs(rest) / 2)  # Cancellation would lose confirmed digits.
+        is_sound = is_sound & (magnitude < np.inf) & (magnitude >= abs(rest) / 2)  # Cancellation would lose digits.
         if underflows.min() < LEAST_ERROR:  # Refinement may have ended before the smallest coefficients were right.
-            is_clear = (underflows >= LEAST_ERROR) | (magnitude >= np.ldexp(LEAST_ERROR / TOLERANCE, back)) | (x == 0)
+            is_clear = (underflows >= LEAST_ERROR) | (magnitude >= np.ldexp(LEAST_ERROR / TOLERANCE, back))
             is_sound &= is_clear | (refined == 0) & self._are_zero_by_structure(refined == 0, scaled)[:, None]
-        if not is_sound.all():
-            raise LinAlgError(
-                f"The coefficient of column {np.argwhere(~is_sound)[0, 1]} of a needs more than the range of float64. "
-                "Scale b down, or the columns of a so that the coefficients are nearer 1."
-            )
-        return x
+        return x, is_sound
 
     def _refine(self, right_sides: Doubles, negligible: Doubles) -> Doubles:
         """Return scaled solutions, whose every coefficient is confirmed, or has an error that is negligible."""

@@ -22,6 +22,7 @@ from ..core.refinement import (
 )
 from .factorisations import Doubles, lu
 from .fused import _sum_and_error, fma
+from .least_squares import lstsq
 from .products import as_operand, sdgemm
 from .solves import trsv
 
@@ -36,7 +37,10 @@ def solve(a: ArrayLike, b: ArrayLike) -> Doubles:
     if len(matrix):
         system = _System(matrix)
         for column in np.ndindex(known.shape[1:]):
-            x[:, *column] = system.solve(known[:, *column])
+            solution = system.solve(known[:, *column])
+            x[:, *column] = lstsq(matrix, known[:, *column])[0] if solution is None else solution
+    if not np.isfinite(x).all():
+        raise LinAlgError("x needs more than the range of float64.")
     return x
 
 
@@ -78,21 +82,22 @@ class _System:
     def substitute(self, known: Doubles) -> Doubles:
         return trsv(self.factors, trsv(self.factors, known[self.order], uplo="lower", diag="unit")[0])[0]
 
-    def solve(self, known: Doubles) -> Doubles:
+    def solve(self, known: Doubles) -> Doubles | None:
+        """Return the solution, or None if its coefficients span too wide a range to be confirmed."""
         exponents = np.where(known != 0, np.frexp(known)[1] - self.of_rows, EXPONENT_OF_ZERO)
         top = exponents.max()
         apart = np.where(exponents < top - WIDEST_RIGHT_SIDE, known, 0.0)
         scaled = np.ldexp(known - apart, RIGHT_SIDE_EXPONENT - top - self.of_rows)
         back = top + MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT - self.of_columns
         rest = self.solve(apart) if apart.any() else np.zeros(len(known))
+        if rest is None:
+            return None
         underflows = np.ldexp(1.0, -1078 - back)
         refined = self.refine(scaled, np.maximum(underflows, LEAST_ERROR))
         x: Doubles = np.ldexp(refined, back) + rest
-        is_clear = (underflows >= LEAST_ERROR) | (abs(x) >= np.ldexp(LEAST_ERROR / TOLERANCE, back)) | (x == 0)
+        is_clear = (underflows >= LEAST_ERROR) | (abs(x) >= np.ldexp(LEAST_ERROR / TOLERANCE, back))
         is_clear |= (refined == 0) & self.are_zero_by_structure(refined == 0, scaled)
-        if not (np.isfinite(x) & (abs(x) >= abs(rest) / 2) & is_clear).all():
-            raise LinAlgError("x needs more than the range of float64.")
-        return x
+        return x if (np.isfinite(x) & (abs(x) >= abs(rest) / 2) & is_clear).all() else None
 
     def refine(self, known: Doubles, negligible: Doubles) -> Doubles:
         for levels in LEVELS:

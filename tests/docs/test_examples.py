@@ -1,15 +1,21 @@
 """Each example runs as a user would run it, and shows float32 failing where sdgemm does not."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from sdgemm.runtime.native_build import this_platform
 from tests.support.needs import need
 from tests.support.processes import finish, start_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+DIGEST_OF_FIT = "e1ef11e78dc95a2f"
+ON_CPU = {"SDGEMM_DEVICE": "cpu"}
 
 
 def output_of(example, *arguments):
@@ -37,16 +43,37 @@ def test_the_readme_prints_what_its_comments_say():
     assert finish(start_python("-m", "sdgemm", *words)).stdout.split()[0] == "300010003.875"
 
 
-def test_pca_and_ridge_from_files(tmp_path):
-    random = np.random.default_rng(0)
-    x = random.standard_normal((9000, 3)) * [4, 2, 1] + 100_000
-    data = np.float32(np.c_[x, x @ [1, -2, 3] - 200_000])
-    for number, part in enumerate(np.array_split(data, 2)):
+@pytest.fixture
+def files_to_fit(tmp_path):
+    """Rows that depend on no library's random numbers, whose last column is x - 2y + 3z - 200,000."""
+    x = np.arange(9000.0)[:, None] ** 2 * [7, 11, 13] % [1021, 509, 251] / 16 + 100_000
+    for number, part in enumerate(np.array_split(np.float32(np.c_[x, x @ [1, -2, 3] - 200_000]), 2)):
         np.save(tmp_path / f"{number}.npy", part)
-    output = output_of("pca_and_ridge", *tmp_path.iterdir())
-    assert "9000 rows; merged in the other order, the same bits: True" in output
-    assert "R² 1.0000" in output
-    np.testing.assert_allclose(np.array(output.split("[")[-1].strip("]\n").split(), float), [1, -2, 3], atol=1e-3)
+    return sorted(tmp_path.iterdir())
+
+
+def test_pca_and_ridge_has_one_digest_on_every_device(files_to_fit, device, monkeypatch):
+    monkeypatch.setenv("SDGEMM_DEVICE", device.id)
+    output = output_of("pca_and_ridge", *files_to_fit)
+    assert "R^2 1.0000" in output
+    np.testing.assert_allclose(np.array(re.findall(r"\[(.*)\]", output)[-1].split(), float), [1, -2, 3], atol=1e-3)
+    assert output.split()[-1] == DIGEST_OF_FIT
+
+
+@pytest.mark.slow
+@pytest.mark.tool("qemu-x86_64")
+@pytest.mark.skipif(this_platform() != ("linux", "x86_64"), reason="the emulator runs this machine's own Python")
+def test_pca_and_ridge_has_that_digest_on_another_processor(files_to_fit):
+    """Its pool is replaced by one of threads, since a child process would escape the emulator."""
+    code = (
+        "import multiprocessing.dummy, runpy, sys, sdgemm; "
+        "multiprocessing.get_context = lambda _: multiprocessing.dummy; "
+        "print(sdgemm.explain([[1]], [[1]], device='cpu').device.target); "
+        "sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    command = "qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code, EXAMPLES / "pca_and_ridge.py"
+    done = subprocess.run([*command, *files_to_fit[::-1]], capture_output=True, text=True, env=os.environ | ON_CPU)
+    assert done.stdout.split()[:1] + done.stdout.split()[-1:] == ["sse2", DIGEST_OF_FIT], done.stderr
 
 
 @pytest.mark.needs("huggingface_hub")

@@ -88,6 +88,7 @@ def test_hilbert_matrices_are_solved_until_they_are_refused():
         ([[3, 1, 2], [6, 5, 1], [9, 2, 8]], [1, 2, 3]),  # Zeros that come of cancellation stand beside a third.
         ([[3, 1, 2], [6, 5, 1], [9, 2, 8]], np.ldexp([1, 2, 3], 900)),
         ([[3, 0, 0, 0], [0, 3, -1, 0], [0, 0, 1, 0], [1, -1, 0, 1]], [1, 1, 1e-200, 0]),  # Two thirds nearly cancel.
+        (3 * np.eye(6) + np.eye(6, k=-1) / 1e100, np.eye(6)[0] * 1e300),  # The last is 1e-500 of the first.
         (np.exp(-(np.subtract.outer(np.arange(9.0), np.arange(9.0)) ** 2) * 9), np.eye(9)[0]),
     ],
 )
@@ -142,7 +143,6 @@ def test_any_shape_and_layout_is_taken_and_left_unchanged():
         (np.diag([1, np.nan]), np.ones(2), ValueError, r"a\[1, 1\] is NaN or Inf"),
         (np.eye(2), [-np.inf, 1], ValueError, r"b\[0\] is NaN or Inf"),
         (np.c_[np.eye(400, 399) - np.tri(400, 399, -1), np.ones(400)], rough(400), LinAlgError, "399 of a grows"),
-        (3 * np.eye(90) + np.eye(90, k=-1) / 1e5, np.eye(90)[0] * 1e300, LinAlgError, "needs more than the range"),
         (np.diag([1, 1e-300]), [1, 1e300], LinAlgError, "column 1 of a needs more than the range"),
     ],
 )

@@ -64,8 +64,10 @@ def _should_transpose(problem: Problem, family: Family) -> bool:
     # With short sums and long rows, the direction of the stores matters more than the shape of the tile.
     if family.wants_few_rows and (k > 16 or n < WIDE or isinstance(family, Vector)):
         return n < m
-    if isinstance(family, PackedCpu) and n * (2 if k >= 64 else 4) <= family.vector_width < m:
-        return True  # Otherwise most lanes of each vector would be idle.
+    if isinstance(family, PackedCpu) and m > (lanes := family.vector_width):
+        # With few columns, most lanes of each vector would be idle. Correct rounding makes even one idle lane dear.
+        if n <= (lanes - 1 if problem.mode == CORRECTLY_ROUNDED else lanes // (2 if k >= 64 else 4)):
+            return True
     result = problem.arrays[CD] or problem.arrays[C]
     assert result
     return min(m, n) > 1 and abs(result.strides[M]) < abs(result.strides[N])  # Kernels store along rows.

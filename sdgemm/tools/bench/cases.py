@@ -15,7 +15,7 @@ from ...core.layout import ITEM_SIZES
 from . import inputs
 from .inputs import Reshaper
 
-SUITES = ("main", "shapes", "cliffs", "rounded", "routines", "blas", "types", "nearest", "model", "script")
+SUITES = ("main", "shapes", "cliffs", "rounded", "routines", "blas", "types", "nearest", "linalg", "model", "script")
 
 
 @dataclass(frozen=True)

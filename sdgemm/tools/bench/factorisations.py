@@ -16,7 +16,8 @@ def _peers(x: Any) -> Any:
     return (np if isinstance(x, np.ndarray) else import_module("torch")).linalg
 
 
-def _definite(a: NDArray[Any], b: NDArray[Any]) -> inputs.Pair:
+def definite(a: NDArray[Any], b: NDArray[Any]) -> inputs.Pair:
+    """Return an A of float64 that is symmetric and positive definite."""
     return (a + a.T) / np.float64(4 * len(a)) + np.eye(len(a)), b
 
 
@@ -30,7 +31,7 @@ def draw_cholesky(random: np.random.Generator) -> Trial:
         peer_name="cholesky",
         peer=lambda a, _: _peers(a).cholesky(a),
         definition=lambda a, _, column, i, j: (column[i], np.linalg.cholesky(a)[i, j : j + 1]),
-        prepare=_definite,
+        prepare=definite,
         tolerance=1e-8,
         share=size / 6,
         results=size**2,

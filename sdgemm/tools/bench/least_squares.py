@@ -25,7 +25,8 @@ def _ours(a: Any, b: Any, device: Any) -> Any:
     return lstsq(a.T, b, device=device).x
 
 
-def _peer(a: Any, b: Any) -> Any:
+def converted_lstsq(a: Any, b: Any) -> Any:
+    """Return numpy's or torch's solution, from float64 copies."""
     if isinstance(a, np.ndarray):
         return np.linalg.lstsq(a.T.astype(np.float64, copy=False), b.astype(np.float64, copy=False))[0]
     return import_module("torch").linalg.lstsq(a.T.double(), b.double()).solution
@@ -46,7 +47,7 @@ def draw_lstsq(random: np.random.Generator) -> Trial:
         form=wide and f"float64 {wide}",
         ours=_ours,
         peer_name="convert, lstsq",
-        peer=_peer,
+        peer=converted_lstsq,
         definition=_normal_equation,
         prepare=partial(_solvable, wide.split()),
         tolerance=1e-9,

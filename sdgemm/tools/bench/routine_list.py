@@ -13,14 +13,14 @@ from .comparison import Comparison
 from .inputs import as_complex, as_int8, far_from_origin, float64_vector, symmetric, well_conditioned
 from .model import model_rows
 from .searches import searches
+from .solvers import solvers
 from .statistics import finished_statistics
 
 
 def routines(suite: str, kind: str) -> list[Comparison]:
     """Return the comparisons of the named suite, for a device whose `kind` is "cpu" or "gpu"."""
     lists = {"routines": _statistics, "blas": _blas_on_cpu if kind == "cpu" else _blas_on_gpu, "types": _types}
-    lists["nearest"] = searches
-    lists["model"] = model_rows
+    lists |= {"nearest": searches, "linalg": solvers, "model": model_rows}
     return list(lists[suite](kind == "cpu")) if suite in lists else []
 
 

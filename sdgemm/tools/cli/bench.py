@@ -40,7 +40,7 @@ from .pairing import PairBy
     "cliffs: odd sizes and transposes. rounded: correctly-rounded, on easy and hard inputs. "
     "routines: statistics, distances, and the suites blas and types. blas: the BLAS family. "
     "types: int8_gemm, and operands that are not float32. "
-    "nearest: searches. "
+    "nearest: searches. linalg: factorisations, solvers and a weighted mean. "
     "model: MiniLM inside sdgemm.torch.reproducible, with transformers installed. "
     "script: a short script from start to exit, on a CPU.  [default: all]",
 )
