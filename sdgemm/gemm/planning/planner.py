@@ -64,9 +64,11 @@ def _should_transpose(problem: Problem, family: Family) -> bool:
     # With short sums and long rows, the direction of the stores matters more than the shape of the tile.
     if family.wants_few_rows and (k > 16 or n < WIDE or isinstance(family, Vector)):
         return n < m
-    if isinstance(family, PackedCpu) and m > (lanes := family.vector_width):
+    if isinstance(family, PackedCpu):
         # With few columns, most lanes of each vector would be idle. Correct rounding makes even one idle lane dear.
-        if n <= (lanes - 1 if problem.mode == CORRECTLY_ROUNDED else lanes // (2 if k >= 64 else 4)):
+        lanes = family.vector_width
+        few = lanes - 1 if problem.mode == CORRECTLY_ROUNDED else lanes // (2 if k >= 64 else 4)
+        if n <= few and m > lanes:
             return True
     result = problem.arrays[CD] or problem.arrays[C]
     assert result
