@@ -26,10 +26,11 @@ FUNCTION void AddEstimates(Estimate* sum, Estimate other) {
   sum->lost += other.lost;
 }
 
-// Adds up a team's Estimates in pairs, into the first lane of its first member. `shared` has three doubles for each
+// Adds up a team's Estimates of k terms in pairs, into the first lane of its first member. `shared` has three doubles for each
 // work-item.
-FUNCTION void AddUpTeam(Estimate* sum, LOCAL double* shared, int team) {
+FUNCTION void AddUpTeam(Estimate* sum, LOCAL double* shared, int team, int k) {
   FOR_UNROLLED(int apart = M / 2; apart; apart /= 2) {
+    if (apart >= k) continue;  // Those lanes have no terms.
     Estimate other;
     FOR_LANES {
       LANE_OF(other.high, lane) = LANE_OF(sum->high, lane ^ apart);
@@ -75,7 +76,7 @@ FULL_WIDTH FUNCTION double RoundedSum(LOCAL double* shared, int team, Row x, Row
     FOR_UNROLLED(int e = 0; e < AHEAD; e++)
       if (first + e * team < k) AddTerm(&lanes, u[e], v[e], of_differences);
   }
-  AddUpTeam(&lanes, shared, team);
+  AddUpTeam(&lanes, shared, team, k);
   // Finite floats cannot overflow a double, so an Inf or a NaN is the same in any order.
   const double high = LANE_OF(lanes.high, 0);
   if (member || high - high != 0) return high;

@@ -31,3 +31,17 @@ FUNCTION void ReplaceRoot(Heap heap, Index size, Neighbour x) {
   }
   PutAt(heap, place, x);
 }
+
+// A heap of up to this many is kept in order, worst first, since the branches of an insertion are easier to predict.
+#define MOST_IN_ORDER 16
+
+// Replaces the worst of a query's `size` neighbours by x.
+FUNCTION void ReplaceWorst(Heap heap, Index size, Neighbour x) {
+  Index place = 0;
+  if (size > MOST_IN_ORDER) {
+    ReplaceRoot(heap, size, x);
+    return;
+  }
+  for (; place + 1 < size && IsBetter(x, At(heap, place + 1)); place++) PutAt(heap, place, At(heap, place + 1));
+  PutAt(heap, place, x);
+}

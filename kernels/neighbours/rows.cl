@@ -40,9 +40,10 @@ FUNCTION double ReadFeatures(Row row, int p, int k) { return p < k ? ElementOf(r
 #else
 FUNCTION doubleM ReadFeatures(Row row, int p, int k) {
   if (p + M <= k) return WIDEN(*(const unaligned_float*)(row.at + 4 * (Index)p));
-  doubleM x = 0;
-  for (int lane = 0; p + lane < k; lane++) x[lane] = ((const float*)row.at)[p + lane];
-  return x;
+  floatM x = 0;  // With constant lanes, it is built in a register.
+  FOR_LANES
+    if (p + lane < k) x[lane] = ((const float*)row.at)[p + lane];
+  return WIDEN(x);
 }
 #endif
 

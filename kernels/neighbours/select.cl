@@ -53,7 +53,9 @@ FULL_WIDTH FUNCTION void Select(const Arguments* args, const Query* query, Heap 
   Neighbour worst = At(heap, 0);
   double ceiling = INFINITE;
   // If rows came ever nearer, each would need an exact key. So after `patience` exact keys, a ceiling is found.
-  int patience = args->ranks > CHUNK ? -1 : worst.row == NO_ROW ? 0 : args->ranks + 8;
+  // That does not repay its cost if most rows of the block will be kept anyway.
+  const bool has_no_ceiling = args->ranks > CHUNK || 2 * (Index)args->ranks > args->candidates;
+  int patience = has_no_ceiling ? -1 : worst.row == NO_ROW ? 0 : args->ranks + 8;
   if (patience == 0) ceiling = Ceiling(args, query), patience = -1;
   int rejected[REMEMBERED];  // originals whose key has lost, and so would lose again with a higher index
   for (int e = 0; e < REMEMBERED; e++) rejected[e] = -1;
@@ -82,7 +84,7 @@ FULL_WIDTH FUNCTION void Select(const Arguments* args, const Query* query, Heap 
         if (LANE_OF(low, 0) >= Limit(worst, ceiling)) continue;
         patience -= patience > 0;
         const Neighbour found = {ExactKey(0, 1, x, ROW_OF(args->base, candidate, j), args->features), first_row + j};
-        if (IsBetter(found, worst)) ReplaceRoot(heap, args->ranks, found);
+        if (IsBetter(found, worst)) ReplaceWorst(heap, args->ranks, found);
         else rejected[original % REMEMBERED] = original;
         worst = At(heap, 0);
         if (IsSettled(query, worst)) return;
