@@ -78,7 +78,8 @@ def common_kind(given: dict[str, Any], takes_dask: bool = False) -> str:
     (first, kind), *others = kinds.items()
     for name, other in others:
         if other != kind and not {kind, other} <= {"numpy", *_TABLES}:
-            raise TypeError(f"{first} is a {kind} array and {name} is a {other} array. Convert them to one kind.")
+            one, two = ("list" if type(given[x]) is list else f"{kinds[x]} array" for x in (first, name))
+            raise TypeError(f"{first} is a {one} and {name} is a {two}. Convert them to one kind.")
     return next((other for other in kinds.values() if other != "numpy"), kind)
 
 

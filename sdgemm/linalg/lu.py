@@ -27,7 +27,7 @@ _OPTIONS = Options()
 class Factorised:
     """A square matrix, scaled by powers of two and factorised. Its methods take one system in each row."""
 
-    def __init__(self, matrix: Doubles, cpu: Any) -> None:
+    def __init__(self, matrix: Doubles, cpu: Any, progress: bool = False) -> None:
         self.matrix, self.cpu = matrix, cpu
         self.row_exponents, of_strips = self._call(_Exponents(), a=matrix)
         if self.row_exponents.max() > 1023:
@@ -35,14 +35,15 @@ class Factorised:
         self.column_exponents = of_strips.max(axis=0)
         self._factors, self._packed, self._order = self._call(
             _Factorise(_is_lower_triangle(matrix)),
+            Options(progress=progress),
             a=matrix,
             of_rows=self.row_exponents,
             of_columns=self.column_exponents,
         )
         self.pivots = self._factors.diagonal()
 
-    def _call(self, routine: Routine, **given: Any) -> list[Any]:
-        return call(routine, given, _OPTIONS, self.cpu)
+    def _call(self, routine: Routine, options: Options = _OPTIONS, **given: Any) -> list[Any]:
+        return call(routine, given, options, self.cpu)
 
     def solve(self, right_sides: Doubles) -> Doubles:
         """Return the scaled matrix's solutions in working precision. Any padding of the right sides is ignored."""
@@ -93,6 +94,7 @@ class _Factorise(Routine):
     """Gives L and U in one matrix, the scaled matrix in bands, and the order in which the pivoting took its rows."""
 
     keeps_rows: bool  # Swapping a triangle's rows would fill it in, and could make it singular.
+    activity = "Factorising"
 
     def record(self, recorder: Recorder) -> list[View]:
         matrix, of_rows, of_columns = recorder.views.values()

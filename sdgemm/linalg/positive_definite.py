@@ -15,52 +15,59 @@ from ..core.arithmetic import DOUBLE_PRODUCT, SOLVE_ROWS, round_up
 from ..core.triangle import LOWER, UPPER
 from ..gemm.forms import BEFORE, Factor
 from ..gemm.operation import multiply
+from ..statistics.labels import columns_of
 from .host import Doubles, check_finite, host_cpu, like, view_matrices
 from .kernels import CHOLESKY_BLOCK
+from .labels import check_symmetric_labels, column_name, with_axes_of
 
 
-def cholesky(a: Any, *, upper: bool = False, device: Any = None) -> Any:
+def cholesky(a: Any, *, upper: bool = False, device: Any = None, progress: bool = False) -> Any:
     """Return the Cholesky factor of a symmetric positive definite matrix, with the same bits on every device.
 
     Args:
         a: A real matrix of shape (n, n). As in numpy, only its lower triangle is read, or with `upper` its upper one.
         upper: Whether to return U, for which Uᵀ U = a, and not L, for which L Lᵀ = a.
         device: As for `matmul`. The factorisation itself always runs on the host's CPU.
+        progress: Whether to show a progress bar on stderr.
 
     Returns:
-        A float64 array of shape (n, n), of a's kind and in its place. Its other triangle is 0.
+        A float64 array of shape (n, n), of a's kind and in its place. Its other triangle is 0. It keeps pandas' and
+        xarray's labels.
 
     Raises:
         numpy.linalg.LinAlgError: `a` is not positive definite to working precision.
-        ValueError: `a` is not square, or has NaN or Inf in the triangle that is read.
-        TypeError: `a` is complex.
+        ValueError: `a` is not square, has NaN or Inf in the triangle that is read, or has its labels in two orders.
+        TypeError: `a` is complex, or a Dask array.
 
     >>> cholesky([[4, 2], [2, 10]])
     array([[2., 0.],
            [1., 3.]])
     """
     (matrix,) = view_matrices({"a": a}, device)
-    factor = unchecked_factor(matrix, bool(upper), host_cpu(device))
+    check_symmetric_labels(a)
+    factor = unchecked_factor(matrix, bool(upper), host_cpu(device), progress)
     # Any NaN or Inf that was read reaches the diagonal. No root is subnormal, so flushing cannot affect this test.
     roots = factor.diagonal()
     if not (are_sound := (roots > 0) & (roots < np.inf)).all():
         check_finite("a", np.triu(matrix) if upper else np.tril(matrix))
+        column = column_name(int(are_sound.argmin()), columns_of(a).labels)
         raise np.linalg.LinAlgError(
-            f"a is not positive definite: the pivot of column {are_sound.argmin()} is not positive. Drop that row and "
+            f"a is not positive definite: the pivot of {column} is not positive. Drop that row and "
             "column if they depend on earlier ones, or add a small multiple of the identity to a."
         )
-    return like(factor, a, device)
+    return with_axes_of(a, like(factor, a, device))
 
 
-def unchecked_factor(matrix: Doubles, upper: bool, cpu: Any) -> Doubles:
+def unchecked_factor(matrix: Doubles, upper: bool, cpu: Any, progress: bool = False) -> Doubles:
     """Return the Cholesky factor of a numpy matrix. If there is none, some element of the diagonal is 0 or NaN."""
-    factor: Doubles = call(_Cholesky(upper), {"a": matrix}, Options(), cpu)[0]
+    factor: Doubles = call(_Cholesky(upper), {"a": matrix}, Options(progress=progress), cpu)[0]
     return factor
 
 
 @dataclass(frozen=True)
 class _Cholesky(Routine):
     upper: bool
+    activity = "Factorising"
 
     def record(self, recorder: Recorder) -> list[View]:
         matrix, triangle = recorder.views["a"], UPPER if self.upper else LOWER

@@ -23,28 +23,32 @@ from ..core.refinement import (
     WIDEST_RIGHT_SIDE,
 )
 from ..runtime.native.library import standard_arithmetic
+from ..statistics.labels import columns_of, labelled
 from .host import Doubles, check_finite, host_cpu, like, view_matrices
+from .labels import column_name
 from .least_squares import lstsq
 from .lu import Factorised
 
 _MOST_AT_ONCE = 1 << 19  # coefficients that are refined together. This bounds the memory, and affects no bit.
 
 
-def solve(a: Any, b: Any, *, device: Any = None) -> Any:
+def solve(a: Any, b: Any, *, device: Any = None, progress: bool = False) -> Any:
     """Return the x for which a @ x = b, with every coefficient right to 15 digits, and the same bits on every device.
 
     Args:
         a: A real matrix of shape (n, n).
         b: A real vector of shape (n,), or a matrix of shape (n, k) with one right-hand side in each column.
         device: As for `matmul`. The work itself always runs on the host's CPU.
+        progress: Whether to show a progress bar on stderr. It covers the factorisation, and not the refinement.
 
     Returns:
-        A float64 array of b's shape, of the arguments' kind and in their place.
+        A float64 array of b's shape, of the arguments' kind and in their place. With pandas or xarray data it has the
+        labels of a's columns, and of b's.
 
     Raises:
         numpy.linalg.LinAlgError: `a` is singular to working precision, or x is beyond the range of float64.
-        ValueError: The shapes do not fit, or there is a NaN or an Inf.
-        TypeError: An argument is complex.
+        ValueError: The shapes or the rows' labels do not fit, or there is a NaN or an Inf.
+        TypeError: An argument is complex, or a Dask array.
 
     >>> solve([[2, 1, 1], [1, 3, 2], [1, 0, 0]], [5, 7, 1])
     array([1., 0., 3.])
@@ -54,12 +58,12 @@ def solve(a: Any, b: Any, *, device: Any = None) -> Any:
     if size := len(matrix):
         with standard_arithmetic(), np.errstate(all="ignore"):
             check_finite("b", known)
-            solver = _Solver(Factorised(matrix, host_cpu(device)))
+            solver = _Solver(Factorised(matrix, host_cpu(device), progress), columns_of(a).labels)
             right_sides, solutions = (y.T if y.ndim == 2 else y[None] for y in (known, x))
             at_once = max(1, _MOST_AT_ONCE // size)
             for first in range(0, len(solutions), at_once):
                 solutions[first : first + at_once] = solver.solve(right_sides[first : first + at_once].copy())
-    return like(x, b if isinstance(a, np.ndarray | list | tuple) else a, device)
+    return labelled(like(x, a, device), a, b)
 
 
 @lru_cache(maxsize=16)
@@ -75,8 +79,8 @@ def _probe(size: int) -> Doubles:
 class _Solver:
     """Refines the solutions of one matrix. Its arrays have one system in each row."""
 
-    def __init__(self, lu: Factorised) -> None:
-        self._lu, probe = lu, _probe(len(lu.pivots))
+    def __init__(self, lu: Factorised, labels: Any) -> None:
+        self._lu, self._labels, probe = lu, labels, _probe(len(lu.pivots))
         # The probe's solution estimates the norm of the inverse, with the matrix's largest elements taken as 1.
         solution = lu.solve(probe)
         condition = abs(solution).max() * 2.0 ** (MATRIX_EXPONENT - RIGHT_SIDE_EXPONENT)
@@ -98,16 +102,19 @@ class _Solver:
             enough = condition * 2.0 ** (RIGHT_SIDE_EXPONENT - MATRIX_EXPONENT - 30)
             self._refine(probe, np.full(probe.shape, enough))
 
+    def _name(self, column: Any) -> str:
+        return column_name(int(column), self._labels)
+
     def _singular(self) -> LinAlgError:
         sizes = np.nan_to_num(abs(self._lu.pivots), nan=np.inf)
         if sizes.all() and sizes.max() > 2.0 ** (MATRIX_EXPONENT + 40):
             return LinAlgError(
-                f"Column {sizes.argmax()} of a grows so much during elimination that no digit can be confirmed. Make "
-                "it the first column, or call lstsq."
+                f"In elimination, {self._name(sizes.argmax())} of a grows so much that no digit can be confirmed. "
+                "Make it the first column, or call lstsq."
             )
         return LinAlgError(
-            f"a is singular to working precision: column {sizes.argmin()} is, or is nearly, a combination of the "
-            "others. Remove it, or call lstsq with a ridge."
+            f"a is singular to working precision: {self._name(sizes.argmin())} is, or is nearly, a combination of "
+            "the others. Remove it, or call lstsq with a ridge."
         )
 
     def solve(self, known: Doubles) -> Doubles:
@@ -120,8 +127,8 @@ class _Solver:
                 is_sound = np.isfinite(x)
         if not is_sound.all():
             raise LinAlgError(
-                f"The coefficient of column {np.argwhere(~is_sound)[0, 1]} of a needs more than the range of float64. "
-                "Scale b down, or the columns of a so that the coefficients are nearer 1."
+                f"The coefficient of {self._name(np.argwhere(~is_sound)[0, 1])} of a needs more than the range of "
+                "float64. Scale b down, or the columns of a so that the coefficients are nearer 1."
             )
         return x
 

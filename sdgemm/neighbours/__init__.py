@@ -79,6 +79,8 @@ def nearest(
     >>> nearest([[0, 0], [3, 4], [0, 0]], metric="euclidean").distances.tolist()
     [[0.0], [5.0], [0.0]]
     """
+    if isinstance(base, int):
+        raise TypeError(f"base is {base}, not an array. For that many neighbours among the other rows, pass k={base}.")
     check_choice("metric", metric, get_args(Metric))
     routine = Nearest(count("k", k, 1), metric)
     given = {"queries": queries} if base is None else {"queries": queries, "base": base}

@@ -5,8 +5,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..arrays import any_is_dask, kind_of_type
-from ..calls.call import call
+from ..arrays import any_is_dask, common_kind, kind_of_type
+from ..calls.call import call, from_numpy
 from ..calls.options import Options
 from ..core.errors import check_choice
 from .named_axes import axes_of_weights, numbered_axes, with_kept_labels
@@ -14,6 +14,7 @@ from .sum_routines import SumOrMean
 
 MissingTerms = Literal["propagate", "skip"]
 Axes = Hashable | list[Any] | None
+_NUMBER = int | float | np.number | np.bool_
 
 
 def sum(
@@ -30,38 +31,25 @@ def sum(
 
     The bits depend only on the values and their indices: not on the device, the memory order or Dask's chunks.
 
-    Parameters
-    ----------
-    x : array of any shape
-        Real floats of up to 64 bits, integers that float64 holds, or bool. It may be a table, a store, a Dask array or
-        an array on a device.
-    axis : int, dimension name, tuple of those, or None
-        The axes to sum over, in any order. None is all of them, and ``()`` is none.
-    weights : real array, optional
-        It broadcasts to x's shape. If both are xarray arrays, dimensions are paired by name, and a pandas Series goes
-        with the axis of a DataFrame that has its labels. A term of weight 0 is left out, even if it is NaN or Inf.
-    missing : "propagate" or "skip"
-        Whether a NaN in x makes its sum NaN, or is left out along with its weight.
-    device, memory_limit, progress
-        As in `sdgemm`.
+    Args:
+        x: An array of any shape, of real floats of up to 64 bits, integers that float64 holds, or bool. It may be a
+            table, a store, a Dask array or on a device.
+        axis: An integer, a dimension's name, or a tuple of those in any order. None is all axes, and ``()`` is none.
+        weights: Real numbers that broadcast to x's shape. If both are xarray arrays, dimensions are paired by name,
+            and a pandas Series goes with the axis of a DataFrame that has its labels. A term of weight 0 is left out,
+            even if it is NaN or Inf.
+        missing: "propagate" lets a NaN in x make its sum NaN, and "skip" leaves it out along with its weight.
+        device, memory_limit, progress: As for `sdgemm`.
 
-    Returns
-    -------
-    float64 array of x's shape without those axes
-        It is of x's kind and in its place, keeps pandas' and xarray's labels, and is lazy if an argument is Dask's. A
-        sum of no terms is 0.
+    Returns:
+        A float64 array of x's shape without those axes, of x's kind and in its place. It keeps pandas' and xarray's
+        labels, and is lazy if an argument is Dask's. A sum of no terms is 0.
 
-    Raises
-    ------
-    TypeError
-        If an array is complex, or does not hold numbers.
-    ValueError
-        If an axis does not exist or is named twice, or if the weights do not fit x's shape or its labels.
+    Raises:
+        ValueError: An axis does not exist or is named twice, or the weights do not fit x's shape or its labels.
+        TypeError, MemoryError, DeviceError: As for `sdgemm`. Complex data is refused.
 
-    Examples
-    --------
-    >>> import sdgemm
-    >>> sdgemm.sum([[1, 2], [3, float("nan")]], 0, missing="skip")
+    >>> sum([[1, 2], [3, float("nan")]], 0, missing="skip")
     array([4., 2.])
     """
     return _sum_or_mean(False, x, axis, weights, missing, device, memory_limit, progress)
@@ -81,37 +69,20 @@ def mean(
 
     The bits depend only on the values and their indices: not on the device, the memory order or Dask's chunks.
 
-    Parameters
-    ----------
-    x : array of any shape
-        Real floats of up to 64 bits, integers that float64 holds, or bool. It may be a table, a store, a Dask array or
-        an array on a device.
-    axis : int, dimension name, tuple of those, or None
-        The axes to average over, in any order. None is all of them, and ``()`` is none.
-    weights : real array, optional
-        It goes with x as in `sum`, and need not add up to 1. Without it, each term has weight 1.
-    missing : "propagate" or "skip"
-        Whether a NaN in x makes its mean NaN, or is left out along with its weight.
-    device, memory_limit, progress
-        As in `sdgemm`.
+    Args:
+        x, axis: As for `sum`.
+        weights: They go with x as in `sum`, and need not add up to 1. Without them, each term has weight 1.
+        missing: "propagate" lets a NaN in x make its mean NaN, and "skip" leaves it out along with its weight.
+        device, memory_limit, progress: As for `sdgemm`.
 
-    Returns
-    -------
-    float64 array of x's shape without those axes
-        It is of x's kind and in its place, keeps pandas' and xarray's labels, and is lazy if an argument is Dask's. It
-        is NaN where the total weight is 0, as it is where there are no terms.
+    Returns:
+        A float64 array as for `sum`. It is NaN where the total weight is 0, as it is where there are no terms.
 
-    Raises
-    ------
-    TypeError
-        If an array is complex, or does not hold numbers.
-    ValueError
-        If an axis does not exist or is named twice, or if the weights do not fit x's shape or its labels.
+    Raises:
+        ValueError: An axis does not exist or is named twice, or the weights do not fit x's shape or its labels.
+        TypeError, MemoryError, DeviceError: As for `sdgemm`. Complex data is refused.
 
-    Examples
-    --------
-    >>> import sdgemm
-    >>> sdgemm.mean([[1, 5], [3, float("nan")]], 1, weights=[3, 1], missing="skip")
+    >>> mean([[1, 5], [3, float("nan")]], 1, weights=[3, 1], missing="skip")
     array([2., 3.])
     """
     return _sum_or_mean(True, x, axis, weights, missing, device, memory_limit, progress)
@@ -135,12 +106,14 @@ def _sum_or_mean(
         from .cluster.sums import lazy_sum_or_mean
 
         return with_kept_labels(lazy_sum_or_mean(routine, given, options, device), x, axes)
+    if isinstance(weights, _NUMBER) and common_kind({"x": given["x"]}) != "numpy":
+        given["weights"] = from_numpy(given["weights"], x, device)  # A number goes with any kind of array.
     return with_kept_labels(call(routine, given, options, device)[0], x, axes)
 
 
 def _unwrapped(argument: Any) -> Any:
     """Return a number as an array with no axes, and an xarray array that Dask backs as that Dask array."""
-    if isinstance(argument, int | float | np.number | np.bool_):
+    if isinstance(argument, _NUMBER):
         return np.asarray(argument)
     if kind_of_type(type(argument)) == "xarray" and argument.chunks is not None and any_is_dask(argument.data):
         return argument.data

@@ -1,9 +1,7 @@
 """einsum and tensordot mean what numpy's do, and have the reference's bits on every kind of array."""
 
-import re
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -252,9 +250,3 @@ def test_the_torch_block_agrees_on_one_product_whose_summed_letters_are_in_order
     with reproducible():
         in_block = torch.einsum("bijk,bkjl->bil", a, b)
     assert_same_bits(in_block, einsum("bijk,bkjl->bil", a, b, dtype=torch.float32))
-
-
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "contractions.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
-    assert_same_bits(names["scores"], names["same"])

@@ -22,6 +22,13 @@ def test_chunks_change_no_bit(data, rows, sides, budget):
         assert_computes_to(ours, expected)
 
 
+@pytest.mark.parametrize("kind", [np.asarray, np.ndarray.tolist])
+def test_weights_need_not_be_a_dask_array(kind):
+    a, b, weights = rough(9, 2), rough(9, seed=1), abs(rough(9, seed=2))
+    lazy = lstsq(da.from_array(a, 4), da.from_array(b, 5), weights=kind(weights))
+    assert_computes_to(lazy.x, lstsq(a, b, weights=weights).x)
+
+
 def test_shapes_are_refused_at_once_and_values_when_computed():
     with pytest.raises(np.linalg.LinAlgError, match="fewer rows"):
         lstsq(da.ones((2, 3)), da.ones(2))

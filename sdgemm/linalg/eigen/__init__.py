@@ -7,7 +7,9 @@ import numpy as np
 
 from ...calls.call import call
 from ...calls.options import Options
+from ...statistics.labels import ColumnLabels, labelled
 from ..host import check_finite, host_cpu, like, view_matrices
+from ..labels import check_symmetric_labels
 from .routine import Eigh
 
 _EIGH = Eigh()
@@ -38,21 +40,22 @@ def eigh(a: Any, *, device: Any = None, progress: bool = False) -> EighResult:
     Returns:
         ``EighResult(eigenvalues, eigenvectors)``, as float64 arrays of `a`'s kind and in its place. The eigenvalues
         have shape (n,) and ascend. Column i of the (n, n) eigenvectors belongs to eigenvalue i. It has length 1, and
-        its element of largest magnitude is positive: the first such, if there is a tie.
+        its element of largest magnitude is positive: the first such, if there is a tie. With pandas or xarray data, the
+        eigenvectors' rows have the labels of a's columns, and the eigenvalues are a numpy array.
 
     Raises:
-        TypeError: If `a` is complex, or of a type that cannot be read exactly.
-        ValueError: If `a` is not a square matrix, or has NaN or Inf in its lower triangle.
-        numpy.linalg.LinAlgError: If an iteration does not converge, which no known matrix causes.
+        numpy.linalg.LinAlgError: An iteration does not converge, which no known matrix causes.
+        ValueError: `a` is not square, has NaN or Inf in its lower triangle, or has its labels in two orders.
+        TypeError: `a` is complex, or a Dask array.
 
-    Example:
-        >>> values, vectors = eigh([[2, 0], [0, 1]])
-        >>> values.tolist(), vectors.tolist()
-        ([1.0, 2.0], [[0.0, 1.0], [1.0, 0.0]])
+    >>> values, vectors = eigh([[2, 0], [0, 1]])
+    >>> values.tolist(), vectors.tolist()
+    ([1.0, 2.0], [[0.0, 1.0], [1.0, 0.0]])
     """
     matrix = a if type(a) is np.ndarray else view_matrices({"a": a}, device)[0]
+    check_symmetric_labels(a)
     values, vectors = call(_EIGH, {"a": matrix}, Options(progress=progress), host_cpu(device))
     if len(values) and isnan(values[0]):
         check_finite("a", np.tril(view_matrices({"a": matrix}, device)[0]))
         raise np.linalg.LinAlgError("The eigenvalues of a did not converge. Please report this, with the matrix.")
-    return EighResult(like(values, a, device), like(vectors, a, device))
+    return EighResult(like(values, a, device), labelled(like(vectors, a, device), a, ColumnLabels()))

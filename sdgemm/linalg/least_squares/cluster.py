@@ -10,6 +10,7 @@ from ...calls.options import Options
 from ...gemm.cluster.checks import check
 from ...gemm.cluster.cuts import tiles_along
 from ...gemm.cluster.graph import element_bytes, recut, task_budget
+from ...statistics.cluster.inputs import as_lazy
 from .normal_equations import NormalEquations, SumsOfBands, merged, sum_rows
 from .refinement import fit, result_shapes
 
@@ -18,6 +19,7 @@ _MERGED_AT_ONCE = 8
 
 def lazy_fit(given: dict[str, Any], ridge: float, options: Options, device: Any) -> list[Any]:
     """Check the arguments of `lstsq`, and return x and the residuals as lazy arrays."""
+    given = {name: as_lazy(name, x) if name == "weights" else x for name, x in given.items()}
     given, setting, (shapes, *_) = check(SumsOfBands(), given, options, device)
     results, rows = result_shapes(shapes, ridge), given["a"].shape[0]
     row_bytes = sum(element_bytes(x) * x.size // max(1, rows) for x in given.values())

@@ -24,6 +24,7 @@ from ...core.layout import SUPERACCUMULATOR, Axis
 from ...core.triangle import EVERYTHING, UPPER
 from ...gemm.forms import Factor
 from ...gemm.operation import multiply
+from ..labels import column_name
 from .digits import DIGIT_BITS, Digits
 from .kernels import (
     ADD_DIGITS,
@@ -84,11 +85,6 @@ def sum_rows(
             for name, total, place in zip(wanted, totals, places, strict=True):
                 sums[name] = Digits.total([sums[name], _digits(name, total, place)])
     return NormalEquations(**sums), shapes
-
-
-def column_name(index: int, labels: Any) -> str:
-    """Return how a message names a column."""
-    return f"column {index}" if labels is None else f"column {np.asarray(labels, object)[index]!r}"
 
 
 def _check_finite(name: str, marks: NDArray[np.int16], labels: Any) -> None:

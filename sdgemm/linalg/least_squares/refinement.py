@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from ...runtime.native.library import standard_arithmetic
 from ..host import Doubles
+from ..labels import column_name
 from .digits import DIGIT_BITS, Digits, Integers, host_product
 from .kernels import LOWEST_EXPONENT
-from .normal_equations import NormalEquations, Shapes, column_name
+from .normal_equations import NormalEquations, Shapes
 from .preconditioner import DependentColumnError, inverse_factor, squared_norms
 
 _TIE_EXPONENT = -1200  # A result that is within 2 to this power of halfway between two doubles is a tie.
