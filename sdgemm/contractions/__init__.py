@@ -102,7 +102,7 @@ def _contract(notation: Notation, operands: dict[str, Any], dtype: Any, out: Any
     is_lazy = any_is_dask(*given.values())
     if scalars := [name for name, x in operands.items() if isinstance(x, int | float | complex | np.generic)]:
         like = next((x for name, x in given.items() if name not in scalars), ())
-        given = given | {name: _scalar_array(name, given[name], options.mode) for name in scalars}
+        given = given | {name: scalar_array(name, given[name], options.mode) for name in scalars}
         if not (is_lazy or isinstance(like, np.ndarray | list | tuple)):
             given |= {name: from_numpy(given[name], like, device) for name in scalars}
     options = options._replace(outputs="cd" if is_result_wide(dtype, out, *map(given.get, operands)) else "c")
@@ -115,7 +115,7 @@ def _contract(notation: Notation, operands: dict[str, Any], dtype: Any, out: Any
 
 
 @standard_arithmetic()
-def _scalar_array(name: str, number: Any, mode: str) -> Any:
+def scalar_array(name: str, number: Any, mode: str) -> Any:
     """Return a number as a floating-point numpy array with no axes. Python's are read like those in a list."""
     values = rule.as_array(name, number if isinstance(number, np.generic) else [number], mode)
     if values.dtype.name in rule.NUMBERS:

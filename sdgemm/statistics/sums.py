@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import any_is_dask, common_kind, kind_of_type
 from ..calls.call import call, from_numpy
 from ..calls.options import Options
+from ..contractions import scalar_array
 from ..core.errors import check_choice
 from .named_axes import axes_of_weights, numbered_axes, with_kept_labels
 from .sum_routines import SumOrMean
@@ -106,8 +107,8 @@ def _sum_or_mean(
         from .cluster.sums import lazy_sum_or_mean
 
         return with_kept_labels(lazy_sum_or_mean(routine, given, options, device), x, axes)
-    if isinstance(weights, _NUMBER) and common_kind({"x": given["x"]}) != "numpy":
-        given["weights"] = from_numpy(given["weights"], x, device)  # A number goes with any kind of array.
+    if isinstance(weights, _NUMBER) and common_kind({"x": given["x"]}) != "numpy":  # A number goes with any kind.
+        given["weights"] = from_numpy(scalar_array("weights", weights, options.mode), x, device)
     return with_kept_labels(call(routine, given, options, device)[0], x, axes)
 
 

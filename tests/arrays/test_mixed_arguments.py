@@ -10,6 +10,7 @@ def test_a_tensor_takes_a_number_as_its_weight_but_not_a_list():
     import torch
 
     assert sdgemm.sum(torch.ones(3), weights=2).item() == 6
+    assert sdgemm.sum(torch.ones(3), weights=True).item() == 3
     assert sdgemm.sum(torch.ones(3), weights=0.1).item() == sdgemm.sum([1, 1, 1], weights=0.1)
     with pytest.raises(TypeError, match="x is a torch array and weights is a list"):
         sdgemm.sum(torch.ones(3), weights=[1, 2, 3])

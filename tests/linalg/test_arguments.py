@@ -32,7 +32,7 @@ def test_results_keep_the_coordinates_of_an_xarray_array():
     assert cholesky(a).identical(a.copy(data=cholesky(MATRIX)))
     assert_same_bits(cholesky(a.variable).values, cholesky(MATRIX))
     assert solve(a, SIDES[:, 0]).sel(column="mass") == solve(MATRIX, SIDES[:, 0])[2]
-    assert_same_bits(eigh(a).eigenvectors.sel(column="age").values, eigh(MATRIX).eigenvectors[0])
+    assert_same_bits(eigh(a).eigenvectors.sel(row="age").values, eigh(MATRIX).eigenvectors[0])
 
 
 @pytest.mark.needs("pandas")
@@ -43,6 +43,16 @@ def test_a_symmetric_matrix_must_have_its_labels_in_one_order(function):
     with pytest.raises(ValueError, match="row 0 is labelled 'mass', and its column 0 is 'age'"):
         function(pd.DataFrame(MATRIX, NAMES, NAMES)[::-1])
     function(pd.DataFrame(MATRIX, columns=NAMES))  # Rows that are only numbered contradict nothing.
+
+
+@pytest.mark.needs("pandas")
+@pytest.mark.needs("pyarrow")
+def test_an_arrow_index_must_be_in_the_order_of_the_columns():
+    import pandas as pd
+    import pyarrow as pa
+
+    with pytest.raises(ValueError, match="row 0 is labelled 'mass'"):
+        eigh(pa.Table.from_pandas(pd.DataFrame(MATRIX, NAMES, NAMES)[::-1]))
 
 
 @pytest.mark.needs("pandas")

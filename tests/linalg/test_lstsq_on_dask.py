@@ -32,6 +32,8 @@ def test_weights_need_not_be_a_dask_array(kind):
 def test_shapes_are_refused_at_once_and_values_when_computed():
     with pytest.raises(np.linalg.LinAlgError, match="fewer rows"):
         lstsq(da.ones((2, 3)), da.ones(2))
+    with pytest.raises(TypeError, match=r"b has masked chunks.* weight of 0"):
+        lstsq(da.ones((3, 1)), da.ma.masked_equal(da.arange(3), 1))
     lazy = lstsq(da.ones((9, 2), chunks=4), da.ones(9)).x
     with pytest.raises(np.linalg.LinAlgError, match="column 1"):
         lazy.compute()

@@ -7,9 +7,8 @@ import numpy as np
 
 from ...calls.call import call
 from ...calls.options import Options
-from ...statistics.labels import ColumnLabels, labelled
 from ..host import check_finite, host_cpu, like, view_matrices
-from ..labels import check_symmetric_labels
+from ..labels import check_symmetric_labels, with_variables_of
 from .routine import Eigh
 
 _EIGH = Eigh()
@@ -58,4 +57,4 @@ def eigh(a: Any, *, device: Any = None, progress: bool = False) -> EighResult:
     if len(values) and isnan(values[0]):
         check_finite("a", np.tril(view_matrices({"a": matrix}, device)[0]))
         raise np.linalg.LinAlgError("The eigenvalues of a did not converge. Please report this, with the matrix.")
-    return EighResult(like(values, a, device), labelled(like(vectors, a, device), a, ColumnLabels()))
+    return EighResult(like(values, a, device), with_variables_of(a, like(vectors, a, device)))

@@ -4,6 +4,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.utils import meta_from_array
 from dask.delayed import delayed
 
 from ...calls.options import Options
@@ -20,6 +21,12 @@ _MERGED_AT_ONCE = 8
 def lazy_fit(given: dict[str, Any], ridge: float, options: Options, device: Any) -> list[Any]:
     """Check the arguments of `lstsq`, and return x and the residuals as lazy arrays."""
     given = {name: as_lazy(name, x) if name == "weights" else x for name, x in given.items()}
+    for name, x in given.items():
+        if isinstance(x, da.Array) and isinstance(meta_from_array(x), np.ma.MaskedArray):  # Zeros would change the fit.
+            raise TypeError(
+                f"{name} has masked chunks, whose masks would be ignored. Pass dask.array.ma.getdata({name}), and give "
+                "a weight of 0 to each row that has a masked value."
+            )
     given, setting, (shapes, *_) = check(SumsOfBands(), given, options, device)
     results, rows = result_shapes(shapes, ridge), given["a"].shape[0]
     row_bytes = sum(element_bytes(x) * x.size // max(1, rows) for x in given.values())

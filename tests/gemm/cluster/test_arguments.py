@@ -59,7 +59,7 @@ def test_a_mistake_gets_the_same_error_as_with_numpy(mistake):
     ("call", "error", "message"),
     [
         (lambda: sdgemm.matmul(X, np.ones((3, 3), "f4")), TypeError, "a is a Dask array and b is a numpy array"),
-        (lambda: sdgemm.sdgemm([[1]], [[1]], 1, 1, X), TypeError, "a is a numpy array and cd is a Dask array"),
+        (lambda: sdgemm.sdgemm([[1]], [[1]], 1, 1, X), TypeError, "a is a list and cd is a Dask array"),
         (lambda: sdgemm.gram(X, np.ones(3)), TypeError, "x is a Dask array and y is a numpy array"),
         (lambda: sdgemm.sdgemm(X, X, c=X), ValueError, "c is a Dask array, which cannot be written"),
         (lambda: sdgemm.matmul(X, X, out=X), ValueError, "out is a Dask array, which cannot be written"),
