@@ -56,7 +56,8 @@ class KernelOperation(Operation):
         return length, tuple(stride for _, stride in found)
 
     def demand(self) -> Demand:
-        return Demand(2 * prod(self.shape), sum(compact_bytes(self.shape, array) for array in self.arrays))
+        flops = 2 * prod(self.shape) if self.spec.slowness else 0
+        return Demand(flops, sum(compact_bytes(self.shape, array) for array in self.arrays))
 
     def plan(self, site: Site, is_dry_run: bool) -> "KernelPlan":
         """Halve the block until it fits in memory and runs for a short time."""

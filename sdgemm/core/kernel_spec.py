@@ -79,7 +79,9 @@ class KernelSpec:
     variants: Mapping[str, Sequence[int]] = field(default_factory=dict)
     scalars: tuple[str, ...] = ()  # its names for the call's Scalars, as far as it uses them
     macros: Mapping[str, int | str] = field(default_factory=dict)
-    slowness: int = 16  # the most that one index of the box costs, in multiply-adds. It keeps each launch short.
+    # The most that one index of the box costs, in multiply-adds. It keeps each launch short. 0 means that the kernel
+    # visits few of those indices, and takes about as long as reading its arrays.
+    slowness: int = 16
 
     @cached_property
     def arrays(self) -> dict[str, list[str]]:

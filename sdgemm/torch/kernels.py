@@ -1,6 +1,6 @@
 """The kernels of a model's layers, other than its products (kernels/torch)."""
 
-from ctypes import c_double, c_int32
+from ctypes import c_double, c_int32, c_int64
 from math import prod
 
 from ..core.arithmetic import ceil_div
@@ -58,4 +58,55 @@ EACH_ROW = KernelSpec(
     macros=codes(OF_ROWS, "CODE_OF_"),
 )
 
-KERNELS = (EACH_ELEMENT, EACH_ROW)
+KERNELS: tuple[KernelSpec, ...] = (EACH_ELEMENT, EACH_ROW)
+
+OF_WINDOWS = ("max", "mean", "linear", "cubic")
+_NORM_COST, _WINDOW_COST = 16, 256  # in multiply-adds of a large product
+_ROWS = 16  # that share the scales of a work-item, if channels are last
+_OF_AXIS = dict.fromkeys(("length", "results", "size", "stride", "padding", "dilation"), c_int32) | {"scale": c_double}
+
+
+def _norm_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    is_cpu, by_element = device.kind == "cpu", values["by_element"]
+    threads, width, run, spread = (1, device.vector_width, 4096, 1) if is_cpu else (_GPU_THREADS, 1, 8, 32)
+    bands = lengths["image"] * ceil_div(lengths["row"], _ROWS if by_element else 1)
+    items, work = bands * ceil_div(lengths["element"], run * spread) * spread, _NORM_COST * prod(lengths.values())
+    return Grid(threads, items, work, {"M": width, "RUN": run, "SPREAD": spread, "ROWS": _ROWS}, registers=64)
+
+
+def _window_grid(lengths: Lengths, values: Values, device: Device) -> Grid:
+    threads, run = (1, 256) if device.kind == "cpu" else (_GPU_THREADS, 1)
+    planes = lengths["image"] * lengths["channel"]
+    work = planes * (_WINDOW_COST * lengths["result"] + _NORM_COST * lengths["element"])
+    return Grid(threads, planes * ceil_div(lengths["result"], run), work, {"RUN": run}, registers=128)
+
+
+BATCH_NORM = KernelSpec(
+    file="torch/batch_norm",
+    grid=_norm_grid,
+    axes="image row element",
+    reads=dict.fromkeys(("x", "mean", "variance", "weight", "bias"), "image row element"),
+    writes={"out": "image row element"},
+    parameters={"epsilon": c_double, "by_element": c_int32},
+    constants=("by_element",),
+)
+
+EACH_WINDOW = KernelSpec(
+    file="torch/each_window",
+    grid=_window_grid,
+    batch_axes="image channel",
+    axes="result element",
+    whole="result element",
+    reads={"x": "element"},
+    writes={"out": "result", "places": "result"},
+    parameters={
+        **dict.fromkeys(("function", "counts_padding", "aligns_corners", "antialias"), c_int32),
+        "divisor": c_int64,
+        **{f"{name}{axis}": kind for axis in range(3) for name, kind in _OF_AXIS.items()},
+    },
+    constants=("function", "antialias"),
+    macros=codes(OF_WINDOWS, "CODE_OF_"),
+    slowness=0,  # A result reads only its window, so the box of results and elements says nothing of the time.
+)
+
+KERNELS += (BATCH_NORM, EACH_WINDOW)

@@ -4,7 +4,15 @@ block.py enters and leaves the block. Inside it, modes.py intercepts each operat
 computes the same result reproducibly. table.py holds the rules, and says how to add one.
 """
 
-from . import elementwise, layers, moves, products, reductions  # noqa: F401  # Importing them fills the table.
+from . import (  # noqa: F401  # Importing them fills the table.
+    channel_norms,
+    elementwise,
+    layers,
+    moves,
+    products,
+    reductions,
+    windows,
+)
 from .block import reproducible
 
 __all__ = ["reproducible"]
