@@ -1,7 +1,7 @@
 // Writes out = (x - mean) * (weight / sqrt(variance + epsilon)) + bias. The weight and the bias may be left out.
 //
-// Channels are the rows, or with `by_element`, the elements of a row. A work-item takes RUN elements, which lie SPREAD
-// apart, of one row, or with `by_element`, of ROWS rows. Either way it uses each scale many times.
+// Channels are the rows, or with BY_ELEMENT, the elements of a row. A work-item takes RUN elements, which lie SPREAD
+// apart, of one row, or with BY_ELEMENT, of ROWS rows. Either way it uses each scale many times.
 
 #include "torch/lanes.cl"
 
@@ -21,13 +21,13 @@
 
 FULL_WIDTH KERNEL void ENTRY(PARAMETERS) {
   UNPACK_ARGUMENTS;
-  const int together = args->by_element ? ROWS : 1;
+  const int together = BY_ELEMENT ? ROWS : 1;
   const unsigned runs = CEIL_DIV(args->elements, RUN * SPREAD) * SPREAD, bands = CEIL_DIV(args->rows, together);
   FOR_MY_SHARE(index, (Index)args->images * bands * runs) {
     const unsigned band = index / runs, run = index - (Index)band * runs, image = band / bands;
     const int row = band % bands * together, first = run / SPREAD * (RUN * SPREAD) + run % SPREAD;
     const int end = MIN(first + RUN * SPREAD, args->elements);
-    if (args->by_element) {
+    if (BY_ELEMENT) {
       FOR_ROLLED(int j = first; j < end; j += SPREAD * M) {
         COEFFICIENTS(j);
         FOR_ROLLED(int i = row; i < MIN(row + ROWS, args->rows); i++) NORMALISE(i, j);

@@ -60,6 +60,7 @@ EACH_ROW = KernelSpec(
 
 KERNELS: tuple[KernelSpec, ...] = (EACH_ELEMENT, EACH_ROW)
 
+# The kernels of batch norm, pooling and interpolation.
 OF_WINDOWS = ("max", "mean", "linear", "cubic")
 _NORM_COST, _WINDOW_COST = 16, 256  # in multiply-adds of a large product
 _ROWS = 16  # that share the scales of a work-item, if channels are last
@@ -87,8 +88,8 @@ BATCH_NORM = KernelSpec(
     axes="image row element",
     reads=dict.fromkeys(("x", "mean", "variance", "weight", "bias"), "image row element"),
     writes={"out": "image row element"},
-    parameters={"epsilon": c_double, "by_element": c_int32},
-    constants=("by_element",),
+    parameters={"epsilon": c_double},
+    variants={"by_element": (0, 1)},
 )
 
 EACH_WINDOW = KernelSpec(
@@ -104,7 +105,7 @@ EACH_WINDOW = KernelSpec(
         "divisor": c_int64,
         **{f"{name}{axis}": kind for axis in range(3) for name, kind in _OF_AXIS.items()},
     },
-    constants=("function", "antialias"),
+    constants=("function",),
     macros=codes(OF_WINDOWS, "CODE_OF_"),
     slowness=0,  # A result reads only its window, so the box of results and elements says nothing of the time.
 )

@@ -112,6 +112,32 @@ OPERATIONS = {
     "einsum": lambda x, y: torch.einsum("ik,jk,jl->il", x, y, y / 8),
     "softmax": lambda x, y: x.softmax(0) + x.softmax(-1) + y.log_softmax(1) + x[0, 0].softmax(0),
     "norms": lambda x, y: functional.layer_norm(x, x.shape, y, y) + functional.rms_norm(x.t(), [len(x)], eps=1e-6).t(),
+    "batch_norm": lambda x, y: (
+        functional.batch_norm(x, y[0], y[1].abs() + 1, y[2], y[3])
+        + functional.batch_norm(x[None], y[:, 0], y[:, 1].abs() + 1)[0]
+    ),
+    "group_norm": lambda x, y: (
+        functional.group_norm(x.t()[None, 1:], 4, y[0, 1:], y[1, 1:]) + functional.instance_norm(y.t()[None, 1:])
+    ),
+    "max_pool": lambda x, y: torch.cat(
+        [
+            *(z.to(x.dtype).flatten() for z in functional.max_pool2d(x[None].round(), 3, 2, 1, return_indices=True)),
+            functional.max_pool1d(y, 3, 2, 1, 2, ceil_mode=True).flatten(),
+            functional.adaptive_max_pool2d(y[None], (3, 5)).flatten(),
+        ]
+    ),
+    "avg_pool": lambda x, y: (
+        functional.avg_pool2d(x[None], 3, 1, 1, count_include_pad=False)
+        + functional.adaptive_avg_pool1d(y[:, :20], 37)
+        + functional.adaptive_avg_pool2d(y[None], 1)
+    ),
+    "pad": lambda x, y: functional.pad(x, (3, 2), "reflect") + functional.pad(y, (1, 4), "replicate"),
+    **{
+        f"{mode}, antialias={antialias}": lambda x, y, mode=mode, antialias=antialias: functional.interpolate(
+            x[None, None].to(torch.promote_types(x.dtype, torch.float32)), (16, 9), mode=mode, antialias=antialias
+        ).to(x.dtype)
+        for mode, antialias in (("nearest", False), ("bilinear", False), ("bicubic", False), ("bicubic", True))
+    },
     "glu": lambda x, y: functional.glu(x[:, 1:]),
     **{
         name: lambda x, y, name=name: getattr(functional, name)(x)

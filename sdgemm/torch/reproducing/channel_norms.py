@@ -59,6 +59,8 @@ def _batch_norm(
 ) -> Any:
     if training:
         raise UncoveredError("with the batch's own statistics, as in training mode,")
+    if not input.numel():
+        return functional.batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
     if eps < 0:
         raise ValueError(f"eps is {eps}. Pass a number that is not negative.")
     result = _normalised(input, running_mean, running_var, weight, bias, eps)

@@ -19,6 +19,7 @@ from .table import AS_USUAL, MOVES, OPERATORS, UncoveredError, layer
 from .tensor_calls import single
 
 _OPTIONS = Options()
+_SMALL_IMAGE = 128  # the greatest height + width of a result for which torch has a kernel of its own
 _FILTERS = {"linear": "linear", "bilinear": "linear", "trilinear": "linear", "bicubic": "cubic"}
 
 MOVES.update(f"{kind}_pad{count}d" for kind in ("reflection", "replication") for count in (1, 2, 3))
@@ -53,6 +54,24 @@ def _max_pool(usual: Any, count: int, x: Any, *settings: Any) -> Any:
     out, places = usual(x, *settings)
     _fill(EachWindow("max", _axes(count, x, out, *settings[:4])), x, out=out, places=places)
     return out, places
+
+
+@layer(functional.max_pool1d, torch.max_pool1d)
+def _max_pool1d(
+    input: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Replace the whole function, since under a dispatch mode it takes an operator that gives other strides."""
+    out = functional.max_pool1d(input, kernel_size, stride, padding, dilation, ceil_mode)
+    if input.is_floating_point():
+        axes = _axes(1, input, out, kernel_size, stride, padding, dilation)
+        _fill(EachWindow("max", axes), input, out=out, places=torch.empty_like(out, dtype=torch.int64))
+    return out
 
 
 def _adaptive_max_pool(usual: Any, count: int, x: Any, output_size: Any) -> Any:
@@ -136,7 +155,16 @@ def _scale(length: int, results: int, factor: float, aligns_corners: bool, copie
 
 
 def _nearest(length: int, results: int, factor: float, is_exact: bool, out: Any) -> Any:
-    """Return the position of the element that each result takes along an axis, by torch's float32 arithmetic."""
+    """Return the position of the element that each result takes along an axis.
+
+    It is the one that torch takes for a contiguous tensor on a CPU with FMA. torch finds it in float32, by one formula
+    for small images and by another for everything else. The float64 products here are exact.
+    """
+    is_small = out.dim() == 4 and sum(out.shape[2:]) <= _SMALL_IMAGE
+    if is_small and not is_exact and results in (length, 2 * length):
+        factor = 0
     scale = float(np.float32(1 / factor) if factor else np.float32(length) / np.float32(results))
-    positions = torch.arange(results, device=out.device).double()
-    return ((positions + 0.5 * is_exact) * scale).float().long().clamp_(max=length - 1)
+    positions = (torch.arange(results, device=out.device).double() + 0.5 * is_exact) * scale
+    if is_exact and not is_small:
+        positions = (positions - 0.5).float().double() + 0.5
+    return positions.float().long().clamp_(max=length - 1)
