@@ -109,6 +109,11 @@ OPERATIONS = {
         torch.addmm(y[:, 0], x, y.t(), beta=0.5, alpha=2) + torch.baddbmm(x[0, 0], x[None], y.t()[None])
     ),
     "linear": lambda x, y: functional.linear(x, y, y[:, 0]) + functional.linear(x[0], y, y[:, 1]),
+    "sorting": lambda x, y: x.sort(0).values + y.topk(3).values[:, 2:] + y.gather(1, x.argsort(stable=True)),
+    "cdist": lambda x, y: torch.cdist(x, y) + torch.cdist(x, x) + torch.cdist(x, y, 1) + torch.cdist(x, y, torch.inf),
+    "logsumexp": lambda x, y: x.logsumexp(0) + y.logsumexp(1, keepdim=True) + x.logsumexp((0, 1)),
+    "histc": lambda x, y: torch.histc(x.floor(), 5, -1, 1) + torch.histc(y.ceil(), 5),
+    "index_add": lambda x, y: x.index_add(0, torch.arange(len(y), device=y.device) % 3, y, alpha=0.3),
     "einsum": lambda x, y: torch.einsum("ik,jk,jl->il", x, y, y / 8),
     "softmax": lambda x, y: x.softmax(0) + x.softmax(-1) + y.log_softmax(1) + x[0, 0].softmax(0),
     "norms": lambda x, y: functional.layer_norm(x, x.shape, y, y) + functional.rms_norm(x.t(), [len(x)], eps=1e-6).t(),

@@ -13,6 +13,8 @@ from . import (  # noqa: F401  # Importing them fills the table.
     reductions,
     windows,
 )
+from . import elementwise, layers, moves, products, reductions  # noqa: F401  # Importing them fills the table.
+from . import distances, draws, experts, sorting  # noqa: F401
 from .block import reproducible
 
 __all__ = ["reproducible"]

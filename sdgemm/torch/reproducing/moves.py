@@ -34,11 +34,11 @@ def _exact(x: Any) -> Any:
     return AS_USUAL
 
 
-@operator("remainder", "fmod", "floor_divide", "sign", "prod", "cumprod", "_unique2", "sort.stable")
-def _on_integers(*arguments: Any, dtype: Any = None, stable: bool | None = True, **_: Any) -> Any:
-    """Let torch run an operator on integers, and refuse it on floating-point numbers or as an unstable sort."""
-    if not are_integers(*arguments) or (dtype and dtype.is_floating_point) or not stable:
-        raise UncoveredError("with floating-point numbers" if stable else "without stable=True")
+@operator("remainder", "fmod", "floor_divide", "sign", "prod", "cumprod", "_unique2", "aminmax")
+def _on_integers(*arguments: Any, dtype: Any = None, **_: Any) -> Any:
+    """Let torch run an operator on integers, and refuse it on floating-point numbers."""
+    if not are_integers(*arguments) or (dtype and dtype.is_floating_point):
+        raise UncoveredError("with floating-point numbers")
     return AS_USUAL
 
 
@@ -78,4 +78,11 @@ def _index_copy(x: Any, dim: int, index: Any, source: Any) -> Any:
 
 @operator("scatter.src", "scatter.value")
 def _scatter(x: Any, dim: int, index: Any, source: Any) -> Any:
-    return _if_distinct(_numbered(x).gather(dim, index)) if isinstance(source, torch.Tensor) else AS_USUAL
+    """Let torch scatter, unless a repeated index is given different values. A repetition penalty gives equal ones."""
+    if not isinstance(source, torch.Tensor):
+        return AS_USUAL
+    kept = torch.atleast_1d((result := x.scatter(dim, index, source)).gather(dim, index))
+    given = torch.atleast_1d(source)[tuple(map(slice, kept.shape))] if kept.numel() else kept
+    if not (((kept == given) & (kept.signbit() == given.signbit())) | (kept.isnan() & given.isnan())).all():
+        raise UncoveredError("with a repeated index")
+    return result

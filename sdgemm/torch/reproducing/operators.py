@@ -19,6 +19,7 @@ _IN_TYPE_OF_OUT = {"sum", "mean", "cumsum", "prod", "cumprod", "arange"}
 # torch requires `out` to have the result's own dtype. The other operators convert their result.
 _UNCONVERTED = {"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addmv", "linalg_vector_norm"}
 _UNCONVERTED |= {"_softmax", "_log_softmax", "gelu", "silu", "softplus", "mish", "elu", "leaky_relu", "hardsigmoid"}
+_UNCONVERTED |= {"sort", "topk", "histc", "index_add", "multinomial"}
 
 
 def _names(operator: Any) -> tuple[str, str]:

@@ -157,7 +157,7 @@ UNCOVERED = {
     "with dropout": lambda x: attention(x, x, x, dropout_p=0.5),
     "exp.default with float64": lambda x: x.double().exp(),
     "complex64": lambda x: x.cfloat().abs(),
-    "topk": lambda x: x.topk(2),
+    "median": lambda x: x.median(),
     "randn": lambda x: torch.randn(2),
     "repeated index": lambda x: x.index_put((torch.tensor([0, 0]),), x[:2]),
     "under autocast": torch.autocast("cpu")(lambda x: functional.layer_norm(x, [4])),
