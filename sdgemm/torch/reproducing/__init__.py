@@ -15,6 +15,8 @@ from . import (  # noqa: F401  # Importing them fills the table.
 )
 from . import elementwise, layers, moves, products, reductions  # noqa: F401  # Importing them fills the table.
 from . import distances, draws, experts, sorting  # noqa: F401
+# Importing the rules fills the table.
+from . import distances, draws, elementwise, experts, layers, moves, products, reductions, sorting  # noqa: F401
 from .block import reproducible
 
 __all__ = ["reproducible"]

@@ -52,7 +52,7 @@ def test_mixtral_keeps_its_bits_in_a_batch(experts, dtype, where):
         same(model(ids.to(where)).logits[1:2], alone)
     if dtype is torch.float32:
         torch.testing.assert_close(alone, stock, rtol=0, atol=1e-5)
-        assert digest(alone) == ("EAGER" if experts == "eager" else "f810e593ec9eb364")
+        assert digest(alone) == ("521d7e8ee4cef6c2" if experts == "eager" else "f810e593ec9eb364")
 
 
 SEARCHES = {
@@ -106,6 +106,6 @@ def test_the_recipe_for_a_worker_thread_streams_its_text_and_reports_a_refusal(d
     page = (Path(__file__).parents[3] / "docs" / "reproducible.md").read_text(encoding="utf-8")
     (recipe,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "Streamer" in code)
     exec(recipe, names := {"sdgemm": sdgemm, "model": distilgpt2.model})
-    assert names["text"] == "STREAM"
+    assert names["text"] == "The ferry leaves the capital.\n\n\nThe ferry"
     with pytest.raises(RuntimeError, match="several rows"):
         exec(recipe.replace("do_sample=True", "do_sample=True, num_return_sequences=2"), names)
