@@ -28,7 +28,7 @@ def _draw(weights: NDArray[np.float64], count: int, generator: Any) -> NDArray[n
     """
     sums = np.add.accumulate(weights / weights.max())
     integers = torch.empty(count, dtype=torch.int64, device="cpu").random_(generator=generator).numpy()  # of 63 bits
-    return np.searchsorted(sums, (integers >> 10) * 2.0**-53 * sums[-1], side="right")
+    return np.asarray(np.searchsorted(sums, (integers >> 10) * 2.0**-53 * sums[-1], side="right"))
 
 
 def _draw_distinct(weights: NDArray[np.float64], count: int, generator: Any) -> NDArray[np.intp]:

@@ -107,5 +107,5 @@ def test_the_recipe_for_a_worker_thread_streams_its_text_and_reports_a_refusal(d
     (recipe,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "Streamer" in code)
     exec(recipe, names := {"sdgemm": sdgemm, "model": distilgpt2.model})
     assert names["text"] == "The ferry leaves the capital.\n\n\nThe ferry"
-    with pytest.raises(RuntimeError, match="several rows"):
-        exec(recipe.replace("do_sample=True", "do_sample=True, num_return_sequences=2"), names)
+    with pytest.raises(RuntimeError, match="is not known to give the same bits"):
+        exec(recipe.replace("do_sample=True", "do_sample=True, typical_p=0.9"), names)
