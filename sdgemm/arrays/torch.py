@@ -175,6 +175,11 @@ class _CudaTensors(_Tensors):
             tensor.record_stream(current)  # If another stream made it, its memory must still outlast our work.
 
 
+def current_stream(place: Any) -> Any:
+    """Return our Stream for torch's current stream on a CUDA device."""
+    return _streams(place, current_raw_stream(place.index))[0]
+
+
 @cache
 def _streams(place: Any, handle: int) -> tuple[Any, Any]:
     """Return our stream and torch's, for the handle of torch's current stream.

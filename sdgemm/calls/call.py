@@ -36,12 +36,14 @@ _Key = tuple[Any, ...]
 _MOST_KEPT_BYTES = 16 << 20
 _prepared: dict[_Key, Prepared] = {}
 _kept_bytes = 0
+derived: dict[Any, Any] = {}  # what callers have made from prepared calls, by their own keys. It is dropped with them.
 
 
 def forget() -> None:
     """Drop every prepared call, so that later calls are recorded and given their devices afresh."""
     global _kept_bytes
     _prepared.clear()
+    derived.clear()
     forget_shortcuts()
     _kept_bytes = 0
 
@@ -141,6 +143,12 @@ def _keep(key: _Key, prepared: Prepared) -> Prepared:
         _prepared[key] = prepared
         _kept_bytes += size
     return prepared
+
+
+def kept_preparation(routine: Routine, given: dict[str, Any], options: Options) -> Prepared | None:
+    """Return the preparation that an earlier call has left in the cache, if it had no device and no scalars."""
+    arrays = open_arrays(given, None, routine.consumer or options.mode)
+    return _prepared.get((routine, options, checked_scalars(1.0, 0.0)[1], arrays.signature))
 
 
 def plans_of(

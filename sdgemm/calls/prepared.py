@@ -153,6 +153,11 @@ class Prepared:
             return self._shortcut_maker.entry(self._bound_launches)
         return None
 
+    @property
+    def fixed_launches(self) -> list[Bound] | None:
+        """The launches that are all of this call's work, if it has such a list. It is known once the call has run."""
+        return None if self.host_bytes else self._bound_launches
+
     def _plan_all(
         self, work: list[Operation | Loop], plan: Callable[[Operation], _Planned]
     ) -> list[_Planned | _PlannedLoop]:

@@ -21,6 +21,7 @@ class BoundLaunches:
     """
 
     def __init__(self, device: Device, launches: Sequence[Launch], slots: int) -> None:
+        self.device, self.launches, self.slots = device, launches, slots
         self._lay_out = partial(_Parameters, device, launches, slots)
         self._free = [self._lay_out()]
 
@@ -31,6 +32,12 @@ class BoundLaunches:
             parameters = self._lay_out()
         parameters.launch(stream, offsets, scalars)
         self._free.append(parameters)
+
+
+def joined(sequences: Sequence[Any]) -> BoundLaunches:
+    """Return the BoundLaunches of one call as one, which writes the addresses and looks at the context only once."""
+    first = sequences[0]
+    return BoundLaunches(first.device, [launch for x in sequences for launch in x.launches], first.slots)
 
 
 class _Parameters:

@@ -21,7 +21,7 @@ from ...arrays.torch_unofficial import (
     push_dispatch_mode,
     without_override_check,
 )
-from . import padding
+from . import padding, repeats
 from .gradients import with_usual_gradient
 from .operators import are_meta, check_tensors, is_move, rule_for
 from .shortcuts import SHORTCUTS
@@ -85,16 +85,26 @@ class Modes(TorchFunctionMode):  # type: ignore[misc]
                         return function(*arguments, **keywords)
                 finally:
                     push_dispatch_mode(innermost)
-            if (function in LAYERS and not are_meta(arguments, keywords)) or function in _BACKWARD:
-                return self._without_dispatch_mode(scope, function, arguments, keywords)
-            if function is _MULTI_HEAD:
-                with self:
-                    return _multi_head(*arguments, **keywords)
-            if function is torch.einsum and isinstance(arguments[0], str):
-                return _einsum(*arguments)
-            return function(*arguments, **keywords)
+            if function in repeats.REPEATABLE:
+                result = repeats.repeated(function, arguments, keywords)
+                if type(result) is repeats.FirstCall:
+                    return result.follow(self._run, scope, function, arguments, keywords)
+                if result is not None:
+                    return result
+            return self._run(scope, function, arguments, keywords)
         finally:
             self.running = outer
+
+    def _run(self, scope: Scope, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        """Run a function by its own rule, or else leave its operators to the dispatch mode."""
+        if (function in LAYERS and not are_meta(arguments, keywords)) or function in _BACKWARD:
+            return self._without_dispatch_mode(scope, function, arguments, keywords)
+        if function is _MULTI_HEAD:
+            with self:
+                return _multi_head(*arguments, **keywords)
+        if function is torch.einsum and isinstance(arguments[0], str):
+            return _einsum(*arguments)
+        return function(*arguments, **keywords)
 
     # torch.compile skips code only while the dispatch mode is on the stack, so it must be told to skip this.
     @torch.compiler.disable  # type: ignore[untyped-decorator]

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from .padding import has_notes
 
@@ -38,11 +39,18 @@ def _drops_nothing(arguments: Arguments, keywords: Keywords) -> bool:
     return _is_plain(arguments, keywords) and keywords.get("training") is False and 0 <= keywords.get("p", -1) <= 1
 
 
-_MOVES = "view transpose permute expand unsqueeze squeeze chunk"
+def _only_looks_up(arguments: Arguments, keywords: Keywords) -> bool:
+    """Return whether a call of embedding copies rows without rescaling them."""
+    is_plain = len(arguments) == 2 and type(arguments[0]) is Tensor and type(arguments[1]) in (Tensor, Parameter)
+    return is_plain and keywords.get("max_norm") is None
+
+
+_MOVES = "view transpose permute expand unsqueeze squeeze chunk __getitem__ __bool__ all"
 
 SHORTCUTS: dict[Any, Callable[[Arguments, Keywords], bool]] = {
     **{getattr(Tensor, name): _is_plain for name in _MOVES.split()},
     **dict.fromkeys((Tensor.reshape, Tensor.contiguous, Tensor.flatten), _copies_no_weights),
     **dict.fromkeys((Tensor.add, Tensor.mul), _are_two_of_float32),
     torch.nn.functional.dropout: _drops_nothing,
+    torch.nn.functional.embedding: _only_looks_up,
 }

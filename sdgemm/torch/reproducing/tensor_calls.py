@@ -3,16 +3,28 @@
 The results are float32, which the rules round again for float16 and bfloat16.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
 from ...calls.call import call
 from ...calls.options import Options
+from ...calls.routine import Routine
 from ..routines import LONGEST_ROW, Attention, EachElement, EachRow, Linear
 from .table import UncoveredError
 
-_OPTIONS = Options()
+OPTIONS = Options()
+# While repeats.py follows a rule, this lists each call's routine, its tensors by name, and its result.
+CALLS: ContextVar[list[tuple[Routine, dict[str, Any], Any]] | None] = ContextVar("sdgemm.torch.calls", default=None)
+
+
+def _call(routine: Routine, given: dict[str, Any]) -> Any:
+    """Run a routine that has one result, and return that."""
+    (result,) = call(routine, given, OPTIONS, None)
+    if (calls := CALLS.get()) is not None:
+        calls.append((routine, given, result))
+    return result
 
 
 def cast(x: Any, dtype: Any) -> Any:
@@ -49,7 +61,7 @@ def each_element(function: str, x: Any, y: Any = None) -> Any:
     for name, operand in given.items():
         if (operand.stride() != out.stride() or operand.shape != out.shape) and operand.numel() != 1:
             given[name] = torch.empty_like(out, dtype=operand.dtype).copy_(operand)
-    call(EachElement(function), given | {"out": out}, _OPTIONS, None)
+    _call(EachElement(function), given | {"out": out})
     return out
 
 
@@ -58,25 +70,25 @@ def each_row(function: str, x: Any, out: Any, epsilon: float = 0.0, **others: An
     _check_length(x.shape[-1])
     given = {"x": x, "out": out} | {name: single(other) for name, other in others.items() if other is not None}
     if out.numel():
-        call(EachRow(function, epsilon), given, _OPTIONS, None)
+        _call(EachRow(function, epsilon), given)
 
 
 def linear(x: Any, weight: Any, bias: Any) -> Any:
-    return call(Linear(), {"x": x, "weight": weight, "bias": bias}, _OPTIONS, None)[0]
+    return _call(Linear(), {"x": x, "weight": weight, "bias": bias})
 
 
 def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float) -> None:
     """Write softmax(scale * q kᵀ + mask) v into `out`. The mask may be None."""
     _check_length(k.shape[-2])
     given = {"q": q, "k": k, "v": v, "out": out}
-    call(Attention(scale), given if mask is None else given | {"mask": mask}, _OPTIONS, None)
+    _call(Attention(scale), given if mask is None else given | {"mask": mask})
 
 
 def attention_weights(q: Any, k: Any, mask: Any, scale: float) -> Any:
     """Return the float32 weights by which `attention` multiplies the values."""
     _check_length(k.shape[-2])
     out = q.new_empty((*q.shape[:-1], k.shape[-2]))
-    call(Attention(scale), {"q": q, "k": k, "mask": mask, "out": out}, _OPTIONS, None)
+    _call(Attention(scale), {"q": q, "k": k, "mask": mask, "out": out})
     return out
 
 

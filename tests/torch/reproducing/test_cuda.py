@@ -6,7 +6,7 @@ pytest.importorskip("torch", reason="pip install torch")
 import torch
 
 from sdgemm.torch import reproducible
-from tests.support import model_checks, models
+from tests.support import model_checks, models, repeated_layers
 from tests.support.models import same, seeded, token_ids, values
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
@@ -30,6 +30,13 @@ def test_an_operation(name, dtype):
 @pytest.mark.parametrize("name", model_checks.LAYOUT_CASES)
 def test_results_have_the_strides_of_torch(name, dtype):
     model_checks.check_strides(name, dtype, "cuda")
+
+
+@pytest.mark.parametrize("name", repeated_layers.LAYERS)
+def test_a_repeated_layer_has_the_bits_of_its_rule(name):
+    repeated_layers.check_repeats(name, "cuda")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        repeated_layers.check_repeats(name, "cuda")
 
 
 @pytest.mark.parametrize("kind", model_checks.ATTENTIONS)

@@ -1,0 +1,162 @@
+"""Repeats a layer's launches without running its rule again.
+
+For a small model, a rule's checks take longer than its kernels do, and they depend only on how the arguments look. So
+the first call of its kind is followed. If the rule made one call of a routine, on the arguments' own memory, and
+returned what that wrote, then later calls only allocate a result and enqueue the same launches.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn import functional
+
+from ...arrays.host import placement
+from ...arrays.torch import current_stream
+from ...arrays.torch_unofficial import is_watched, pop_dispatch_mode, push_dispatch_mode
+from ...calls.call import derived, kept_preparation
+from ...calls.options import checked_scalars
+from ...core.arithmetic import SEGMENT
+from ...runtime.base import Bound
+from ...runtime.native import stream as native
+from ...runtime.native import threads
+from . import layers
+from .tensor_calls import CALLS, OPTIONS
+from .unofficial import attention_backend
+
+_TENSORS = {torch.Tensor, torch.nn.Parameter}
+_CONSTANTS = {type(None), bool, int, float, str, tuple, torch.Size}
+_SCALARS = checked_scalars(1.0, 0.0)[0]
+_MOST_KEPT = 4096
+
+
+def _attention_settings(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Hashable:
+    """Return what chooses the result's strides and the blocks. Beyond one segment, the rule reads the mask's values."""
+    if len(arguments) < 3 or not arguments[0].dim() == arguments[1].dim() == arguments[2].dim() == 4:
+        return None
+    if arguments[1].shape[-2] > SEGMENT:
+        return None
+    return attention_backend(*arguments, **keywords), layers.MOST_SCORES
+
+
+# These functions' rules read no tensor's values, and write nothing except through tensor_calls.py. Where a rule depends
+# on more than its arguments, the entry is a function that returns the rest, or None if the call cannot be repeated.
+REPEATABLE: dict[Any, Callable[[tuple[Any, ...], dict[str, Any]], Hashable] | None] = {
+    **dict.fromkeys((functional.linear, functional.layer_norm, functional.rms_norm)),
+    **dict.fromkeys((functional.gelu, functional.silu, functional.relu, torch.tanh)),
+    functional.scaled_dot_product_attention: _attention_settings,
+}
+
+
+class _Repeat(NamedTuple):
+    """The launches of a layer, and the result that they write."""
+
+    launches: list[Bound]
+    sources: list[int]  # for each slot, an index into: null, the tensor arguments, the result, the working memory
+    working_bytes: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    gpu: Any  # the torch.device, or None on the CPU
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]  # It is traced otherwise, once the dispatch mode is lifted.
+def repeated(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Return the result of a call by repeating an earlier one, or a FirstCall if it is new, or else None."""
+    innermost = pop_dispatch_mode()
+    try:
+        if is_watched() or not (looks := _looks(function, arguments, keywords)):
+            return None
+        key, addresses = looks
+        if (repeat := derived.get(key)) is None:
+            return None if key in derived else FirstCall(key, addresses)
+        launches, sources, working_bytes, shape, strides, gpu = repeat
+        result = arguments[0].new_empty_strided(shape, strides)
+        # As with torch's own operators, a caller who uses a tensor on another stream must keep it alive.
+        stream = current_stream(gpu) if gpu else None
+        memory = (stream or native).borrow(working_bytes) if working_bytes else None
+        addresses += result.data_ptr(), memory.offset if memory else 0
+        offsets = [*map(addresses.__getitem__, sources)]
+        for bound in launches:
+            bound(stream, (), offsets, _SCALARS)
+        if memory and not gpu:  # On a GPU, the memory is a tensor, and dropping it gives it back to torch.
+            native.give_back(memory)
+        return result
+    finally:
+        push_dispatch_mode(innermost)
+
+
+def _looks(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Hashable, list[int]] | None:
+    """Return a key that holds all that a call's rule depends on, and 0 followed by the addresses of its tensors.
+
+    Return None for a call that is not on plain float32 tensors, or that autograd or autocast would take part in.
+    """
+    if not arguments or type(first := arguments[0]) not in _TENSORS or first.dtype is not torch.float32:
+        return None
+    if torch.is_autocast_enabled("cpu" if (on_cpu := first.is_cpu) else "cuda"):
+        return None
+    key = [function, *keywords, (placement(None), threads.limit.value) if on_cpu else None]
+    addresses, tracks = [0], torch.is_grad_enabled()
+    try:
+        for x in (*arguments, *keywords.values()):
+            if type(x) in _TENSORS:
+                if not (address := x.data_ptr()) or (tracks and x.requires_grad):
+                    return None
+                addresses += (address,)
+                key += x.shape, x.stride(), x.dtype, x.device, x.is_neg(), address % 4
+            elif type(x) in _CONSTANTS:
+                key += (x,)
+            else:
+                return None
+        if settings := REPEATABLE[function]:
+            if (found := settings(arguments, keywords)) is None:
+                return None
+            key += (found,)
+    except RuntimeError:  # A sparse or nested tensor has no address or no shape. The rule gives the proper error.
+        return None
+    return tuple(key), addresses
+
+
+class FirstCall(NamedTuple):
+    """A call whose like has not been seen."""
+
+    key: Hashable
+    addresses: list[int]
+
+    def follow(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        """Return `run(*arguments)`, which makes the call by its rule, and note whether and how it can be repeated."""
+        token = CALLS.set(calls := [])
+        try:
+            result = run(*arguments)
+        finally:
+            CALLS.reset(token)
+        self._note(calls, result)
+        return result
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _note(self, calls: list[Any], result: Any) -> None:
+        if len(set(self.addresses)) < len(self.addresses):
+            return  # It cannot be told which argument went to which slot.
+        if len(derived) >= _MOST_KEPT:
+            derived.clear()
+        innermost = pop_dispatch_mode()
+        try:
+            derived[self.key] = self._repeat(result, *calls[0]) if len(calls) == 1 else None
+        finally:
+            push_dispatch_mode(innermost)
+
+    def _repeat(self, result: Any, routine: Any, given: dict[str, Any], out: Any) -> _Repeat | None:
+        """Return the way to repeat a rule's one call, unless the rule copied an argument or the result."""
+        addresses = [*self.addresses, result.data_ptr()]
+        slots = [0, *(x.data_ptr() for x in (given | {"out": out}).values())]
+        if (out.data_ptr(), out.nbytes) != (addresses[-1], result.nbytes) or not set(slots) <= set(addresses):
+            return None
+        if addresses[-1] in self.addresses or not (prepared := kept_preparation(routine, given, OPTIONS)):
+            return None
+        if result.dtype is not torch.float32 or not (launches := prepared.fixed_launches):
+            return None
+        sources, gpu = [*map(addresses.index, slots), -1], None if result.is_cpu else result.device
+        if gpu:
+            from ...runtime.cuda.sequence import joined  # This needs the cuda extra.
+
+            launches = [joined(launches)]
+        return _Repeat(launches, sources, prepared.working_bytes, tuple(result.shape), result.stride(), gpu)
