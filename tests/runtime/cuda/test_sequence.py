@@ -26,7 +26,8 @@ from sdgemm.runtime.cuda import stream as cuda
         ((8192, 8192, 8192), "correctly-rounded", None),
     ],
 )
-def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, limit):
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, limit, is_joined):
     launches = launches_of(plan_of(problem_of(*shape, mode), H100, False, None, limit))
     seen, status, interruptions = [], CUresult.CUDA_SUCCESS, []
 
@@ -57,6 +58,8 @@ def test_each_run_has_its_own_addresses_and_scalars(monkeypatch, shape, mode, li
     monkeypatch.setattr(cuda._Context, "function", lambda _, kernel: kernel)
 
     stream, bound = cuda.CudaStream(H100, 7), sequence.BoundLaunches(H100, launches, 10)
+    if is_joined:
+        bound = sequence.joined([sequence.BoundLaunches(H100, [x], 10) for x in launches])
     for first, alpha, beta in [(1, 2.0, 0.0), (20, -0.5, 3.0)]:
         addresses = [index << 40 for index in range(first, first + 10)]
         interruptions.append(lambda: bound(stream, [], [0] * 10, (7.0, 7.0, 0.0, 0.0)))

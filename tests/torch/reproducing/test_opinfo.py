@@ -29,7 +29,7 @@ NAMES = """
     max:binary max:reduction_with_dim max:reduction_no_dim min:binary min:reduction_with_dim min:reduction_no_dim
     maximum minimum amax amin clamp clamp_min clamp_max abs round arange
     F.embedding index_put index_copy scatter gather index_select cat where argmax argmin
-""".split()
+"""
 
 # The arguments for which the block refuses an operation that it otherwise covers, by words of its error.
 REFUSALS = ("with dropout", "of order", "with float64", "with a repeated index", "bernoulli", "embedding_renorm")
@@ -69,7 +69,7 @@ def check(name, ours, theirs, label):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Some samples draw warnings from torch.
 @pytest.mark.parametrize("layout", ["contiguous", "noncontiguous"])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", NAMES.split())
 def test_results_are_those_of_torch(name, layout):
     opinfo, compared = opinfos()[name], 0
     samples = list(enumerate(opinfo.sample_inputs("cpu", torch.float32)))  # It seeds torch's generator itself.
