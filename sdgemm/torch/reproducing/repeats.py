@@ -124,7 +124,7 @@ class FirstCall(NamedTuple):
 
     def follow(self, run: Callable[..., Any], *arguments: Any) -> Any:
         """Return `run(*arguments)`, which makes the call by its rule, and note whether and how it can be repeated."""
-        token = CALLS.set(calls := [])
+        token = CALLS.set(calls := list[Any]())
         try:
             result = run(*arguments)
         finally:
