@@ -103,3 +103,10 @@ def test_torch_products_and_gradients_survive_cancellation():
     for what, bound in (("product", 1e-10), ("gradient", 1e-7)):
         theirs, ours = figures(output, what)
         assert ours < bound < theirs
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.slow
+def test_the_codec_writes_the_same_messages_everywhere_and_decodes_them():
+    last = output_of("convolutional_codec").splitlines()[-1]
+    assert last == "sdgemm   messages DIGEST of 1024 symbols, wrong 0"

@@ -9,6 +9,7 @@ from sdgemm.calls.options import Options
 from sdgemm.torch.image_routines import Axis, BatchNorm, EachWindow
 from sdgemm.torch.kernels import OF_ELEMENTS, OF_ROWS
 from sdgemm.torch.routines import EachElement, EachRow
+from tests.support import convolutions
 from tests.support.bits import rough
 
 
@@ -47,6 +48,7 @@ def image_calls():
 def calls():
     """Each is a function, which takes `device`, and its arrays."""
     yield from image_calls()
+    yield from convolutions.calls()
     x, rows = rough(1100), rough(2, 3, 75) / 64
     x[:5] = 0, -0.0, np.inf, -np.inf, np.nan
     for function in OF_ELEMENTS:

@@ -114,6 +114,11 @@ OPERATIONS = {
     "logsumexp": lambda x, y: x.logsumexp(0) + y.logsumexp(1, keepdim=True) + x.logsumexp((0, 1)),
     "histc": lambda x, y: torch.histc(x.floor(), 5, -1, 1) + torch.histc(y.ceil(), 5),
     "index_add": lambda x, y: x.index_add(0, torch.arange(len(y), device=y.device) % 3, y, alpha=0.3),
+    "convolution": lambda x, y: functional.conv1d(x, y[:, :18].unflatten(1, (6, 3)).transpose(0, 1) / 8),
+    "depthwise convolution": lambda x, y: functional.conv1d(x, y[:, None, :3], y[:, 3], padding=1, groups=len(x)),
+    "transposed convolution": lambda x, y: functional.conv_transpose2d(
+        x[None], y[None, :5, :9].view(1, 5, 3, 3), stride=2
+    ),
     "einsum": lambda x, y: torch.einsum("ik,jk,jl->il", x, y, y / 8),
     "softmax": lambda x, y: x.softmax(0) + x.softmax(-1) + y.log_softmax(1) + x[0, 0].softmax(0),
     "norms": lambda x, y: functional.layer_norm(x, x.shape, y, y) + functional.rms_norm(x.t(), [len(x)], eps=1e-6).t(),

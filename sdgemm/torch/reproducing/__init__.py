@@ -17,6 +17,7 @@ from . import elementwise, layers, moves, products, reductions  # noqa: F401  # 
 from . import distances, draws, experts, sorting  # noqa: F401
 # Importing the rules fills the table.
 from . import distances, draws, elementwise, experts, layers, moves, products, reductions, sorting  # noqa: F401
+from . import convolutions, elementwise, layers, moves, products, reductions  # noqa: F401  # They fill the table.
 from .block import reproducible
 
 __all__ = ["reproducible"]

@@ -33,3 +33,11 @@ def _remove(mode: object, depth: int, pop: Callable[[], object], push: Callable[
 def attention_backend(*arguments: Any, **keywords: Any) -> Any:
     """Return the SDPBackend that torch would choose for these arguments of scaled_dot_product_attention."""
     return SDPBackend(torch._fused_sdp_choice(*arguments, **keywords))
+
+
+def convolution_format(x: Any, weight: Any, *arguments: Any) -> Any:
+    """Return the memory format of aten.convolution's result, after torch's own checks of these arguments' shapes."""
+    backend = torch._C._select_conv_backend(x, weight, *arguments)
+    if x.dim() == 3:
+        return torch.contiguous_format
+    return torch._C._conv_determine_backend_memory_format(x, weight, backend)

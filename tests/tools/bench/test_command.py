@@ -13,7 +13,7 @@ from sdgemm.tools.bench import sweep, swept
 from sdgemm.tools.bench.cases import SUITES, suite
 from sdgemm.tools.bench.inputs import KINDS_OF_DATA
 from sdgemm.tools.bench.limits import Limits
-from sdgemm.tools.bench.model import minilm_row
+from sdgemm.tools.bench.model import minilm_row, resnet_row
 from sdgemm.tools.bench.report import table
 from sdgemm.tools.bench.routine_list import routines
 from sdgemm.tools.bench.swept import ROUTINES
@@ -49,6 +49,7 @@ def _small_suites(monkeypatch):
     monkeypatch.setattr(
         "sdgemm.tools.bench.model.minilm_row", lambda sentences, tokens, target: minilm_row(2, 4, target)
     )
+    monkeypatch.setattr("sdgemm.tools.bench.model.resnet_row", lambda images, side, target: resnet_row(1, 32, target))
     monkeypatch.setattr("sdgemm.tools.bench.timing._LEAST_SECONDS", 0)
 
 

@@ -152,7 +152,6 @@ def test_attention_never_holds_the_square_of_a_long_sequence(monkeypatch):
 
 
 UNCOVERED = {
-    "conv1d": lambda x: functional.conv1d(x[None], x[..., None]),
     "dropout": lambda x: functional.dropout(x),
     "with dropout": lambda x: attention(x, x, x, dropout_p=0.5),
     "exp.default with float64": lambda x: x.double().exp(),

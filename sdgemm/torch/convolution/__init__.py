@@ -1,0 +1,1 @@
+"""The routine of convolutions and their transposes, and its kernels."""
