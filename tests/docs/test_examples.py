@@ -109,4 +109,4 @@ def test_torch_products_and_gradients_survive_cancellation():
 @pytest.mark.slow
 def test_the_codec_writes_the_same_messages_everywhere_and_decodes_them():
     last = output_of("convolutional_codec").splitlines()[-1]
-    assert last == "sdgemm   messages DIGEST of 1024 symbols, wrong 0"
+    assert last == "sdgemm   messages e10ce8880fe928b9 of 1024 symbols, wrong 0"
