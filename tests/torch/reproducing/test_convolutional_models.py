@@ -74,3 +74,15 @@ def test_a_downloaded_model_has_the_same_bits_in_any_batch(name):
     with reproducible():
         model = transformers.AutoModel.from_pretrained(name)
     check(model, values(2, *DOWNLOADED[name]))
+
+
+@pytest.mark.model_hub
+def test_whisper_transcribes_in_a_strict_block():
+    with reproducible():
+        model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    features = values(1, 80, 3000)
+    with torch.no_grad():
+        options = {"encoder_outputs": model.get_encoder()(features), "max_new_tokens": 4}
+    with reproducible():
+        tokens = model.generate(**options)
+    assert tokens.tolist() == model.generate(**options).tolist()
