@@ -140,6 +140,7 @@ SETTLE_INFINITIES = KernelSpec(
     file="statistics/infinities",
     grid=_infinities_grid,
     axes="row column observation",
+    whole="column",  # Each cut would search x again, and the limit on a launch's items would force hundreds.
     reads={"x": "observation row", "y": "observation column", "weights": "observation", "doubts": "row column"},
     updates={"results": "row column"},
     takes_triangle=True,

@@ -7,8 +7,14 @@ import pytest
 
 from sdgemm import corr, cov, reference
 from sdgemm.calls.call import call
+from sdgemm.calls.kernel_operation import KernelOperation
 from sdgemm.calls.options import Options
+from sdgemm.calls.plan import Site
 from sdgemm.calls.routine import Routine
+from sdgemm.calls.views import View
+from sdgemm.core.layout import row_major
+from sdgemm.core.triangle import UPPER
+from sdgemm.statistics.kernels import SETTLE_INFINITIES
 from sdgemm.statistics.row_sums import mirror
 from tests.support.bits import assert_same_bits, rough
 
@@ -44,3 +50,10 @@ def test_an_inf_spoils_only_the_pairs_that_use_its_row(device, name):
         result = {"cov": cov, "corr": corr}[name](x, y, weights=weights, missing="pairwise", device=device)
         assert_same_bits(result, getattr(reference, name)(x, y, weights=weights, missing="pairwise"))
         assert np.isfinite(result[5, 0])
+
+
+def test_a_large_gpu_searches_for_inf_in_one_launch(cpu):
+    x, results = View(row_major("float32", (100_000, 1000)), 1), View(row_major("float64", (1000, 1000)), 2)
+    views = {"x": x, "y": x, "doubts": View(row_major("float64", (1, 1)), 3), "results": results}
+    site = Site(replace(cpu, kind="gpu", compute_units=132), on_host=False, memory_limit=1 << 20)
+    assert KernelOperation(SETTLE_INFINITIES, views, {}, UPPER).plan(site, is_dry_run=True).step_count == 1
