@@ -11,6 +11,8 @@
 #define MAGNITUDE(x) ABS(x)
 #endif
 
+#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
+
 typedef struct {
   doubleM high, low, lost;
 } Estimate;

@@ -4,8 +4,6 @@
 #include "common/estimate.cl"
 #include "common/superaccumulator.cl"
 
-#define WORDS (DIGITS + 1)  // of a Superaccumulator, whose last word is `infinities`
-
 // Does what TwoSum does in half the operations, provided that *sum is a multiple of x's ulp (Dekker's FastTwoSum).
 FUNCTION double FastTwoSum(double* sum, double x) {
   const double before = *sum;
@@ -13,8 +11,8 @@ FUNCTION double FastTwoSum(double* sum, double x) {
   return x - (*sum - before);
 }
 
-// Adds digit number `place` to an Estimate of the higher digits. Returns a number that is below 2⁵² only if the digit
-// is small enough for that: it is converted by adding it to the fraction of a double that has the digit's unit as ulp.
+// Adds digit number `place` to an Estimate of the higher digits, and returns the digit plus 2⁵¹. That is converted to a
+// double by making it the fraction of one whose ulp is the digit's unit, so the caller must check that it is below 2⁵².
 FUNCTION Unsigned64 AddDigit(Estimate* sum, Index digit, const int place) {
   const Unsigned64 biased = (Unsigned64)digit + ((Unsigned64)1 << 51);
   const double base = PowerOfTwo(32 * place + LOWEST_EXPONENT + 52);
@@ -43,8 +41,8 @@ typedef struct __attribute__((aligned(PTX_ARCH ? 16 : 8))) {
 } TwoWords;
 
 FUNCTION Estimate EstimateOf(GLOBAL const Superaccumulator* exact) {
-  Index words[WORDS];
-  FOR_UNROLLED(int w = 0; w < WORDS; w += 2) {
+  Index words[SUM_WORDS];
+  FOR_UNROLLED(int w = 0; w < SUM_WORDS; w += 2) {
     const TwoWords two = ((GLOBAL const TwoWords*)exact)[w / 2];
     words[w] = two.even, words[w + 1] = two.odd;
   }

@@ -8,6 +8,7 @@
 
 #define LOWEST_EXPONENT -298  // the exponent of the square of the smallest subnormal float
 #define DIGIT_MASK 0xffffffff
+#define SUM_WORDS (DIGITS + 1)  // the 64-bit words of a Superaccumulator, of which the last is `infinities`
 
 FUNCTION int Exponent(double x) { return (int)(BITS_OF_DOUBLE(x) >> 52 & 2047) - 1023; }
 FUNCTION double PowerOfTwo(int exponent) { return DOUBLE_FROM_BITS((Index)(exponent + 1023) << 52); }

@@ -6,7 +6,8 @@
 //   3. A NaN is right if the listed factors' own terms add up to NaN, since no other term can undo that.
 //   4. Every other NaN is computed again, with only the terms that exist. On a GPU, a queue shares those out evenly.
 //
-// The launch has the same Job as the product's. That must have no running total, and beta = 0.
+// The launch has the same Job as the product's. That must have no running total, and beta = 0. Where the product's own
+// results do not allow that, both launches work on its partial sums (sdgemm/gemm/families/repair.py).
 
 #include "gemm/spans.cl"
 #include "gemm/store.cl"
@@ -30,7 +31,8 @@ typedef struct {
   int top, left, rows, columns;
 } Tile;
 
-// A tile of C if there is one, since it is half the size of CD. Its results lie closest together along the inner axis.
+// The tile's results, as they are searched for NaN. They are read from C if there is one, since it is half the size of
+// CD. The inner axis is the one along which they lie closest together.
 typedef struct {
   GLOBAL const char* at;
   Index outer_stride, inner_stride;

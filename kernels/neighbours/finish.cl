@@ -1,8 +1,9 @@
 // Makes the last changes to each query's sorted neighbours, in place.
 //
 // If there is an array `passed`, the queries are the base's own rows, and each has one neighbour more than is wanted.
-// The query's own row is then removed, and the later neighbours move up. If it is not among them, the last is the spare
-// one already. `passed` counts the queries of earlier blocks, once for each row so that no two threads share a count.
+// The query's own row is then removed, and the later neighbours move up. If it is not among them, nothing moves. Either
+// way, the host leaves out the last place. `passed` counts the queries of earlier blocks, and has a copy of that count
+// for each row, so that no two threads update the same one.
 
 #include "common/arrays.cl"
 

@@ -5,7 +5,7 @@
 // finds these facts about each row:
 //
 //   LOW, HIGH   the row's own term of a key, with the rounding error of that term subtracted or added
-//   RADIUS      its distance from the centre, which the squared distance does not need
+//   RADIUS      its distance from the centre; it is not found for SQEUCLIDEAN, whose LOW and HIGH cover the error
 //   WEIGHT      for the cosine, 1 over its norm; other metrics take it as 1
 //   KIND        ORDINARY, ALL_ZERO, HOLDS_INF or HOLDS_NAN
 //   ORIGINAL    the number, within its block, of a row with the same elements, which may be its own
@@ -24,7 +24,6 @@
 #include "common/estimate.cl"
 
 #define LANES (THREADS * M)
-#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 
 enum { ORDINARY, ALL_ZERO, HOLDS_INF, HOLDS_NAN };
 

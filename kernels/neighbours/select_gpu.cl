@@ -1,7 +1,7 @@
 // Offers a block of the `base` to the sorted lists of the `queries`, on a GPU. A work-group walks along one query's row
-// of the filter's `products`, STEP rows at a time. Rows that the bounds of rows.cl cannot rule out wait in a queue. When
-// that is full, teams of work-items find their exact keys side by side, and the batch is merged into the list. If there
-// are `least_lows` and `least_highs`, the walk takes in only the chunks that those leave in doubt.
+// of the filter's `products`, STEP rows at a time. Rows that bounds.cl cannot rule out wait in a queue. When that is
+// full, teams of work-items find their exact keys side by side, and the batch is merged into the list. If there are
+// `least_lows` and `least_highs`, the walk takes in only the chunks that those leave in doubt.
 //
 // Steps follow the order of the base, but the rows of one step reach the queue in any order.
 //

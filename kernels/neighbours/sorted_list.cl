@@ -1,5 +1,5 @@
-// Keeps a query's best rows so far in order, in the arrays `keys` and `indices`, for a work-group of a GPU. The array
-// holds the metric's values in place of keys, so a list is at all times the result for the rows that it has seen.
+// Keeps a query's best rows so far in order, in the arrays `keys` and `indices`, for a work-group of a GPU. `keys`
+// holds the metric's values, which for the inner product are the keys negated, so a finished list is the result.
 
 #include "neighbours/ranking.cl"
 

@@ -125,7 +125,8 @@ FUNCTION double ExactCovariance(const Arguments* args, Sum products, Sum x_sum, 
   return sign * NearestQuotient(&x, (Index)args->count, (Index)args->divisor);
 }
 
-// Returns Pearson's r of two finite columns that vary. Each operation's error is carried in a second double, so that only the last rounding counts.
+// Returns Pearson's r of two finite columns that vary. Each operation's error is carried in a second double, so that
+// only the last rounding counts.
 FUNCTION double ExactCorrelation(const Arguments* args, Sum products, Sum x_sum, Sum y_sum, Sum x_squares,
                                  Sum y_squares) {
   Pair pairs[3];  // the comoments of x with x, of y with y, and of x with y

@@ -1,5 +1,5 @@
 // Under the pairwise rule, sets to NaN the results of pairs that have an Inf of x in a row that counts for them. Every
-// result of a column with an Inf is doubtful, and this spares recompute.cl a loop over the rows of most of those.
+// result of a column with an Inf is doubtful, and recompute.cl would otherwise loop over the rows for each of them.
 //
 // Each work-item looks for the first Inf in STRETCH rows of one column. Several may write the same NaN to a result.
 

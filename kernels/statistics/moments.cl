@@ -2,7 +2,7 @@
 //
 // cov and corr are both a comoment, rows * Σxy - Σx * Σy, times a scale for each of the two columns. COLUMNS finds the
 // scales. PAIRS estimates the product in two doubles, with a bound on its error, which nearly always tells how the
-// result rounds. The others are left to exact_statistics.cl, which is some fifty times slower.
+// result rounds. Results that it leaves in doubt go to exact_statistics.cl, which is some fifty times slower.
 
 #define MEANS 0
 #define COLUMNS 1
@@ -61,8 +61,8 @@ FUNCTION void Visit(const Arguments* args, int i, int j) {
 
 #else
 
-// Returns a normalised Estimate of rows * products - x * y. Its `lost` is 0 if the sums are as short as those of data
-// with a large offset, so the cancellation that such data brings leaves nothing in doubt.
+// Returns a normalised Estimate of rows * products - x * y. Data with a large offset cancels heavily here, but its
+// sums have few significant bits. Every step is then exact and `lost` is 0, so nothing is left in doubt.
 FUNCTION Estimate EstimateComoment(double rows, Estimate products, Estimate x, Estimate y) {
   const Pair upper = TwoProduct(rows, products.high), lower = TwoProduct(rows, products.low);
   const Pair both = TwoProduct(-x.high, y.high);
@@ -113,9 +113,9 @@ FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count) {
   if (args->products.column != sizeof(Superaccumulator) || args->y.column != sizeof(Column) || args->x.column)
     return false;
   const Column x = *COLUMN(x);
-  Index words[WORDS * RUN];
+  Index words[SUM_WORDS * RUN];
   double of_y[5][RUN], results[RUN];
-  TransposeRecords(words, SUM(products), WORDS, count);
+  TransposeRecords(words, SUM(products), SUM_WORDS, count);
   TransposeRecords(of_y, COLUMN(y), 5, count);
   FOR_VECTORISED(int e = 0; e < count; e++) {
     const Column y = {{of_y[0][e], of_y[1][e], of_y[2][e]}, {of_y[3][e], of_y[4][e]}};

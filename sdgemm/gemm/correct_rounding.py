@@ -40,7 +40,7 @@ class ExactWorkspace(NamedTuple):
     list_length: int  # the outliers that one row of A or column of B can list in a slice
     lines: int  # the survey's findings, and those lists
     pairs: int  # each slice's compensated sums. With residues they take the residues' room instead.
-    marks: int  # a byte for each result, which says whether it is still to be rounded
+    marks: int  # with no residues, a byte for each result, which says whether it is still to be rounded
     totals: int  # the running superaccumulators, if k takes several steps
     partial_totals: int  # superaccumulators for parts of one step's k, which only a GPU has
     size: int
@@ -61,7 +61,7 @@ class ExactWorkspace(NamedTuple):
             slice_length = family.slice_length(block[-5:], device)
         elif has_gpu_totals and results <= _FEW_RESULTS:
             slice_length = SEGMENT // 4  # Short slices fill the device, and their sums are far more often exact.
-        # Up to this share of outliers, adding each by itself is quicker than adding all of the terms again.
+        # Up to this many outliers in a line, adding each by itself is quicker than adding all of the terms again.
         listed = min(block[K], slice_length) // (16 if device.kind == "gpu" else 64)
         list_length = residues * round_up(max(FEW_OUTLIERS, listed), 8)
         slices = ceil_div(block[K], slice_length)

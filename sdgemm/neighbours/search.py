@@ -112,9 +112,8 @@ class _Search:
         self._recorder, self._queries, self._base = recorder, queries, base
         (m, features), n, self._metric = queries.shape, base.shape[0], METRICS.index(routine.searched_metric)
         self._takes_roots, has_base = routine.metric == "euclidean", "base" in recorder.views
-        self._ranks = routine.wanted + (
-            not has_base
-        )  # A query's own row may be one of them, and is dropped at the end.
+        # With no base, a query may find its own row, so one more is kept until FINISH drops that.
+        self._ranks = routine.wanted + (not has_base)
         self._is_cpu = device.kind == "cpu"
         sums_doubles = not self._is_cpu and has_fast_doubles(device)
         # Where a few columns dominate the rest, cosines differ by less than float32 resolves, with any centre.

@@ -63,7 +63,7 @@ class SumsOfRows(Routine):
 
 @dataclass(frozen=True)
 class SumsOrCopy(SumsOfRows):
-    """Gives what SumsOfRows does, but in place of the sums of fewer than `least` rows, a float32 copy of the rows."""
+    """Gives the number of `rows` and their sums, or, if there are fewer than `least`, a float32 copy of them."""
 
     least: int
 

@@ -81,7 +81,7 @@ class Moments:
             may_hold = before.rows and (limit is None or limit >= _LEAST_LIMIT_TO_HOLD)
             routine = SumsOrCopy(self._columns, _HELD_ROWS_PER_COLUMN * self._columns if may_hold else 0)
             number, array = call(routine, {"rows": rows}, self._options, self._device)
-        is_copy = number and len(array.shape) == 2
+        is_copy = number and len(array.shape) == 2  # Sums have three axes.
 
         def updated(state: _State) -> _State:
             labels = same_columns(state.labels, rows, "rows")
@@ -133,7 +133,7 @@ class Moments:
         return labelled(result, labels)
 
     def _holding(self, state: _State, copy: Any, labels: ColumnLabels) -> _State:
-        """Return a state that has sums, with a copy of some more rows. They are summed only once there are enough."""
+        """Return `state`, which must have sums, with a copy of some more rows held back, or summed if that is due."""
         if _place(copy) != _place(state.sums):
             return self._merged(self._summed((copy,)), state, labels)
         state = _State(_total_rows(state.rows, copy.shape[0]), state.sums, labels, (*state.held, copy))

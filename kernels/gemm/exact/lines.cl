@@ -49,6 +49,6 @@ FUNCTION GLOBAL char* FindMark(const Job* job, GLOBAL char* scratch, unsigned ta
 // times as large. The sum is exact if all its terms are multiples of a power of two that is at least this large.
 #define ROUNDING_OF_LOW(offset, k) ((k) * 0x1p-106 * (offset))
 
-// An Inf or NaN among a product's sums is the true one, unless it came from the zeros that stand for a missing triangle.
-// The forms come from the Job, because a kernel that reads packed panels is compiled as if for plain operands.
+// Whether an operand is triangular. If so, a sum may be NaN only because Inf or NaN met the zeros that stand for the
+// missing triangle. The forms come from the Job, because a kernel on packed panels is compiled for plain operands.
 #define HAS_MISSING_TRIANGLE (FORM_OF(job->a_form.type) == TRIANGULAR || FORM_OF(job->b_form.type) == TRIANGULAR)

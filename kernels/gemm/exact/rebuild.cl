@@ -13,7 +13,6 @@
 
 #define PLACES (4 * M)
 #define FOR_VECTORS FOR_UNROLLED(int v = 0; v < 4; v++)
-#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 #define COLUMN(v, lane) COLUMN_AT_PLACE(place + (v) * M + (lane))
 
 typedef struct {
@@ -49,9 +48,9 @@ FUNCTION void ReadLimbs(Limbs* limbs, GLOBAL const char* at, int count) {
 #endif
 }
 
-// Returns a bound on what the outliers of a line drop from a sum. Each outlier drops less than the unit, and by Cauchy and
-// Schwarz the other line's elements there sum to less than its norm times the root of their number. The bound is Inf if
-// the line holds Inf or NaN.
+// Returns a bound on what the outliers of a line drop from a sum. Each outlier drops less than the unit, and by Cauchy
+// and Schwarz the other line's elements there sum to less than its norm times the root of their number. The bound is
+// Inf if the line holds Inf or NaN.
 FUNCTION double MostDropped(Line line, int unit, Line other) {
   if (line.outliers >= NOT_FINITE) return FLOAT_FROM_BITS(0x7f800000u);
   return PowerOfTwo(unit + Exponent(line.outliers - 1) / 2 + 1) * (other.norm * 0.67);

@@ -1,6 +1,6 @@
-// Rounds and stores the sums of a correctly-rounded product: those that rebuild.cl or store_pairs.cl has marked, or else
-// all. Each slice of k has left either a compensated sum or residues, which give a few doubles, its pieces. A result
-// takes as many of three attempts as it needs:
+// Rounds and stores the sums of a correctly-rounded product: those that rebuild.cl or store_pairs.cl has marked, or
+// else all. Each slice of k has left either a compensated sum or residues, which give a few doubles, its pieces. A
+// result takes as many of three attempts as it needs:
 //
 //   1. an Estimate of the slices' pieces
 //   2. the same, with the terms themselves in the place of any slice whose pieces may be inexact
@@ -9,10 +9,10 @@
 // A launch that is not final makes only the last attempt, and leaves the Superaccumulator in cd, where a later launch
 // takes it as its carry. The host defines DEPTH, the length of the slices. This launch's own slice is all of k.
 //
-// The host also defines MARKED, which says that store_pairs.cl has rounded all but the sums that it has marked.
+// The host may also define MARKED, which says that store_pairs.cl has rounded all but the sums that it has marked.
 //
-// The native engine uses gemm/cpu/round_blocks.cl instead of this kernel, and a GPU gemm/exact/totals.cl for a launch
-// that is not final.
+// The native engine uses gemm/cpu/round_blocks.cl instead of this kernel. A GPU uses gemm/exact/totals.cl instead for
+// a launch that is not final.
 
 #include "gemm/store.cl"
 #include "gemm/exact/slices.cl"

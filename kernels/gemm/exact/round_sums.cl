@@ -22,8 +22,8 @@ FUNCTION void Finish(const Arguments* args, int i, int j, double result) {
 #if NATIVE
 FUNCTION bool VisitRun(const Arguments* args, int i, int j, int count) {
   if (args->sums.column != sizeof(Superaccumulator)) return false;
-  Index words[WORDS * RUN];
-  TransposeRecords(words, AT(args->sums, i, j), WORDS, count);
+  Index words[SUM_WORDS * RUN];
+  TransposeRecords(words, AT(args->sums, i, j), SUM_WORDS, count);
   double results[RUN];
   FOR_VECTORISED(int e = 0; e < count; e++) results[e] = Estimated(EstimateOfWords(words + e, RUN));
   FOR_ROLLED(int e = 0; e < count; e++) Finish(args, i, j + e, results[e]);

@@ -1,5 +1,5 @@
-// Starts and stores the compensated sums of a correctly-rounded product. Each is left in the scratch buffer as a pair of
-// doubles, for round.cl or gemm/cpu/round_blocks.cl to round.
+// Starts and stores the compensated sums of a correctly-rounded product. Each is left in the scratch buffer as a pair
+// of doubles, for round.cl or gemm/cpu/round_blocks.cl to round.
 //
 // Where a real product has only one slice, job->exact.rounds_early is set. Nearly every sum is then rounded and stored
 // here, which saves two passes over memory. Only the doubtful ones are left as pairs, and are marked.
@@ -7,8 +7,6 @@
 #include "common/estimate.cl"
 #include "gemm/epilogue.cl"
 #include "gemm/exact/lines.cl"
-
-#define FOR_LANES FOR_UNROLLED(int lane = 0; lane < M; lane++)
 
 #if M == 1
 typedef Index IndexM;
@@ -18,7 +16,8 @@ typedef Index IndexM __attribute__((ext_vector_type(M)));
 #define DOUBLES_FROM_BITS(bits) SAME_BITS(IndexM, doubleM, bits)
 #endif
 
-// Returns word 0 or word 1 of the Lines of columns j to j + M - 1. Lanes past the last column repeat it.
+// Returns one 64-bit word of the Lines of columns j to j + M - 1. Word 0 is `norm`, and word 1 starts with `grid`.
+// Lanes past the last column repeat it.
 FUNCTION IndexM ReadColumnWords(const Job* job, const Target* target, int j, const int word) {
   GLOBAL const Index* words = (GLOBAL const Index*)(FindLines(job, target->scratch, target->task, true) + j) + word;
   IndexM x;

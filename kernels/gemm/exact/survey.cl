@@ -4,13 +4,15 @@
 // A work-group has CELLS cells, PER_THREAD in each thread. A line is shared by a number of cells, its `ways`, each of
 // which tallies a part of it. Neighbouring cells read neighbouring elements, whether those lie along k or across it.
 // For a GPU, the host defines A_WAYS and B_WAYS.
+//
+// Since it runs first, this kernel also clears the marks that store_pairs.cl will set.
 
 #include "gemm/forms.cl"
 #include "gemm/exact/lines.cl"
 
 #define CELLS (THREADS * PER_THREAD)
-#if THREADS == \
-    1  // The cells are a CPU's vector lanes. They share a line only if it is long enough to repay their merging.
+#if THREADS == 1
+// The cells are a CPU's vector lanes. They share a line only if it is long enough to repay their merging.
 #define A_WAYS (A_ALONG_K && job->k >= 2 * CELLS ? CELLS : 1)
 #define B_WAYS (B_ALONG_K && job->k >= 2 * CELLS ? CELLS : 1)
 #endif

@@ -10,15 +10,14 @@
 #include "gemm/exact/slices.cl"
 
 #define STAGED 128  // the indices of k that local memory holds at a time
-#define WORDS (DIGITS + 1)
 
-// A work-group's local memory, whose size sdgemm/gemm/correct_rounding.py repeats. The odd pitches avoid bank conflicts.
+// A work-group's local memory. sdgemm/gemm/correct_rounding.py repeats its size. Odd pitches avoid bank conflicts.
 typedef struct {
   union {
     double lines[ROWS + COLUMNS][STAGED + 1];
-    Index words[THREADS][WORDS + 1];
+    Index words[THREADS][SUM_WORDS + 1];
   } area;
-  unsigned votes[2];  // for even and for odd slices: bit c is set if a thread needs the terms, and c levels for them
+  unsigned votes[2];  // for even and for odd slices: bit c is set if some thread needs c levels for its terms
 } Shared;
 
 // Copies `depth` factors of each of `count` lines into local memory. Only the first `present` lines exist.
@@ -91,9 +90,9 @@ KERNEL void ENTRY(PARAMETERS) {
   shared->area.words[LOCAL_ID][DIGITS] = sum.infinities;
   MEET_IN_MEMORY();  // The running total may be overwritten, now that it has been read.
   BARRIER();
-  _Pragma("unroll 4") for (unsigned e = LOCAL_ID; e < THREADS * WORDS; e += THREADS) {
-    const int owner = e / WORDS, row = top + e / WORDS / COLUMNS, column = left + e / WORDS % COLUMNS;
+  _Pragma("unroll 4") for (unsigned e = LOCAL_ID; e < THREADS * SUM_WORDS; e += THREADS) {
+    const int owner = e / SUM_WORDS, row = top + e / SUM_WORDS / COLUMNS, column = left + e / SUM_WORDS % COLUMNS;
     if (EXISTS(row, column))
-      ((GLOBAL Index*)AT(target.cd, job->cd, row, column))[e % WORDS] = shared->area.words[owner][e % WORDS];
+      ((GLOBAL Index*)AT(target.cd, job->cd, row, column))[e % SUM_WORDS] = shared->area.words[owner][e % SUM_WORDS];
   }
 }

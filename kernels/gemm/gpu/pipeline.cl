@@ -14,7 +14,8 @@
 #include "gemm/gpu/cells.cl"
 #include "gemm/gpu/tiles.cl"
 
-// With any of these the kernel applies an operand's form itself, so the cells hold the elements as they stand.
+// The type as which an operand is copied. With LATE_FORMS, COMPLEX_CELLS or IN_HALVES (see AsCopied), the kernel
+// applies an operand's form itself, so the cells hold the elements as they stand.
 #define COPIED(type) (LATE_FORMS || COMPLEX_CELLS || IN_HALVES ? ELEMENT_OF(type) : (type))
 
 #define CELL_PARTS (1 + COMPLEX_CELLS)
