@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,6 @@ from .cases import Case
 from .comparison import Comparison
 from .factorisations import definite
 from .least_squares import converted_lstsq
-
-_GRID = 180, 360  # latitudes and longitudes
-_AREAS = np.cos(np.radians(np.arange(_GRID[0]) - 89.5))
 
 
 # fmt: off
@@ -55,8 +53,9 @@ def _with_land(maps: Any, other: Any) -> inputs.Pair:
 
 def _labelled(maps: Any) -> tuple[Any, Any]:
     """Return the maps and the areas of their cells as xarray's arrays."""
-    array = import_module("xarray").DataArray
-    return array(maps.reshape(-1, *_GRID), dims=("time", "lat", "lon")), array(_AREAS, dims="lat")
+    array, latitudes = import_module("xarray").DataArray, gcd(180, maps.shape[1])
+    areas = np.sin(np.pi * (np.arange(latitudes) + 0.5) / latitudes)
+    return array(maps.reshape(len(maps), latitudes, -1), dims=("time", "lat", "lon")), array(areas, dims="lat")
 
 
 def _our_mean(maps: Any, _: Any, device: Any) -> Any:

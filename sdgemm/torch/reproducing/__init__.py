@@ -4,20 +4,21 @@ block.py enters and leaves the block. Inside it, modes.py intercepts each operat
 computes the same result reproducibly. table.py holds the rules, and says how to add one.
 """
 
-from . import (  # noqa: F401  # Importing them fills the table.
+# Importing the rules fills the table.
+from . import (  # noqa: F401
     channel_norms,
+    convolutions,
+    distances,
+    draws,
     elementwise,
+    experts,
     layers,
     moves,
     products,
     reductions,
+    sorting,
     windows,
 )
-from . import elementwise, layers, moves, products, reductions  # noqa: F401  # Importing them fills the table.
-from . import distances, draws, experts, sorting  # noqa: F401
-# Importing the rules fills the table.
-from . import distances, draws, elementwise, experts, layers, moves, products, reductions, sorting  # noqa: F401
-from . import convolutions, elementwise, layers, moves, products, reductions  # noqa: F401  # They fill the table.
 from .block import reproducible
 
 __all__ = ["reproducible"]

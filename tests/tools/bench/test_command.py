@@ -55,6 +55,7 @@ def _small_suites(monkeypatch):
 
 # For each suite, a part of the name of one of its cases.
 EXPECTED = {
+    "linalg": "eigh",
     "main": "48³",
     "shapes": "3 of 16³",
     "cliffs": "Aᵀ Bᵀ",
@@ -141,7 +142,10 @@ def test_a_sweep_checks_each_routine_and_sums_it_up(run_command, cpu, routine):
     )
     assert own["geometric_mean"] == pytest.approx(np.exp(np.log(ratios).mean()))
     assert (own["count"], own["worst"]["ratio"]) == (25, min(ratios))
-    assert own["worst_data"]["name"].endswith(tuple(KINDS_OF_DATA))
+    if routine in ("cholesky", "solve"):  # Other kinds of data would make their matrices indefinite or singular.
+        assert own["worst_data"] is None
+    else:
+        assert own["worst_data"]["name"].endswith(tuple(KINDS_OF_DATA))
 
 
 @pytest.mark.usefixtures("_small_sweep")

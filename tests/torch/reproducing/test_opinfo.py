@@ -29,11 +29,19 @@ NAMES = """
     max:binary max:reduction_with_dim max:reduction_no_dim min:binary min:reduction_with_dim min:reduction_no_dim
     maximum minimum amax amin clamp clamp_min clamp_max abs round arange
     F.embedding index_put index_copy scatter gather index_select cat where argmax argmin
+    F.conv1d F.conv2d F.conv3d F.conv_transpose1d F.conv_transpose2d F.conv_transpose3d
+    F.batch_norm F.group_norm F.instance_norm
+    F.max_pool1d F.max_pool2d F.max_pool3d F.adaptive_max_pool1d F.adaptive_max_pool2d F.adaptive_max_pool3d
+    F.avg_pool1d F.avg_pool2d F.avg_pool3d F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.adaptive_avg_pool3d
+    F.interpolate:nearest F.interpolate:nearest-exact F.interpolate:linear F.interpolate:bilinear
+    F.interpolate:trilinear F.interpolate:bicubic F.interpolate:area
+    F.pad:constant F.pad:reflect F.pad:replicate F.pad:circular
+    sort argsort topk logsumexp cdist histc index_add
 """
 
 # The arguments for which the block refuses an operation that it otherwise covers, by words of its error.
 REFUSALS = ("with dropout", "of order", "with float64", "with a repeated index", "bernoulli", "embedding_renorm")
-REFUSALS += ("scatter.reduce", "scatter.value_reduce")
+REFUSALS += ("scatter.reduce", "scatter.value_reduce", "as in training mode")
 SAMPLES = 40  # for each case, unless the profile is long
 
 
