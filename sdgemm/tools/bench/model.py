@@ -20,7 +20,7 @@ def model_rows(on_cpu: bool) -> Iterator[Comparison]:
     """Yield the comparisons of the model suite, if torch and transformers are installed."""
     if find_spec("torch") and find_spec("transformers"):
         yield minilm_row(64, 128, 1 / 2.5 if on_cpu else 1 / 2)
-        yield minilm_row(1, 16, None)
+        yield minilm_row(1, 16, None if on_cpu else 1 / 2)
         yield resnet_row(8 if on_cpu else 64, 224, 1 / 2.5 if on_cpu else 1 / 3)
 
 
