@@ -191,7 +191,7 @@ def resident_memory(device: Device, size: int) -> Iterator[tuple[Stream, Address
         stream = streams.pop()
     except IndexError:
         stream = open_stream(device)
-    memory = stream.borrow(size)
+    memory = stream.borrow(max(1, size))  # OpenCL has no empty buffers.
     yield stream, memory
     stream.mark().wait()
     stream.give_back(memory.buffer)

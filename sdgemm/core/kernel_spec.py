@@ -72,6 +72,7 @@ class KernelSpec:
     writes: Mapping[str, str] = field(default_factory=dict)
     updates: Mapping[str, str] = field(default_factory=dict)  # arrays that it reads and writes
     takes_triangle: bool = False  # whether it can be confined to a triangle of the axes `row` and `column`
+    only_for_cpus: bool = False  # whether it is written for a CPU's vectors alone, so that no GPU may be given it
 
     parameters: Mapping[str, Any] = field(default_factory=dict)  # each one's name and ctypes type
     constants: tuple[str, ...] = ()  # the integer parameters for which a driver compiles the kernel again
@@ -101,6 +102,7 @@ class KernelSpec:
         triangle: Triangle,
     ) -> Launch:
         """Return the launch for one block. `shape` and each array's strides follow `all_axes`."""
+        assert device.kind == "cpu" or not self.only_for_cpus
         types = tuple(_element_code(array) for array in arrays)
         grid = self.grid(dict(zip(self.all_axes, shape, strict=True)), values, device)
         packed = self._packed(

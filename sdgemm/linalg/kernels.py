@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from ctypes import c_int32
+from functools import partial
 from math import prod
 
 from ..core.arithmetic import SOLVE_ROWS
@@ -23,9 +24,10 @@ def _shared_by(axis: str, counted: str, cost: int) -> Callable[[Lengths, Values,
     return grid
 
 
+_cpu_kernel = partial(KernelSpec, only_for_cpus=True)
 _ONE_CORE = _shared_by("", "", 1)
 
-CHOLESKY_BLOCK = KernelSpec(
+CHOLESKY_BLOCK = _cpu_kernel(
     file="linalg/cholesky_block",
     grid=_ONE_CORE,
     axes="row column",
@@ -34,7 +36,7 @@ CHOLESKY_BLOCK = KernelSpec(
     macros={"SIDE": SOLVE_ROWS},
 )
 
-EXPONENTS = KernelSpec(
+EXPONENTS = _cpu_kernel(
     file="linalg/exponents",
     grid=_shared_by("strip", "row column", 16),
     axes="strip row column",
@@ -44,7 +46,7 @@ EXPONENTS = KernelSpec(
     macros={"STRIP_ROWS": STRIP_ROWS, "EXPONENT_OF_ZERO": EXPONENT_OF_ZERO},
 )
 
-EQUILIBRATE = KernelSpec(
+EQUILIBRATE = _cpu_kernel(
     file="linalg/equilibrate",
     grid=_shared_by("band", "row column", 16),
     axes="band row column lane",
@@ -54,7 +56,7 @@ EQUILIBRATE = KernelSpec(
     macros={"BAND_ROWS": BAND_ROWS, "MATRIX_EXPONENT": MATRIX_EXPONENT},
 )
 
-LU_PANEL = KernelSpec(
+LU_PANEL = _cpu_kernel(
     file="linalg/lu_panel",
     grid=_ONE_CORE,
     axes="row column place",
@@ -65,7 +67,7 @@ LU_PANEL = KernelSpec(
     macros={"PANEL_COLUMNS": PANEL_COLUMNS},
 )
 
-RESIDUAL = KernelSpec(
+RESIDUAL = _cpu_kernel(
     file="linalg/residual",
     grid=_shared_by("band", "system band level term lane", 8),
     axes="system band level term lane",

@@ -50,6 +50,10 @@ def test_every_device_and_kind_gives_the_same_bits(kind):
         assert_same_bits(kind.get(sdgemm.sum(kind.put(x), axis, **kind.options)), reference.sum(x, axis))
 
 
+def test_a_sum_that_needs_no_working_memory_runs_through_opencl(opencl_device):
+    assert sdgemm.sum(np.float32([1, 2, 3]), device=opencl_device) == 6
+
+
 def test_the_gpus_launches_give_the_same_bits(opencl_cpu):
     check(with_holes(70, 3, 37), (0, 2), rough(3, 37), "skip", device=replace(opencl_cpu, kind="gpu"))
 

@@ -82,7 +82,7 @@ ROUTINES = {
 
 
 def _variants():
-    for spec in kernel_specs():
+    for spec in (x for x in kernel_specs() if not x.only_for_cpus):
         own_name = next((value.partition("(")[0] for value in spec.macros.values() if isinstance(value, str)), "")
         codes = {value for name, value in spec.macros.items() if name.startswith("CODE_OF_")}
         choices = {**spec.variants, **dict.fromkeys(spec.constants, codes)}

@@ -40,7 +40,7 @@ def mixtral(experts, dtype=torch.float32):
 
 @DEVICES
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("experts", ["eager", "batched_mm", "grouped_mm", "auto"])
+@pytest.mark.parametrize("experts", ["eager", "batched_mm", "grouped_mm", None])
 def test_mixtral_keeps_its_bits_in_a_batch(experts, dtype, where):
     model, ids = mixtral(experts, dtype), token_ids(3, 12)
     with torch.no_grad():
@@ -55,24 +55,30 @@ def test_mixtral_keeps_its_bits_in_a_batch(experts, dtype, where):
         assert digest(alone) == ("521d7e8ee4cef6c2" if experts == "eager" else "f810e593ec9eb364")
 
 
+# Each has the options, and the tokens that may come. transformers 5.17 and 5.27 sample beams by different methods.
 SEARCHES = {
-    "beams": ({"num_beams": 3}, [32, 32, 39, 40, 15, 37]),
+    "beams": ({"num_beams": 3}, [[32, 32, 39, 40, 15, 37]]),
     "samples": (
         {"do_sample": True, "top_k": 20, "top_p": 0.9, "temperature": 0.7, "repetition_penalty": 1.1},
-        [1, 15, 16, 2, 40, 10],
+        [[1, 15, 16, 2, 40, 10]],
     ),
-    "sampled beams": ({"do_sample": True, "num_beams": 2}, [3, 38, 14, 14, 14, 22]),
+    "sampled beams": ({"do_sample": True, "num_beams": 2}, [[3, 38, 14, 14, 44, 41], [3, 38, 14, 14, 14, 22]]),
 }
 
 
 @DEVICES
 @pytest.mark.parametrize("search", SEARCHES)
 def test_a_search_finds_the_tokens_of_every_other_machine(search, where):
-    (options, expected), ids = SEARCHES[search], token_ids(1, 12).to(where)
-    model = mixtral("grouped_mm").to(where)
-    with reproducible():
-        torch.manual_seed(0)
-        assert model.generate(ids, max_new_tokens=6, **options)[0, 12:].tolist() == expected
+    (options, expected), ids = SEARCHES[search], token_ids(1, 12)
+
+    def tokens(place):
+        model = mixtral("grouped_mm").to(place)
+        with reproducible():
+            torch.manual_seed(0)
+            return model.generate(ids.to(place), max_new_tokens=6, **options)[0, 12:].tolist()
+
+    assert tokens(where) == tokens("cpu")
+    assert tokens(where) in expected
 
 
 @pytest.fixture(scope="module")
