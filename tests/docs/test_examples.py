@@ -67,7 +67,7 @@ def test_pca_and_ridge_has_that_digest_on_another_processor(files_to_fit):
     """Its pool is replaced by one of threads, since a child process would escape the emulator."""
     code = (
         "import multiprocessing.dummy, runpy, sys, sdgemm; "
-        "multiprocessing.get_context = lambda _: multiprocessing.dummy; "
+        "multiprocessing.context.SpawnContext.Pool = staticmethod(multiprocessing.dummy.Pool); "
         "print(sdgemm.explain([[1]], [[1]], device='cpu').device.target); "
         "sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
     )
