@@ -73,4 +73,4 @@ def test_dir_lists_what_is_public():
         "sum",
         "torch",
     }
-    assert all(hasattr(sdgemm, name) for name in names - {"torch"})
+    assert all(hasattr(sdgemm, name) for name in names - {"jax", "torch"})

@@ -72,7 +72,9 @@ def test_pca_and_ridge_has_that_digest_on_another_processor(files_to_fit):
         "sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     command = "qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code, EXAMPLES / "pca_and_ridge.py"
-    done = subprocess.run([*command, *files_to_fit[::-1]], capture_output=True, text=True, env=os.environ | ON_CPU)
+    environment = os.environ | ON_CPU
+    environment.pop("OPENBLAS_CORETYPE", None)  # It could make numpy's BLAS use instructions that Nehalem lacks.
+    done = subprocess.run([*command, *files_to_fit[::-1]], capture_output=True, text=True, env=environment)
     assert done.stdout.split()[:1] + done.stdout.split()[-1:] == ["sse2", DIGEST_OF_FIT], done.stderr
 
 
