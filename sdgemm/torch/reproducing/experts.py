@@ -13,7 +13,10 @@ from .tensor_calls import cast, check_floating
 
 @operator("histc")
 def _histogram(x: Any, bins: int = 100, min: float = 0, max: float = 0) -> Any:
-    """Count each element in bin floor((x - min) * bins / (max - min)), with every step rounded separately."""
+    """Count each element in bin floor((x - min) * bins / (max - min)), with every step rounded separately.
+
+    The last bin includes max. NaNs and elements outside the range are not counted.
+    """
     wide = cast(x, torch.promote_types(x.dtype, torch.float32) if x.is_floating_point() else torch.float64).flatten()
     if min == max and x.numel():
         min, max = wide.min().item(), wide.max().item()
@@ -54,8 +57,11 @@ def _grouped_product(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dty
         return _new_grouped_result(a, (len(a), rows, columns)).copy_(OPERATORS["bmm.default"](a, b))
     if offs.dim() != 1 or offs.dtype is not torch.int32 or any(x.dim() == 3 and len(x) != len(offs) for x in (a, b)):
         raise RuntimeError(f"offs holds {offs.dtype} in shape {tuple(offs.shape)}. Pass one int32 for each group.")
+    ends, length = offs.tolist(), rows if b.dim() == 3 else columns if a.dim() == 3 else a.shape[1]
+    if any(start > end for start, end in pairwise([0, *ends, length])):
+        raise RuntimeError(f"offs is {ends}. Pass offsets that never fall, from 0 to at most the axis's {length}.")
     out = _new_grouped_result(a, (len(offs), rows, columns) if a.dim() == b.dim() else (rows, columns))
-    for group, (start, end) in enumerate(pairwise([0, *offs.tolist()])):
+    for group, (start, end) in enumerate(pairwise([0, *ends])):
         if start == end:
             continue
         if b.dim() == 3:

@@ -137,6 +137,9 @@ ERRORS = {
     "k is 5": lambda x: x.topk(5),
     "finite bounds": lambda x: (x / 0).histc(),
     "one int32 for each group": lambda x: functional.grouped_mm(x, x[None], offs=torch.tensor([4])),
+    "offs is .3, 2.. Pass offsets": lambda x: functional.grouped_mm(x, x.T, offs=torch.tensor([3, 2]).int()),
+    "offs is .-1.. Pass offsets": lambda x: functional.grouped_mm(x[None], x, offs=torch.tensor([-1]).int()),
+    "offs is .99.. Pass offsets": lambda x: functional.grouped_mm(x, x[None], offs=torch.tensor([99]).int()),
 }
 
 
