@@ -5,7 +5,8 @@ each symbol's probabilities, by which an entropy coder packs the symbols. The de
 them, and one probability that differs garbles the rest of the message. Here the encoder works on a batch, on a GPU if
 there is one, and the decoder on one image at a time, on the CPU. The weights are untrained, so it compresses little.
 
-It needs `pip install torch`.
+Stock torch may decode some symbols wrongly, depending on the machine. With sdgemm none is wrong, and the digest is the
+same everywhere. It needs `pip install torch`.
 """
 
 import hashlib
@@ -38,6 +39,7 @@ images = noise(4, 3, 32, 32)
 def boundaries(side):
     """Return, for each symbol of each image, the cumulative frequencies of its values."""
     probabilities = prediction(side).unflatten(1, (-1, LEVELS)).movedim(2, -1).softmax(-1).flatten(1, -2)
+    # Leave room for the 1 that is added to each frequency, and for probabilities whose sum rounds above 1.
     frequencies = (probabilities * (TOTAL - 2 * LEVELS)).long() + 1
     return nn.functional.pad(frequencies.cumsum(-1), (1, 0)).tolist()
 
@@ -75,6 +77,6 @@ def report(name):
     print(f"{name:8} messages {digest} of {np.size(symbols)} symbols, wrong {wrong}")
 
 
-report("float32")
+report("torch")
 with sdgemm.torch.reproducible():
     report("sdgemm")

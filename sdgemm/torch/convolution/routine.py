@@ -44,7 +44,7 @@ class _Window(NamedTuple):
 
 
 class _Phase(NamedTuple):
-    """Along one axis, some positions, the taps that give them terms, and the window that is counted in those."""
+    """A slice of an axis's positions, the slice of taps that reach them, and a window that counts within both."""
 
     positions: slice
     taps: slice
@@ -175,7 +175,7 @@ class _Correlations:
         for length in reversed(lengths):
             longest = max(1, most // prod(sides))
             sides.insert(0, ceil_div(length, ceil_div(length, longest)))
-            most = most if sides[0] == length else 1
+            most = most if sides[0] == length else 1  # Once an axis is cut, the axes before it take one element.
         axes = [range(0, length, side) for length, side in zip(lengths[1:], sides[1:], strict=True)]
         for images, results in self._recorder.in_blocks(sides[0], x, out):
             for corner in product(*axes):

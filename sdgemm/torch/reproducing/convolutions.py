@@ -54,9 +54,10 @@ def _convolution(
     before = tuple(reach // 2 for reach in reaches) if is_same else _for_each_axis("padding", padding, dimensions)
     after = tuple(reach - reach // 2 for reach in reaches) if is_same else before
     arguments = x, weight, bias, stride, after, dilation, transposed, extra, groups
-    if not x.numel() or not weight.numel():  # There is nothing to round.
+    if not x.numel() or not weight.numel():
+        # There is nothing to round. torch pads both ends by `after`, so "same" may give one element too many.
         return torch.convolution(*arguments)[(..., *(slice(n if is_same else None) for n in x.shape[2:]))]
-    memory_format = convolution_format(*arguments)
+    memory_format = convolution_format(*arguments)  # This also makes torch check the channels, groups and bias.
     check_one_type(x, weight, bias)
     if not x.is_floating_point():
         raise UncoveredError("with integers")

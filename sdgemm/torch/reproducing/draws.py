@@ -24,7 +24,8 @@ def _seed(x: Any, generator: Any = None) -> Any:
 def _draw(weights: NDArray[np.float64], count: int, generator: Any) -> NDArray[np.intp]:
     """Return `count` indices, drawn with replacement by inverting the running sum of the weights.
 
-    The division keeps the total in the normal range, where a fraction below 1 times it rounds to less than it.
+    Dividing by the greatest weight keeps the total from overflowing or being subnormal. So u * total < total for
+    every fraction u below 1, and the index is in range.
     """
     sums = np.add.accumulate(weights / weights.max())
     integers = torch.empty(count, dtype=torch.int64, device="cpu").random_(generator=generator).numpy()  # of 63 bits

@@ -157,8 +157,10 @@ def _scale(length: int, results: int, factor: float, aligns_corners: bool, copie
 def _nearest(length: int, results: int, factor: float, is_exact: bool, out: Any) -> Any:
     """Return the position of the element that each result takes along an axis.
 
-    It is the one that torch takes for a contiguous tensor on a CPU with FMA. torch finds it in float32, by one formula
-    for small images and by another for everything else. The float64 products here are exact.
+    It is the one that torch takes for a contiguous tensor on a CPU with FMA. torch rounds scale * i to float32, or
+    scale * (i + 0.5) for nearest-exact, and truncates it. There are two exceptions. On a small image, nearest ignores
+    the factor of an axis that keeps or doubles its length. On any other input, nearest-exact first rounds the position
+    less 0.5, and then adds 0.5 back. The float64 products here are exact.
     """
     is_small = out.dim() == 4 and sum(out.shape[2:]) <= _SMALL_IMAGE
     if is_small and not is_exact and results in (length, 2 * length):
