@@ -1,5 +1,5 @@
 // Sums with a known error. An Estimate holds a sum as high + low, and in `lost` a bound on what rounding has taken from
-// it. That nearly always tells how the true sum rounds. docs/correct-rounding.md has the proofs.
+// it. That nearly always tells how the true sum rounds. docs/internals/correct-rounding.md has the proofs.
 
 #include "common/vectors.cl"
 

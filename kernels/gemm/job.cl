@@ -5,8 +5,8 @@
 //
 //   task = (outer * job->inner + inner) * job->slices + slice
 //
-// A slice has SLICE indices of k. In a mode with a fixed order of summation it is one segment (docs/arithmetic.md), so
-// no product kernel needs to know how segments are joined.
+// A slice has SLICE indices of k. In a mode with a fixed order of summation it is one segment
+// (docs/reference/arithmetic.md), so no product kernel needs to know how segments are joined.
 //
 // PARTS is 1, or 2 for a complex product, whose n and k here count real and imaginary parts separately.
 

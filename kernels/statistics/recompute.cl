@@ -5,7 +5,7 @@
 // TO_SUMMARIES, `target` gets a Summary of each pair for each piece of the rows, and otherwise it gets the results.
 // If the launch has the number `doubts` and that is 0, no pair is marked, and the kernel does nothing.
 //
-// docs/arithmetic.md has the order of the operations. It treats x and y alike, so the results are symmetric.
+// docs/reference/arithmetic.md has the order of the operations. It treats x and y alike, so the results are symmetric.
 
 #include "statistics/numbers.cl"
 

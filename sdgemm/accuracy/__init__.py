@@ -1,4 +1,4 @@
-"""Proved bounds on the error of a product. docs/accuracy.md derives them."""
+"""Proved bounds on the error of a product. docs/reference/accuracy.md derives them."""
 
 from .bounds import error_bound
 

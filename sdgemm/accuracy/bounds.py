@@ -1,4 +1,4 @@
-"""Computes the proved bounds on a product's error. docs/accuracy.md has the derivation, in the same names."""
+"""Computes the proved bounds on a product's error. docs/reference/accuracy.md has the derivation, in the same names."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The constants of `linalg.solve`, which fix the bits of its results. docs/linalg.md says how each is used."""
+"""The constants of `linalg.solve`, which fix the bits of its results. See docs/reference/linalg.md."""
 
 PANEL_COLUMNS = 32  # the most columns that the LU factorisation takes by elimination
 

@@ -1,4 +1,4 @@
-"""The launches of a correctly-rounded product, from first to last. docs/correct-rounding.md has the method.
+"""The launches of a correctly-rounded product, from first to last. docs/internals/correct-rounding.md has the method.
 
 There are two routes. One finds each sum in a pair of doubles, with a bound on its error. The other multiplies exactly
 in int8, modulo a dozen small numbers, and rebuilds each sum from those residues. A sum that neither can round is found

@@ -1,4 +1,4 @@
-"""Factorisations and solvers whose results have the same bits on every device. docs/linalg.md has their methods."""
+"""Factorisations and solvers whose results have the same bits on every device. See docs/reference/linalg.md."""
 
 from .eigen import EighResult, eigh
 from .least_squares import LeastSquares, lstsq

@@ -1,4 +1,4 @@
-"""Solves square systems, and refines each solution until every coefficient is confirmed. See docs/linalg.md."""
+"""Solves square systems, and refines each solution until all of it is confirmed. See docs/reference/linalg.md."""
 
 from contextlib import suppress
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""Restates einsum and tensordot as products of flattened operands (docs/contractions.md)."""
+"""Restates einsum and tensordot as products of flattened operands (docs/reference/contractions.md)."""
 
 from math import prod
 from typing import Any

@@ -1,4 +1,4 @@
-"""The reference for eigh. docs/eigh.md states its order of operations."""
+"""The reference for eigh. docs/reference/eigh.md states its order of operations."""
 
 from math import frexp, sqrt
 from typing import Any

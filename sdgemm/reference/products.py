@@ -1,4 +1,4 @@
-"""The reference for matrix products, in every mode. docs/arithmetic.md states the order of the additions."""
+"""The reference for matrix products, in every mode. docs/reference/arithmetic.md states the order of the additions."""
 
 import math
 from itertools import product

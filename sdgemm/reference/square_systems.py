@@ -1,4 +1,4 @@
-"""The reference for `linalg.solve`, which takes one right-hand side at a time. docs/linalg.md explains each step."""
+"""The reference for `linalg.solve`, which takes one right-hand side at a time. See docs/reference/linalg.md."""
 
 from itertools import count
 

@@ -1,4 +1,4 @@
-"""Restates sum and mean (docs/sums.md) for numpy arrays."""
+"""Restates sum and mean (docs/reference/sums.md) for numpy arrays."""
 
 from typing import Any
 

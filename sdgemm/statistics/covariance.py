@@ -3,7 +3,7 @@
 A first pass over the rows finds each column's mean. A second finds the sums of products about those means, as matrix
 products. Small formulas (kernels/statistics/formulas.cl) turn the sums into results, and mark as doubtful any that may
 have lost digits. Only those are computed again, each from its own rows. Unweighted float32 data with no missing values
-never has such results: see `_of_plain_floats`. docs/arithmetic.md fixes every operation.
+never has such results: see `_of_plain_floats`. docs/reference/arithmetic.md fixes every operation.
 """
 
 from typing import Generic, NamedTuple, Protocol, TypeVar

@@ -1,7 +1,7 @@
 """The accumulator Gram, which gives the same bits as `gram` from rows that come in pieces.
 
-It keeps to the summation order of docs/arithmetic.md. Rows wait until they fill a segment, and each level of the order
-keeps the running total of its unfinished group.
+It keeps to the summation order of docs/reference/arithmetic.md. Rows wait until they fill a segment, and each level of
+the order keeps the running total of its unfinished group.
 """
 
 from math import prod

@@ -1,4 +1,4 @@
-"""Records the sums over some axes of an array, in the order that docs/sums.md fixes, and in bounded memory.
+"""Records the sums over some axes of an array, in the order that docs/reference/sums.md fixes, and in bounded memory.
 
 The axes are summed one at a time, the last first, and a summed axis stays in its place with length 1. An array of sums
 has one more axis in front: its first plane has the sums of the weighted terms, and its second, if a mean needs one, the

@@ -1,5 +1,5 @@
 // Defines the moduli with which int8 products give exact sums, by the Chinese remainder theorem.
-// docs/correct-rounding.md has the method, and the tables come from sdgemm/gemm/families/moduli.py.
+// docs/internals/correct-rounding.md has the method, and the tables come from sdgemm/gemm/families/moduli.py.
 //
 // Each line is taken as integers times a power of two, its unit. If each operand's integers have Scheme.bits bits, a
 // sum of their products is less than half the product of the moduli in size, so its residues determine it. An element

@@ -1,5 +1,5 @@
 // Surveys the operands of a correctly-rounded product. In one pass it finds the norm and the grid of each line
-// (docs/correct-rounding.md), and writes them to the Lines of lines.cl.
+// (docs/internals/correct-rounding.md), and writes them to the Lines of lines.cl.
 //
 // A work-group has CELLS cells, PER_THREAD in each thread. A line is shared by a number of cells, its `ways`, each of
 // which tallies a part of it. Neighbouring cells read neighbouring elements, whether those lie along k or across it.

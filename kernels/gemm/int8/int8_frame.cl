@@ -1,5 +1,6 @@
 // Defines what the kernels on int8 matrix instructions share. sdgemm/gemm/families/layouts.py supplies the
-// instruction's shape, and which row, column and k each register of each lane holds. docs/int8.md draws those layouts.
+// instruction's shape, and which row, column and k each register of each lane holds. docs/internals/int8.md draws
+// those layouts.
 //
 // A team is the LANES threads that run one instruction together. It owns TEAM_ROWS x TEAM_COLUMNS of the tile. The
 // tile's operands pass through a ring of STAGES stages in local memory. A stage holds the tile's lines of one slab

@@ -1,5 +1,5 @@
 // What the kernels of eigh share: their table of vectors, the tree of blocks, and sums whose order suits any CPU.
-// docs/eigh.md has the method, and sdgemm/linalg/eigen/kernels.py says what each row of the table holds.
+// docs/reference/eigh.md has the method, and sdgemm/linalg/eigen/kernels.py says what each row of the table holds.
 //
 // The matrices and the table have one width, which is a multiple of LANES and exceeds the order. A work-group has one
 // work-item. No multiplication is fused with an addition.

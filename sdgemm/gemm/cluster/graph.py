@@ -1,4 +1,4 @@
-"""Builds Dask graphs that join partial sums in the same order as one machine does (docs/arithmetic.md)."""
+"""Builds Dask graphs that join partial sums in the same order as one machine does (docs/reference/arithmetic.md)."""
 
 import sys
 from collections.abc import Callable, Sequence

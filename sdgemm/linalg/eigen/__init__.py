@@ -1,4 +1,4 @@
-"""The eigenvalues and eigenvectors of a symmetric matrix. docs/eigh.md has the method."""
+"""The eigenvalues and eigenvectors of a symmetric matrix. docs/reference/eigh.md has the method."""
 
 from math import isnan
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Records the steps of eigh, which docs/eigh.md describes.
+"""Records the steps of eigh, which docs/reference/eigh.md describes.
 
 No launch's shape depends on the data, so the whole decomposition is one prepared call. Eigenvectors are kept as rows.
 """

@@ -1,4 +1,4 @@
-"""Builds the Dask graphs of sum and mean, which keep to the order of docs/sums.md in any chunks.
+"""Builds the Dask graphs of sum and mean, which keep to the order of docs/reference/sums.md in any chunks.
 
 The graph has a stage for each summed axis that is cut into chunks, and one for each run of those that are not. Every
 stage gives the planes of sums that statistics/summation.py describes.

@@ -47,7 +47,7 @@ def test_each_layout_is_its_makers_and_is_drawn_in_the_docs(name):
     fragment, formula = FORMULAS[name]
     assert [fragment.element(*place) for place in places(fragment)] == [formula(*place) for place in places(fragment)]
     assert len({fragment.element(*place) for place in places(fragment)}) == prod(fragment.shape)
-    assert drawing(fragment) in (Path(__file__).parents[3] / "docs" / "int8.md").read_text(encoding="utf-8")
+    assert drawing(fragment) in (Path(__file__).parents[3] / "docs/internals/int8.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_pipeline_samples_the_text_of_every_other_machine(distilgpt2):
 
 @pytest.mark.model_hub
 def test_the_recipe_for_a_worker_thread_streams_its_text_and_reports_a_refusal(distilgpt2):
-    page = (Path(__file__).parents[3] / "docs" / "reproducible.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/guide/models.md").read_text(encoding="utf-8")
     (recipe,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "Streamer" in code)
     exec(recipe, names := {"sdgemm": sdgemm, "model": distilgpt2.model})
     assert names["text"] == "The ferry leaves the capital.\n\n\nThe ferry"
