@@ -1,6 +1,7 @@
-"""Restates the library's arithmetic in plain numpy. Tests hold every kernel to it bit for bit.
+"""The library's arithmetic, restated in plain numpy. The tests hold every kernel to it, bit for bit.
 
-It is slow, and the library never answers a call through it.
+These functions are slow, and the library never answers a call through them. They take numpy arrays and nested lists,
+and check few of their arguments, so give them only inputs that the library's own function accepts.
 """
 
 from .contractions import einsum, tensordot

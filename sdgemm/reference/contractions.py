@@ -10,7 +10,37 @@ from .products import sdgemm
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, mode: str = "double-product") -> NDArray[Any]:
-    """Return the float64 result of `sdgemm.tensordot`."""
+    """Return the float64 result that `sdgemm.tensordot` must give.
+
+    The operands are flattened into two matrices, with the summed axes in the order in which `axes` lists them.
+
+    Parameters
+    ----------
+    a, b : ndarray or nested list of any shape
+        The operands, real or complex.
+    axes : int, or a pair of axes or of sequences of axes, default 2
+        The axes to sum over. An integer n pairs the last n axes of `a` with the first n of `b`.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic of the products and their sums.
+
+    Returns
+    -------
+    ndarray
+        A float64 or complex128 array, with the other axes of `a` and then those of `b`.
+
+    Raises
+    ------
+    ValueError
+        An axis is out of range, the summed axes hold different numbers of elements, or the mode is unknown.
+
+    Examples
+    --------
+    A float32 sum would lose the 1.
+
+    >>> from sdgemm import reference
+    >>> reference.tensordot([[2**24, 1], [0, 0]], [[1, 1], [1, 1]]).item()
+    16777217.0
+    """
     x, y = np.asarray(a), np.asarray(b)
     of_a, of_b = (range(-axes, 0), range(axes)) if isinstance(axes, int) else (np.ravel(side).tolist() for side in axes)
     count = len(of_a)
@@ -20,9 +50,36 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, mode: str = "double-
 
 
 def einsum(subscripts: str, *operands: ArrayLike, mode: str = "double-product") -> NDArray[Any]:
-    """Return the float64 result of `sdgemm.einsum`, for subscripts that have an output and no ellipsis.
+    """Return the float64 result that `sdgemm.einsum` must give.
 
-    numpy's own einsum is used only to transpose and to take diagonals, which involves no arithmetic.
+    The operands are contracted two at a time, from left to right. numpy's own einsum is used only to transpose and to
+    take diagonals, which involves no arithmetic.
+
+    Parameters
+    ----------
+    subscripts : str
+        Subscripts such as `"ij,jk->ik"`. They must have an explicit output, and no ellipsis or spaces.
+    *operands : ndarray or nested list
+        One real or complex array for each term, with one axis for each of that term's letters.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic of the products and their sums.
+
+    Returns
+    -------
+    ndarray
+        A float64 or complex128 array, with one axis for each letter of the output.
+
+    Raises
+    ------
+    ValueError
+        The subscripts have no output or do not fit the operands, or the mode is unknown.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> rows = [[4096, 1], [3, 4]]
+    >>> reference.einsum("ij,ij->i", rows, rows).tolist()
+    [16777217.0, 25.0]
     """
     inputs, output = subscripts.split("->")
     terms, arrays = inputs.split(","), [np.asarray(x) for x in operands]

@@ -14,10 +14,33 @@ _WAYS = 4  # interleaved partial sums in a distance that is summed directly
 
 @np.errstate(all="ignore")
 def sqdist(x: ArrayLike, y: ArrayLike | None = None) -> NDArray[Any]:
-    """Return the distances that `sdgemm.sqdist` must give.
+    """Return the squared Euclidean distances that `sdgemm.sqdist` must give.
 
     Each is |a|² + |b|² - 2 a·b for the centred rows. Where that may have cancelled too far, the squared differences are
     summed directly.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of shape (m, k)
+        One point in each row, of float32 or a narrower type.
+    y : ndarray or nested list of shape (n, k), optional
+        The other points. The default is `x`.
+
+    Returns
+    -------
+    ndarray of shape (m, n)
+        The squared distance from each row of `x` to each row of `y`, in float64.
+
+    Raises
+    ------
+    ValueError
+        A list or an integer array holds a number that float32 would round, or the widths do not fit.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> reference.sqdist([[512695]], [[512804], [512695]]).tolist()
+    [[11881.0, 0.0]]
     """
     given = as_array("x", x, "sqdist"), as_array("y", x if y is None else y, "sqdist")
     left, right = (rows.astype(np.float32).astype(np.float64) for rows in given)

@@ -16,7 +16,32 @@ _NEGLIGIBLE = 2.0**-150
 
 @np.errstate(all="ignore")
 def eigh(a: ArrayLike) -> tuple[Doubles, Doubles]:
-    """Return the eigenvalues and eigenvectors that `sdgemm.linalg.eigh` must give, for a finite matrix."""
+    """Return the eigenvalues and eigenvectors that `sdgemm.linalg.eigh` must give.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (n, n)
+        A real symmetric matrix, of which only the lower triangle is read. That must be finite, which is not checked.
+
+    Returns
+    -------
+    eigenvalues : ndarray of shape (n,)
+        The eigenvalues in ascending order, in float64.
+    eigenvectors : ndarray of shape (n, n)
+        A float64 matrix whose column i belongs to eigenvalue i.
+
+    Examples
+    --------
+    A repeated eigenvalue allows many bases. The reference says which one the library gives.
+
+    >>> from sdgemm import linalg, reference
+    >>> a = [[2, 1, 1], [1, 2, 1], [1, 1, 2]]
+    >>> values, vectors = reference.eigh(a)
+    >>> values.round(12).tolist()
+    [1.0, 1.0, 4.0]
+    >>> vectors.tobytes() == linalg.eigh(a).eigenvectors.tobytes()
+    True
+    """
     lower = np.tril(as_operand(a, "a"))
     if not (n := len(lower)):
         return np.zeros(0), lower

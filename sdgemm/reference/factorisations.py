@@ -14,7 +14,30 @@ Doubles = NDArray[np.float64]
 
 @np.errstate(all="ignore")
 def cholesky(a: ArrayLike, *, upper: bool = False) -> Doubles:
-    """Return what `sdgemm.linalg.cholesky` must give for a positive definite matrix."""
+    """Return the factor that `sdgemm.linalg.cholesky` must give.
+
+    The matrix is not checked. If it is not positive definite, the factor's diagonal has a 0 or a NaN, where the library
+    would raise an error.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (n, n)
+        A real positive definite matrix. Only its lower triangle is read, or with `upper` its upper one.
+    upper : bool, default False
+        Whether to return U, for which Uᵀ U = A, instead of L, for which L Lᵀ = A.
+
+    Returns
+    -------
+    ndarray of shape (n, n)
+        The factor in float64, with zeros in its other triangle.
+
+    Examples
+    --------
+    >>> from sdgemm import linalg, reference
+    >>> a = [[2, 1], [1, 3]]
+    >>> reference.cholesky(a).tobytes() == linalg.cholesky(a).tobytes()
+    True
+    """
     matrix = as_operand(a, "a").astype(np.float64)
     lower = np.tril(matrix.T if upper else matrix)
     _cholesky_by_halves(lower)

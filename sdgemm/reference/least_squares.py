@@ -20,7 +20,39 @@ def _nearest(value: Fraction) -> float:
 
 
 def lstsq(a: Any, b: Any, *, weights: Any = None, ridge: float = 0.0) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return x and the sums of squared residuals. It refuses only columns that are exactly dependent."""
+    """Return the fit that `sdgemm.linalg.lstsq` must give, by Gaussian elimination in rational numbers.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (m, n)
+        A real matrix whose rows are observations. Rows that count must be finite.
+    b : ndarray or nested list of shape (m,) or (m, k)
+        A real right-hand side, or one in each column.
+    weights : ndarray or list of shape (m,), optional
+        A weight of 0 or more for each row. A row of weight 0 does not count.
+    ridge : float, default 0.0
+        The factor of the penalty |x|².
+
+    Returns
+    -------
+    x : ndarray of shape (n,) or (n, k)
+        The exact solution, rounded once to float64.
+    residuals : ndarray of shape (1,), (k,) or (0,)
+        Each right-hand side's weighted sum of squared residuals, rounded once to float64. It is empty if m = n and
+        there is no ridge.
+
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        The columns are exactly dependent. The library also refuses columns that are nearly so.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> x, residuals = reference.lstsq([[1], [1], [1]], [0, 0, 1])
+    >>> x.item() == 1 / 3, residuals.item() == 2 / 3
+    (True, True)
+    """
     a, b = np.asarray(a), np.asarray(b)
     (m, n), sides = a.shape, b.shape[1:]
     w = _exact(np.ones(m) if weights is None else weights)

@@ -34,10 +34,51 @@ def sdgemm(
     *,
     mode: str = FLOAT_PRODUCT,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the CD and C that `sdgemm.sdgemm` must give, as new arrays. `cd` is only read.
+    """Return the CD and C that `sdgemm.sdgemm` must give, as new arrays.
 
     Lists and integers are read as `sdgemm.sdgemm` reads them. A float64 or complex128 array keeps its values in
-    double-product, and is rounded to float32 in the other modes.
+    double-product. In the other modes it is rounded to float32, where the library would refuse it.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (..., m, k)
+        The left operand, real or complex.
+    b : ndarray or nested list of shape (..., k, n)
+        The right operand. Its leading dimensions broadcast against those of `a`.
+    alpha : float or complex, default 1.0
+        The factor of the product.
+    beta : float or complex, default 0.0
+        The factor of `cd`.
+    cd : ndarray or nested list of shape (..., m, n), optional
+        The values of CD before the call, which are needed unless `beta` is 0. They are only read.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "float-product"
+        The arithmetic of the products and their sums.
+
+    Returns
+    -------
+    cd : ndarray of shape (..., m, n)
+        `alpha * a @ b + beta * cd`, in float64, or in complex128 if an operand is complex.
+    c : ndarray of shape (..., m, n)
+        The same values, rounded to float32 or complex64.
+
+    Raises
+    ------
+    ValueError
+        The shapes do not multiply, the mode is unknown, `beta` needs a `cd` that is missing, or a list or an integer
+        array holds a number that would be rounded.
+
+    Examples
+    --------
+    The exact sum here is 16785410, and each mode's rules say how much of it is kept.
+
+    >>> from sdgemm import reference
+    >>> a, b = [[2**60, 1, -(2**60), 4097]], [[1], [1], [1], [4097]]
+    >>> for mode in ("float-product", "double-product", "correctly-rounded"):
+    ...     cd, c = reference.sdgemm(a, b, mode=mode)
+    ...     print(mode, cd.item())
+    float-product 16785408.0
+    double-product 16785409.0
+    correctly-rounded 16785410.0
     """
     check_choice("mode", mode, MODES)
     if beta != 0 and cd is None:
@@ -69,7 +110,31 @@ def sdgemm(
 
 
 def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
-    """Return the sums that `sdgemm.int8_gemm` must give, for matrices or batches of them."""
+    """Return the sums that `sdgemm.int8_gemm` must give, for matrices or batches of them.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (..., m, k)
+        Integers from -128 to 127. Their range is not checked.
+    b : ndarray or nested list of shape (..., k, n)
+        Integers in the same range. The leading dimensions broadcast against those of `a`.
+
+    Returns
+    -------
+    ndarray of shape (..., m, n)
+        The product in int32, which is exact modulo 2³².
+
+    Raises
+    ------
+    ValueError
+        The shapes do not multiply.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> reference.int8_gemm([[-128, 127]], [[-128], [127]])
+    array([[32513]], dtype=int32)
+    """
     sums: NDArray[np.int64] = np.einsum("...ik,...kj->...ij", np.asarray(a, np.int64), np.asarray(b, np.int64))
     return sums.astype(np.int32)
 

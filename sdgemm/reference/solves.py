@@ -23,7 +23,44 @@ def trsm(
     trans: str = "n",
     diag: str = "non-unit",
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the CD and C that `sdgemm.blas.trsm` must give."""
+    """Return the CD and C that `sdgemm.blas.trsm` must give.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (m, m), or (n, n) with `side="right"`
+        The triangular matrix A, real or complex.
+    b : ndarray or nested list of shape (m, n)
+        The right-hand sides B.
+    alpha : float or complex, default 1.0
+        The factor of B.
+    side : {"left", "right"}, default "left"
+        Whether the system is `op(A) @ X = alpha * B` or `X @ op(A) = alpha * B`.
+    uplo : {"upper", "lower"}, default "upper"
+        The triangle of `a` that holds A.
+    trans : {"n", "t", "c"}, default "n"
+        Whether op(A) is A, its transpose or its conjugate transpose.
+    diag : {"non-unit", "unit"}, default "non-unit"
+        With "unit", the diagonal of `a` is taken to hold ones.
+
+    Returns
+    -------
+    cd : ndarray of shape (m, n)
+        The solution X, in float64, or in complex128 if an operand is complex.
+    c : ndarray of shape (m, n)
+        The same values, rounded to float32 or complex64.
+
+    Raises
+    ------
+    ValueError
+        A flag is not one of its choices.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> cd, c = reference.trsm([[3, 1], [0, 1]], [[2, 4], [1, 1]])
+    >>> cd.tolist()
+    [[0.3333333333333333, 1.0], [1.0, 1.0]]
+    """
     for name, value, choices in (
         ("side", side, Side),
         ("uplo", uplo, Uplo),
@@ -48,7 +85,40 @@ def trsm(
 def trsv(
     a: ArrayLike, x: ArrayLike, *, uplo: str = "upper", trans: str = "n", diag: str = "non-unit"
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the CD and C that `sdgemm.blas.trsv` must give."""
+    """Return the CD and C that `sdgemm.blas.trsv` must give.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (n, n)
+        The triangular matrix A, real or complex.
+    x : ndarray or list of shape (n,)
+        The right-hand side.
+    uplo : {"upper", "lower"}, default "upper"
+        The triangle of `a` that holds A.
+    trans : {"n", "t", "c"}, default "n"
+        Whether op(A) is A, its transpose or its conjugate transpose.
+    diag : {"non-unit", "unit"}, default "non-unit"
+        With "unit", the diagonal of `a` is taken to hold ones.
+
+    Returns
+    -------
+    cd : ndarray of shape (n,)
+        The y for which `op(A) @ y = x`, in float64, or in complex128 if an operand is complex.
+    c : ndarray of shape (n,)
+        The same values, rounded to float32 or complex64.
+
+    Raises
+    ------
+    ValueError
+        A flag is not one of its choices.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> cd, c = reference.trsv([[3, 1], [0, 1]], [2, 1])
+    >>> cd.tolist(), c.tolist()
+    ([0.3333333333333333, 1.0], [0.3333333432674408, 1.0])
+    """
     cd, c = trsm(a, as_operand(x)[:, None], uplo=uplo, trans=trans, diag=diag)
     return cd[:, 0], c[:, 0]
 

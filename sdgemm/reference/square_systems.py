@@ -31,7 +31,31 @@ _SINGULAR = "a is singular to working precision."
 
 @np.errstate(all="ignore")
 def solve(a: ArrayLike, b: ArrayLike) -> Doubles:
-    """Return what `sdgemm.linalg.solve` must give for finite arguments, or raise LinAlgError where it must."""
+    """Return the solution that `sdgemm.linalg.solve` must give, or raise an error where it must.
+
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (n, n)
+        A real matrix. It must be finite, and so must `b`.
+    b : ndarray or nested list of shape (n,) or (n, k)
+        A real right-hand side, or one in each column.
+
+    Returns
+    -------
+    ndarray of shape (n,) or (n, k)
+        The x for which `a @ x = b`, in float64.
+
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        `a` is singular to working precision, or x is beyond the range of float64.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> reference.solve([[2, 1], [1, 2]], [1, 0]).tolist() == [2 / 3, -1 / 3]
+    True
+    """
     matrix, known = as_operand(a, "a").astype(np.float64), as_operand(b, "b").astype(np.float64)
     x = np.empty(known.shape)
     if len(matrix):

@@ -20,7 +20,36 @@ _DOUBTFUL = np.inf  # the mark of a value that may have lost digits, so that its
 def gram(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, mode: str = DOUBLE_PRODUCT
 ) -> NDArray[Any]:
-    """Return the matrix that `sdgemm.gram` must give."""
+    """Return the Gram matrix that `sdgemm.gram` must give.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of shape (n, p) or (n,)
+        Real data, with one observation in each row.
+    y : ndarray or nested list of shape (n, q) or (n,), optional
+        Other columns of the same observations. The default is `x`.
+    weights : ndarray or list of shape (n,), optional
+        A factor for each row's terms, which the library takes only in double-product.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic of the products and their sums.
+
+    Returns
+    -------
+    ndarray of shape (p, q)
+        `x.T @ y` in float64. An input that is a vector has no axis in it.
+
+    Raises
+    ------
+    ValueError
+        The numbers of rows do not fit, the mode is unknown, or a list or an integer array holds a number that would be
+        rounded.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> reference.gram([[4096, 1], [1, 1]]).tolist()
+    [[16777217.0, 4097.0], [4097.0, 2.0]]
+    """
     x, y = as_array("x", x, mode), None if y is None else as_array("y", y, mode)
     left, right = _as_matrix(x), _as_matrix(x if y is None else y)
     if weights is not None:
@@ -39,14 +68,77 @@ def cov(
     weights: ArrayLike | None = None,
     missing: str = "propagate",
 ) -> NDArray[Any]:
-    """Return the covariances that `sdgemm.cov` must give."""
+    """Return the covariances that `sdgemm.cov` must give.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of shape (n, p) or (n,)
+        Real data, with one observation in each row.
+    y : ndarray or nested list of shape (n, q) or (n,), optional
+        Other columns of the same observations. The default is `x`.
+    ddof : int, default 1
+        The divisor is `n - ddof`, or with weights w, `sum(w) - ddof * sum(w**2) / sum(w)`.
+    weights : ndarray or list of shape (n,), optional
+        A weight for each row. One that is negative or not finite makes every result NaN.
+    missing : {"propagate", "pairwise"}, default "propagate"
+        Whether a NaN makes its column's results NaN, or each pair of columns uses the rows in which both are present.
+
+    Returns
+    -------
+    ndarray of shape (p, q)
+        The covariance of each column of `x` with each of `y`, in float64. An input that is a vector has no axis in it.
+
+    Raises
+    ------
+    ValueError
+        `missing` is not one of its choices, or an input holds an integer that float64 would round.
+
+    Examples
+    --------
+    A large common offset does no harm.
+
+    >>> from sdgemm import reference
+    >>> reference.cov([[1.7e9], [1.7e9 + 1], [1.7e9 + 2]])
+    array([[1.]])
+    """
     return _without_vector_axes(_statistic(x, y, weights, missing, ddof), x, y)
 
 
 def corr(
     x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, missing: str = "propagate"
 ) -> NDArray[Any]:
-    """Return the correlations that `sdgemm.corr` must give."""
+    """Return the correlations that `sdgemm.corr` must give.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of shape (n, p) or (n,)
+        Real data, with one observation in each row.
+    y : ndarray or nested list of shape (n, q) or (n,), optional
+        Other columns of the same observations. The default is `x`.
+    weights : ndarray or list of shape (n,), optional
+        A weight for each row. One that is negative or not finite makes every result NaN.
+    missing : {"propagate", "pairwise"}, default "propagate"
+        Whether a NaN makes its column's results NaN, or each pair of columns uses the rows in which both are present.
+
+    Returns
+    -------
+    ndarray of shape (p, q)
+        Pearson's correlation of each column of `x` with each of `y`, in float64. An input that is a vector has no axis
+        in it.
+
+    Raises
+    ------
+    ValueError
+        `missing` is not one of its choices, or an input holds an integer that float64 would round.
+
+    Examples
+    --------
+    A constant column has no correlation.
+
+    >>> from sdgemm import reference
+    >>> reference.corr([1, 2, 3], [[6, 5], [4, 5], [2, 5]]).tolist()
+    [-1.0, nan]
+    """
     r = _statistic(x, y, weights, missing, None)
     if y is None:
         np.fill_diagonal(r, np.where(np.isnan(r.diagonal()), np.nan, 1))

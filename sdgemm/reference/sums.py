@@ -16,14 +16,73 @@ Doubles = NDArray[np.float64]
 @standard_arithmetic()
 @np.errstate(all="ignore")
 def sum(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
-    """Return what `sdgemm.sum` does."""
+    """Return the sums that `sdgemm.sum` must give.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of any shape
+        Real numbers, which are read as float64.
+    axis : int or tuple of int, optional
+        The axes to sum over. The default is all of them.
+    weights : ndarray or nested list, optional
+        A weight for each element, in a shape that broadcasts to that of `x`. An element of weight 0 is left out.
+    missing : {"propagate", "skip"}, default "propagate"
+        Whether a NaN in `x` makes its sum NaN, or is left out along with its weight.
+
+    Returns
+    -------
+    ndarray or numpy.float64
+        The sums in float64, without the summed axes. If no axis is left, the result is a scalar.
+
+    Raises
+    ------
+    ValueError
+        An axis is repeated or out of range, or the weights do not broadcast.
+
+    Examples
+    --------
+    A short axis is summed from left to right, so the order of the terms matters.
+
+    >>> from sdgemm import reference
+    >>> reference.sum([[2.0**53, 1, 1], [1, 1, 2.0**53]], axis=1).tolist()
+    [9007199254740992.0, 9007199254740994.0]
+    """
     return _weighted_sums(*_terms(x, weights, missing), axis)[()]
 
 
 @standard_arithmetic()
 @np.errstate(all="ignore")
 def mean(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
-    """Return what `sdgemm.mean` does."""
+    """Return the means that `sdgemm.mean` must give.
+
+    Parameters
+    ----------
+    x : ndarray or nested list of any shape
+        Real numbers, which are read as float64.
+    axis : int or tuple of int, optional
+        The axes to sum over. The default is all of them.
+    weights : ndarray or nested list, optional
+        A weight for each element, in a shape that broadcasts to that of `x`. An element of weight 0 is left out.
+    missing : {"propagate", "skip"}, default "propagate"
+        Whether a NaN in `x` makes its mean NaN, or is left out along with its weight.
+
+    Returns
+    -------
+    ndarray or numpy.float64
+        Each weighted sum divided by the sum of its weights, in float64, or NaN where that is 0. If no axis is left, the
+        result is a scalar.
+
+    Raises
+    ------
+    ValueError
+        An axis is repeated or out of range, or the weights do not broadcast.
+
+    Examples
+    --------
+    >>> from sdgemm import reference
+    >>> reference.mean([1, 5, float("nan")], weights=[3, 1, 9], missing="skip")
+    np.float64(2.0)
+    """
     x, weights = _terms(x, weights, missing)
     total = _weighted_sums(np.ones(x.shape), weights, axis)
     return np.where(total == 0, np.nan, _weighted_sums(x, weights, axis) / total)[()]
