@@ -8,6 +8,7 @@ calls/__init__.py.
 import sys
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from .contractions import einsum, tensordot
 from .core.errors import DeviceError
@@ -48,8 +49,19 @@ def __dir__() -> list[str]:
     return sorted((*__all__, *_SUBMODULES, "__version__", "sum"))
 
 
-def __getattr__(name: str) -> ModuleType:
-    """The public submodules load on first use, since some import JAX, pyopencl or torch."""
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# A type checker is shown the submodules in place of `__getattr__`, which would make it accept any misspelt name.
+if TYPE_CHECKING:
+    from . import accuracy as accuracy
+    from . import blas as blas
+    from . import buffers as buffers
+    from . import jax as jax
+    from . import linalg as linalg
+    from . import reference as reference
+    from . import torch as torch
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """The public submodules load on first use, since some import JAX, pyopencl or torch."""
+        if name in _SUBMODULES:
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,8 +1,9 @@
 """The public products: sdgemm, matmul and int8_gemm, and explain, which shows a product's plan."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import any_is_dask, open_arrays
 from ..arrays.base import dtype_name
@@ -10,19 +11,36 @@ from ..arrays.rule import numbers_from_lists
 from ..calls.call import call, call_on, plans_of
 from ..calls.options import Options
 from ..calls.shortcut import try_shortcut
+from ..core.array_types import (
+    AnyArray,
+    ArrayT,
+    DeviceLike,
+    Float32Result,
+    Float32Type,
+    Float64Result,
+    Float64Type,
+    HostArray,
+    LibraryArray,
+    Output,
+    OutputT,
+    ProductKeywords,
+    RealArray,
+)
 from ..core.choices import Mode, Outputs
 from .planning.schedule import ProductPlan
 from .routine import INT8_GEMM, MATMUL_NARROW, MATMUL_WIDE, SDGEMM, Product
 
 _REAL, _COMPLEX = ("float64", "float32"), ("complex128", "complex64")
 _NARROW = ("float32", "complex64")
+_CD_co = TypeVar("_CD_co", covariant=True)
+_C_co = TypeVar("_C_co", covariant=True)
 
 
-class Result(NamedTuple):
+class Result(NamedTuple, Generic[_CD_co, _C_co]):
     """The float64 result and its float32 rounding. One that was not asked for is None."""
 
-    cd: Any
-    c: Any
+    cd: _CD_co
+    c: _C_co
 
 
 Result.__module__ = "sdgemm"  # Pickles then refer to the public name, which holds even if this module moves.
@@ -64,7 +82,7 @@ def sdgemm(
     path: str | None = None,
     memory_limit: int | None = None,
     progress: bool = False,
-) -> Result:
+) -> Result[Any, Any]:
     """Compute ``cd = alpha * a @ b + beta * cd`` with float64 sums, and ``c = float32(cd)``.
 
     The result has the same bits on every device. Choose the mode by what you need::
@@ -109,14 +127,44 @@ def sdgemm(
     return Result(cd, c)
 
 
+@overload
 def matmul(
-    a: Any,
-    b: Any,
+    a: RealArray,
+    b: RealArray,
     *,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: Float64Type | None = None,
+    out: None = None,
+    **keywords: Unpack[ProductKeywords],
+) -> Float64Result: ...
+@overload
+def matmul(
+    a: RealArray, b: RealArray, *, dtype: Float32Type, out: None = None, **keywords: Unpack[ProductKeywords]
+) -> Float32Result: ...
+@overload
+def matmul(
+    a: HostArray, b: HostArray, *, dtype: object = None, out: None = None, **keywords: Unpack[ProductKeywords]
+) -> NDArray[Any] | Any: ...
+@overload
+def matmul(
+    a: LibraryArray[ArrayT],
+    b: LibraryArray[ArrayT],
+    *,
+    dtype: object = None,
+    out: None = None,
+    **keywords: Unpack[ProductKeywords],
+) -> ArrayT: ...
+@overload
+def matmul(
+    a: AnyArray, b: AnyArray, *, dtype: object = None, out: OutputT, **keywords: Unpack[ProductKeywords]
+) -> OutputT: ...
+def matmul(
+    a: AnyArray,
+    b: AnyArray,
+    *,
+    dtype: object = None,
+    out: Output | None = None,
     mode: Mode = "double-product",
-    device: Any = None,
+    device: DeviceLike | None = None,
     path: str | None = None,
     memory_limit: int | None = None,
     progress: bool = False,
