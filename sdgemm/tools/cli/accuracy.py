@@ -1,12 +1,14 @@
 """The `sdgemm accuracy` command, which writes an accuracy report (see ../report)."""
 
 import math
+import os
 import sys
 from pathlib import Path
 
 import click
 import numpy as np
 
+from ...core.extras import install_advice
 from ...runtime.discovery import best_device
 from ..files import Answers, FileMatrix, read_matrix
 from .common import device_option, file_options, note, read_operands, read_rounded, trans_a_option, trans_b_option
@@ -57,8 +59,11 @@ def command(
 ) -> None:
     """Measure every mode against exact results, and write a report.
 
-    With no files it runs the built-in cases. With A and B, in any format that multiply reads, it checks their
-    product, on a sample of elements if it is large. The exit status is 1 if a result breaks its proved bound.
+    With no files, it runs the built-in cases. With the files A and B, in any format that multiply reads, it checks
+    their product, or a sample of its elements if it is large, and recommends a mode.
+
+    The report is a Markdown page and a JSON file, with plots if matplotlib is installed. The exit status is 1 if one
+    of sdgemm's results is outside its proved error bound.
     """
     if a is not None and b is None:
         raise ValueError(f"A is {a}, but B is missing. Name two files, or none for the built-in cases.")
@@ -67,8 +72,8 @@ def command(
     if digits is not None and not 0 < digits < math.inf:
         raise ValueError(f"--digits is {digits:g}. Pass a positive number.")
 
-    # This imports matplotlib, which `sdgemm --help` should not wait for.
-    from ..report.report import built_in_report, check_folder, own_report, write_report
+    # This imports mpmath, which `sdgemm --help` should not wait for.
+    from ..report.report import built_in_report, can_plot, check_folder, own_report, write_report
 
     check_folder(out)
     target = best_device(device)
@@ -81,6 +86,10 @@ def command(
     page = write_report(report, out)
     click.echo("\n\n".join(line.replace("**", "") for line in report.conclusions))
     note(f"wrote {page}")
+    if "OPENBLAS_CORETYPE" in os.environ:
+        note("OPENBLAS_CORETYPE is set, which may have slowed numpy. Unset it, and OPENBLAS_L2_SIZE, for fair times.")
+    if not can_plot():
+        note(f"the report has no plots, because they need matplotlib. To get them, run: {install_advice('plots')}")
     if report.broken_bounds:
         sys.exit(1)
 

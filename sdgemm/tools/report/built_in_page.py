@@ -2,23 +2,28 @@
 
 from itertools import takewhile
 
-from ...accuracy.modes import MODE_FACTS
 from ...core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_PRODUCT, MODES, ORDERED_MODES
 from .cases import CONDITIONED, NEIGHBOURS, SQUARED_DISTANCE, TIMED
 from .inputs import FAMILIES
 from .methods import DGEMM, NUMPY_FLOAT32, cd_of
-from .plots import CONDITION_PLOT, DEPTH_PLOT, SPEED_PLOT
 from .survey import CaseResults, Survey
 from .wording import (
+    CONDITION_PLOT,
+    DEPTH_PLOT,
     MEASURES_EXPLAINED,
+    SCALE_EXPLAINED,
+    TIME_PLOT,
+    TIMES_EXPLAINED,
     digits,
     digits_text,
     listed,
     measures_table,
     number,
     record,
+    shape_text,
     speed_table,
     table,
+    terms,
     verdict_on_bounds,
     worst,
 )
@@ -28,6 +33,16 @@ _IN_RANGE = [family for family in FAMILIES if family != _UNDERFLOWING]
 _POSITIVE = "uniform positive"
 _DIGITS = 3  # the fewest right digits with which a result is still of use
 _COMPARED = [*map(cd_of, MODES), NUMPY_FLOAT32, DGEMM]
+
+_PLOT_SECTIONS = [
+    "## Error against condition number",
+    f"![Right digits against condition number]({CONDITION_PLOT})",
+    "A method that rounds along the way loses about one digit for each factor of ten in the condition number.",
+    "## Error against k",
+    f"![Error against k, for each kind of input]({DEPTH_PLOT})",
+    "Each row is one kind of input, which the next section describes, and each panel has its own scale. Where a line "
+    "rises, the error grows faster than Σ|a||b| does. A marker in a grey band means that every result was exact.",
+]
 
 
 def conclusions(survey: Survey) -> list[str]:
@@ -42,35 +57,35 @@ def conclusions(survey: Survey) -> list[str]:
     ]
 
 
-def page(survey: Survey) -> str:
+def page(survey: Survey, plotted: bool) -> str:
+    """Return the page. It links to the plots only if `plotted` says that they are drawn."""
     (timed,), conditioned = survey.of(TIMED), survey.of(CONDITIONED)
     parts = [
         f"# Accuracy on {survey.environment['device']}",
+        "`sdgemm accuracy` wrote this page. It multiplied float32 matrices in each of sdgemm's modes and with numpy, "
+        "and compared the results with the exact ones. To check your own matrices, run `sdgemm accuracy A B`.",
         "\n".join(f"- {line}" for line in conclusions(survey)),
         _overview(survey),
-        "\n".join(f"- `{mode}` {MODE_FACTS[mode].summary}." for mode in MODES),
-        "`sdgemm accuracy` writes this page. `sdgemm accuracy A B --digits N` names the mode for your own matrices.",
-        "## Error against k",
-        f"![Error against k]({DEPTH_PLOT})",
-        "## Error against condition number",
-        f"![Error against condition number]({CONDITION_PLOT})",
-        "## Speed against error",
-        f"![Speed against error]({SPEED_PLOT})",
-        f"Normal inputs, {timed.m} x {timed.n} x {timed.k}. A time is the best of several whole calls on numpy "
-        f"arrays, copies and conversions included; numpy runs on the host's CPU. {timed.checked} elements of each "
-        "timed result are checked.",
+        terms(plotted),
+        "## Error against time",
+        *[f"![Error against time]({TIME_PLOT})"] * plotted,
+        f"The timed product has normally distributed inputs and {shape_text(timed)}, and {timed.checked} of its "
+        f"elements are checked.\n{TIMES_EXPLAINED}",
         speed_table(timed),
+        *_PLOT_SECTIONS * plotted,
         "## Every case",
-        MEASURES_EXPLAINED,
+        MEASURES_EXPLAINED
+        + "\n- **Highest median ulps** is the largest of the medians, which are taken at each k or condition number.",
     ]
     for name, family in FAMILIES.items():
         cases = survey.of(name)
-        scope = f"k from {cases[0].k} to {cases[-1].k:,}, {_elements(cases)}"
-        parts += [f"### {name.capitalize()}", f"Inputs: {family.description}; {scope}.", measures_table(cases)]
+        scope = f"k runs from {cases[0].k} to {cases[-1].k:,}, and {_elements(cases)} are checked."
+        parts += [f"### {name.capitalize()}", f"The inputs are {family.description}. {scope}", measures_table(cases)]
     parts += [
         f"### {CONDITIONED.capitalize()}",
-        f"Dot products built to condition numbers from {number(conditioned[0].median_condition)} to "
-        f"{number(conditioned[-1].median_condition)}; k = {conditioned[0].k}, {_elements(conditioned)}.",
+        f"These dot products are built to have condition numbers from {number(conditioned[0].median_condition)} to "
+        f"{number(conditioned[-1].median_condition)}. k is {conditioned[0].k}, and {_elements(conditioned)} are "
+        "checked.",
         measures_table(conditioned),
         "## Record",
         record(survey),
@@ -99,8 +114,8 @@ def _overview(survey: Survey) -> str:
         "Method",
         "GFLOP/s",
         "Worst error / Σ|a||b|",
-        "Where products underflow",
-        f"{_DIGITS} digits to condition",
+        "The same, where products underflow",
+        f"Keeps {_DIGITS} digits up to a condition number of",
     ]
     rows = (
         [
@@ -121,24 +136,25 @@ def _best(survey: Survey) -> str:
     errors = {method: _scaled_error(survey, method, *FAMILIES, CONDITIONED) for method in _COMPARED}
     closest = min(ORDERED_MODES, key=lambda mode: errors[cd_of(mode)])
     fastest = max(MODES, key=lambda mode: timed.gflops(cd_of(mode)))
-    claim = "the most accurate mode that rounds as it adds" + ", and here the fastest of all" * (closest == fastest)
+    claim = f"After {CORRECTLY_ROUNDED}, {closest} is the most accurate mode"
+    claim += ", and here it is the fastest" * (closest == fastest)
     ratios = [
         case.methods[cd_of(closest)].worst_scaled_error / theirs
         for case in survey.of(*FAMILIES, CONDITIONED)
         if (theirs := case.methods[DGEMM].worst_scaled_error)
     ]
     text = (
-        f"**{closest} is {claim}.** Its error is at most {number(errors[cd_of(closest)])} of Σ|a||b|, at "
-        f"{number(timed.gflops(cd_of(closest)))} GFLOP/s. That of {DGEMM} is {number(errors[DGEMM])}, at "
-        f"{number(timed.gflops(DGEMM))} GFLOP/s. Case by case, our worst error is from {number(min(ratios))} to "
-        f"{number(max(ratios))} times DGEMM's."
+        f"**{claim}.** Its worst error is {number(errors[cd_of(closest)])} times Σ|a||b|, and it runs at "
+        f"{number(timed.gflops(cd_of(closest)))} GFLOP/s. ({SCALE_EXPLAINED}) Converting to float64 and calling DGEMM "
+        f"has a worst error of {number(errors[DGEMM])}, and runs at {number(timed.gflops(DGEMM))} GFLOP/s. From case "
+        f"to case, {closest}'s worst error is between {number(min(ratios))} and {number(max(ratios))} times DGEMM's."
     )
     if closest == fastest:
         return text
     gain = timed.gflops(cd_of(fastest)) / timed.gflops(cd_of(closest))
     return (
-        f"{text} The fastest mode here is {fastest}, by a factor of {gain:.2f}, with errors of up to "
-        f"{number(_scaled_error(survey, cd_of(fastest), *_IN_RANGE))} where nothing underflows."
+        f"{text} The fastest mode here is {fastest}, at {gain:.2f} times {closest}'s speed, with errors of up to "
+        f"{number(_scaled_error(survey, cd_of(fastest), *_IN_RANGE))} times Σ|a||b| where nothing underflows."
     )
 
 
@@ -157,8 +173,8 @@ def _growth(survey: Survey) -> str:
     longest = survey.of(_POSITIVE)[-1]
     kept = {method: digits_text(longest.methods[method].worst_relative_error) for method in _COMPARED}
     return (
-        f"**On long sums** (k = {longest.k:,}, positive terms) {NUMPY_FLOAT32} keeps {kept[NUMPY_FLOAT32]} digits, "
-        f"against {listed(f'{kept[cd_of(mode)]} for {mode}' for mode in MODES)}."
+        f"**In sums of {longest.k:,} positive terms**, numpy's float32 product gets {kept[NUMPY_FLOAT32]} digits right "
+        f"at worst, against {listed(f'{kept[cd_of(mode)]} for {mode}' for mode in MODES)}."
     )
 
 
@@ -167,12 +183,13 @@ def _float_product(survey: Survey) -> str:
     (distance,), (x, y) = survey.of(SQUARED_DISTANCE), NEIGHBOURS
     rounded, exact = cd_of(FLOAT_PRODUCT), cd_of(DOUBLE_PRODUCT)
     return (
-        f"**{FLOAT_PRODUCT}, the default of `sdgemm()`, still rounds each product to float**, so cancellation, "
-        f"underflow and overflow hurt it. The squared distance between {x} and {y}, expanded, comes out "
+        f"**{FLOAT_PRODUCT}, the default of `sdgemm()`, rounds each product to float32**, so cancellation, underflow "
+        f"and overflow hurt it. For x = {x} and y = {y}, x² - 2xy + y² comes out "
         f"{distance.methods[rounded].first_result:.17g} and not {(x - y) ** 2}; {DOUBLE_PRODUCT} gives "
-        f"{distance.methods[exact].first_result:.17g}. Where products underflow, its error reaches "
+        f"{distance.methods[exact].first_result:.17g}. Where products underflow, {FLOAT_PRODUCT}'s error reaches "
         f"{number(_scaled_error(survey, rounded, _UNDERFLOWING))} times Σ|a||b|, against "
-        f"{number(_scaled_error(survey, exact, _UNDERFLOWING))}. A product beyond float's range is infinite."
+        f"{number(_scaled_error(survey, exact, _UNDERFLOWING))} for {DOUBLE_PRODUCT}. A product that is too large for "
+        "float32 becomes infinite."
     )
 
 
@@ -180,6 +197,6 @@ def _limit(survey: Survey) -> str:
     """Return the finding on how much cancellation each mode can bear."""
     reaches = listed(f"{number(_reach(survey, cd_of(mode)))} with {mode}" for mode in ORDERED_MODES)
     return (
-        f"**Cancellation costs the other modes digits.** Every result keeps {_DIGITS} up to a condition number of "
-        f"{reaches}."
+        f"**Cancellation costs digits in every mode but {CORRECTLY_ROUNDED}.** All results keep {_DIGITS} right digits "
+        f"up to a condition number (Σ|a||b| over the result's magnitude) of {reaches}."
     )

@@ -73,13 +73,13 @@ class Distribution(NamedTuple):
 
 FAMILIES = {
     "uniform positive": Distribution("uniform in (0, 1)", _uniform),
-    "normal": Distribution("mean 0 and variance 1, as a sum of 12 uniform numbers", normal),
+    "normal": Distribution("roughly normal, with mean 0 and variance 1", normal),
     "wide exponents": Distribution(
-        "either sign, from 2^-40 to 2^41", lambda source, n: _with_exponents(source, n, -40, 40)
+        "of either sign, with magnitudes from 2⁻⁴⁰ to 2⁴¹", lambda source, n: _with_exponents(source, n, -40, 40)
     ),
     "large offset": Distribution("10,000 plus a normal number", lambda source, n: 10_000 + normal(source, n)),
     "subnormal products": Distribution(
-        "either sign, from 2^-76 to 2^-63, so that products underflow in float",
+        "of either sign, with magnitudes from 2⁻⁷⁶ to 2⁻⁶³, so that products underflow in float32",
         lambda source, n: _with_exponents(source, n, -76, -64),
     ),
 }

@@ -3,25 +3,30 @@
 import math
 from dataclasses import dataclass
 
-from ...accuracy.modes import MODE_FACTS
 from ...core.arithmetic import MODES
-from .methods import c_of, cd_of
-from .plots import SPEED_PLOT
+from .methods import DGEMM, NUMPY_FLOAT32, c_of, cd_of
 from .survey import Survey
 from .wording import (
     MEASURES_EXPLAINED,
+    SCALE_EXPLAINED,
+    TIME_PLOT,
+    TIMES_EXPLAINED,
     digits,
     digits_text,
+    listed,
     measures_table,
     number,
     record,
+    shape_text,
     speed_table,
+    terms,
     verdict_on_bounds,
 )
 
 _ROUNDING_EXPLAINED = """
-This table, the plot and the condition numbers are about the arithmetic alone: their truth is the product of the
-inputs after rounding to float32. Digits are counted against the product of the values in the files."""
+
+Right digits are counted against the exact product of the values in the files. Every other figure on this page measures
+the arithmetic alone, against the exact product of the inputs after they were rounded to float32."""
 
 
 @dataclass(frozen=True)
@@ -47,31 +52,34 @@ def fastest_mode(survey: Survey, wanted_digits: float) -> str | None:
 def conclusions(survey: Survey, question: Question) -> list[str]:
     """Return the findings that head the page, which the command also prints."""
     (case,) = survey.cases
-    kept = ", ".join(f"{name} {digits_text(x.worst_relative_error)}" for name, x in case.methods.items())
-    cancellation = f"The condition number is {number(case.median_condition)} at the median, and "
-    cancellation += f"{number(case.worst_condition)} at worst."
+    kept = {name: digits_text(measures.worst_relative_error) for name, measures in case.methods.items()}
+    cancellation = (
+        f"The condition number, which is 1 if nothing in a sum cancels, is {number(case.median_condition)} at the "
+        f"median and {number(case.worst_condition)} at worst."
+    )
     if math.isinf(case.worst_condition):
         cancellation += " Some sums cancel to exactly 0, where any error at all leaves no digit right."
     return [
         _advice(survey, question.digits),
         *_rounding(survey, question),
         verdict_on_bounds(survey),
-        f"The fewest digits that are right: {kept}.",
+        f"Right digits in the worst element: {listed(f'{kept[cd_of(mode)]} with {mode}' for mode in MODES)}. numpy "
+        f"gets {kept[NUMPY_FLOAT32]} in float32, and {kept[DGEMM]} after converting to float64.",
         cancellation,
         _coverage(survey, question),
     ]
 
 
-def page(survey: Survey, question: Question) -> str:
+def page(survey: Survey, question: Question, plotted: bool) -> str:
+    """Return the page. It links to the plot only if `plotted` says that it is drawn."""
     (case,) = survey.cases
     parts = [
         f"# Accuracy of {question.a} times {question.b}",
         "\n".join(f"- {line}" for line in conclusions(survey, question)),
-        "\n".join(f"`{mode}` {MODE_FACTS[mode].summary}." for mode in MODES),
-        "## Speed against error",
-        f"![Speed against error]({SPEED_PLOT})",
-        f"A time is the best of several whole calls on row-major copies, of {case.members} x {case.m} x {case.n} x "
-        f"{case.k} (batch x m x n x k). Digits are -log10 of the error relative to the exact result.",
+        terms(plotted),
+        "## Error against time",
+        *[f"![Error against time]({TIME_PLOT})"] * plotted,
+        f"The product that was timed has {shape_text(case)}, and row-major operands.\n{TIMES_EXPLAINED}",
         speed_table(case),
         "## Errors",
         MEASURES_EXPLAINED + _ROUNDING_EXPLAINED * bool(case.rounding),
@@ -91,15 +99,17 @@ def _advice(survey: Survey, wanted: float) -> str:
         measures = case.methods[cd_of(best)]
         return (
             f"**No mode gives {wanted:g} digits in every element checked.** The most accurate is {best}, with "
-            f"{digits_text(measures.worst_relative_error)} at worst, {digits_text(measures.median_relative_error)} "
-            f"at the median, and an error{' in its arithmetic' * bool(case.rounding)} of at most "
-            f"{number(measures.worst_scaled_error)} of Σ|a||b|."
+            f"{digits_text(measures.worst_relative_error)} digits right at worst and "
+            f"{digits_text(measures.median_relative_error)} at the median. The error"
+            f"{' of its arithmetic' * bool(case.rounding)} is at most {number(measures.worst_scaled_error)} times "
+            f"Σ|a||b|. ({SCALE_EXPLAINED})"
         )
     cd, c = case.methods[cd_of(mode)], case.methods[c_of(mode)]
     return (
-        f"**{mode} is the fastest mode that gives {wanted:g} digits in every element checked.** At worst its CD has "
-        f"{digits_text(cd.worst_relative_error)} digits right, of which the bound proves "
-        f"{digits_text(cd.worst_relative_bound)}, and its C has {digits_text(c.worst_relative_error)}."
+        f"**{mode} is the fastest mode that gives {wanted:g} digits in every element checked.** At worst its float64 "
+        f"result has {digits_text(cd.worst_relative_error)} digits right, and its error bound guarantees "
+        f"{digits_text(cd.worst_relative_bound)}. Rounded to float32, it has "
+        f"{digits_text(c.worst_relative_error)} digits right."
     )
 
 
@@ -110,7 +120,7 @@ def _rounding(survey: Survey, question: Question) -> list[str]:
     return [
         f"**The inputs were rounded to float32**, which changed {question.rounded_in_a:,} of A's values and "
         f"{question.rounded_in_b:,} of B's. That alone leaves {digits_text(loss.worst_relative_error)} digits right at "
-        f"worst, and {digits_text(loss.median_relative_error)} at the median. Every count of digits here takes in "
+        f"worst, and {digits_text(loss.median_relative_error)} at the median. Every count of digits here includes "
         "that loss. `sdgemm multiply --mode double-product` does not round these files, and has "
         f"{digits_text(loss.worst_relative_error_in_float64)} digits right at worst."
     ]
@@ -122,9 +132,9 @@ def _coverage(survey: Survey, question: Question) -> str:
     total, computed = math.prod(question.result_shape), case.members * case.m * case.n
     text = f"{case.checked:,} of the result's {total:,} elements were checked."
     if computed < total:
-        text += f" They come from {computed:,} in random rows and columns, and others may be worse."
+        text += f" Only {computed:,} elements, in random rows and columns, were computed, and the others may be worse."
     if case.checked < computed - question.not_finite:
-        text += " The sample passes over sums of zeros, and takes in the elements that cancel most."
+        text += " The sample includes the elements that cancel most, and skips those whose products are all zero."
     if question.not_finite:
-        text += f" {question.not_finite:,} take in NaN or Inf, have no exact value, and were left out."
+        text += f" Elements that depend on NaN or Inf have no exact value, so {question.not_finite:,} were left out."
     return text

@@ -1,106 +1,232 @@
-"""Draws the report's plots, as PNG bytes. A mode has the same colour in all of them."""
+"""Draws the report's plots, as PNG bytes. This is the only module of the report that needs matplotlib.
+
+The plots show each mode's float64 result beside numpy's methods. The tables have the float32 results and the bounds.
+"""
 
 import io
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
-from ...core.arithmetic import MODES
+from ...core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, FLOAT_BLOCK, FLOAT_PRODUCT
+from ...core.device import Device
 from .cases import CONDITIONED
 from .inputs import FAMILIES
-from .methods import DGEMM, NUMPY_FLOAT32, c_of, cd_of
+from .methods import DGEMM, NUMPY_FLOAT32, cd_of
 from .survey import CaseResults, Survey
-from .wording import number
+from .wording import digits, digits_text, shape_text, worst
 
-DEPTH_PLOT, CONDITION_PLOT, SPEED_PLOT = "error-against-k.png", "error-against-condition.png", "speed-against-error.png"
 
-_MODE_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00")  # colours that colour-blind readers can tell apart
-_STYLES: dict[str, dict[str, Any]] = {
-    **{cd_of(mode): {"color": x, "marker": "o"} for mode, x in zip(MODES, _MODE_COLOURS, strict=False)},
-    **{c_of(mode): {"color": x, "marker": "s", "mfc": "none"} for mode, x in zip(MODES, _MODE_COLOURS, strict=False)},
-    NUMPY_FLOAT32: {"color": "#cc79a7", "marker": "^"},
-    DGEMM: {"color": "#333333", "marker": "x"},
+class _Look(NamedTuple):
+    """How a method appears in every plot."""
+
+    label: str
+    colour: str
+    marker: str
+    is_peer: bool = False
+
+    def style(self, **changes: Any) -> dict[str, Any]:
+        """Return matplotlib's options. A peer is dashed and hollow, so that a mode on the same path shows through."""
+        line = {"mfc": "none", "linestyle": "--", "linewidth": 1.2} if self.is_peer else {"linewidth": 2.0}
+        return {"color": self.colour, "marker": self.marker, **line, **changes}
+
+
+# The modes that round their products are red and gold, and the others dark and light blue. Each pair differs in
+# lightness, and every method has its own marker, so that no reader has to tell two methods apart by hue.
+_ROUNDED_PRODUCTS = {
+    cd_of(FLOAT_PRODUCT): _Look(FLOAT_PRODUCT, "#b5231b", "s"),
+    cd_of(FLOAT_BLOCK): _Look(FLOAT_BLOCK, "#eeaa00", "v"),
+    NUMPY_FLOAT32: _Look("numpy in float32", "black", "^", is_peer=True),
 }
-_WIDE = [*map(cd_of, MODES), DGEMM]
-_NARROW = [*map(c_of, MODES), NUMPY_FLOAT32]
-_BOUND: dict[str, Any] = {"linestyle": "--", "linewidth": 1.0}
-_FLOOR = 1e-20  # Smaller errors are drawn at this value, since a logarithmic axis has no zero.
-_SCALED = "worst error / Σ|a||b|"
+_EXACT_PRODUCTS = {
+    cd_of(DOUBLE_PRODUCT): _Look(DOUBLE_PRODUCT, "#1747c2", "o"),
+    cd_of(CORRECTLY_ROUNDED): _Look(CORRECTLY_ROUNDED, "#56c1e8", "D"),
+    DGEMM: _Look("convert to float64, then DGEMM", "black", "x", is_peer=True),
+}
+_LOOKS = _ROUNDED_PRODUCTS | _EXACT_PRODUCTS
+
+_SCALED_ERROR = "Worst error / Σ|a||b|"
+_DOTS_PER_INCH = 200  # twice the size at which a page shows a plot, for sharp text on dense screens
+
+# Where each sloping line of the condition plot has its label: the index of a point, and the side of it.
+_CONDITION_LABELS = {
+    cd_of(FLOAT_PRODUCT): (1, "right"),
+    cd_of(FLOAT_BLOCK): (2, "left"),
+    NUMPY_FLOAT32: (3, "left"),
+    cd_of(DOUBLE_PRODUCT): (3, "left"),
+    DGEMM: (3, "right"),
+}
 
 
-def error_against_depth(survey: Survey) -> bytes:
-    figure = Figure((15, 8), layout="constrained")
-    grid = figure.subplots(2, len(FAMILIES), sharex=True, sharey="row")
-    for row, names, kind in zip(grid, (_WIDE, _NARROW), ("float64", "float32"), strict=True):
-        for axes, family in zip(row, FAMILIES, strict=True):
-            cases = survey.of(family)
-            _curves(axes, [case.k for case in cases], cases, names, "worst_scaled_error", "worst_scaled_bound")
-            axes.set_xscale("log", base=2)
-            axes.set_xticks([case.k for case in cases][1::2])
-            axes.set_title(family)
-        row[0].set_ylabel(f"{kind} results: {_SCALED}")
-        _legend(row[-1], names)
-    for axes in grid[-1]:
-        axes.set_xlabel("k")
-    figure.suptitle(f"Error against k. Errors below {_FLOOR:g}, and none at all, are drawn at {_FLOOR:g}.")
+def error_against_time(case: CaseResults, device: Device) -> bytes:
+    """Draw one labelled point for each method, at its time and its worst error."""
+    figure = Figure((7, 4.2), _DOTS_PER_INCH, layout="constrained")
+    axes = figure.subplots()
+    scale = _ErrorScale(case.methods[name].worst_scaled_error for name in _LOOKS)
+    scale.draw(axes)
+    points = {}
+    for name, look in _LOOKS.items():
+        milliseconds, height = case.milliseconds(name), scale.height(case.methods[name].worst_scaled_error)
+        axes.plot(milliseconds, height, markersize=9, markeredgewidth=1.8 if look.is_peer else 0.5, **look.style())
+        points[look] = (milliseconds, height)
+    axes.set_xlim(0, 1.15 * max(map(case.milliseconds, _LOOKS)))
+    axes.set_xlabel("Time of the whole call in ms (left is faster)")
+    axes.set_ylabel(f"{_SCALED_ERROR} (lower is better)")
+    if device.kind == "cpu":
+        processor = f"{device.name}, {device.compute_units} thread{'s' * (device.compute_units > 1)}"
+    else:
+        processor = f"{device.name}, including copies (numpy runs on the CPU)"
+    axes.set_title(f"Product of float32 matrices, {shape_text(case)}\n{processor}", fontsize=11, wrap=True)
+    _tidy(axes)
+    _label_points(figure, axes, points)
     return _png(figure)
 
 
 def error_against_condition(survey: Survey) -> bytes:
-    figure, cases = Figure((12, 5.5), layout="constrained"), survey.of(CONDITIONED)
-    pair, conditions = figure.subplots(1, 2, sharey=True), [case.median_condition for case in cases]
-    for axes, names, kind in zip(pair, (_WIDE, _NARROW), ("float64", "float32"), strict=True):
-        _curves(axes, conditions, cases, names, "worst_relative_error", "worst_relative_bound")
-        axes.set(xscale="log", xlabel="condition number, Σ|a||b| / |Σab|", title=f"{kind} results")
-        axes.set_xticks(10.0 ** np.arange(0, 31, 5))
-        axes.axhline(1, color="black", linewidth=0.7)
-        axes.annotate("no digit is right above this line", (conditions[-1], 0.3), ha="right", va="top")
-        _legend(axes, names, "upper left", (0, 1))
-    pair[0].set_ylabel("worst error / |exact result|")
-    figure.suptitle(f"Error against condition number, at k = {cases[0].k}")
-    return _png(figure)
-
-
-def speed_against_error(case: CaseResults) -> bytes:
-    figure = Figure((9, 5), layout="constrained")
+    """Draw how many digits each method gets right as more and more of a sum cancels."""
+    figure, cases = Figure((8, 4.8), _DOTS_PER_INCH, layout="constrained"), survey.of(CONDITIONED)
     axes = figure.subplots()
-    for name, measures in case.methods.items():
-        error = min(max(measures.worst_scaled_error, _FLOOR), 1)
-        label = name + f" (error {number(measures.worst_scaled_error)})" * (error != measures.worst_scaled_error)
-        axes.plot(error, case.gflops(name), linestyle="none", markersize=10, mew=2, label=label, **_STYLES[name])
-    axes.set(xscale="log", xlabel=f"{_SCALED} (left is better)")
-    axes.set(ylabel="GFLOP/s of the whole call", ylim=(0, 1.1 * max(map(case.gflops, case.methods))))
-    axes.grid(alpha=0.3)
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, labelspacing=1)
-    batch = f"{case.members} of " * (case.members > 1)
-    axes.set_title(f"Speed against error, at {batch}{case.m} x {case.n} x {case.k}")
+    exponents = [math.log10(case.median_condition) for case in cases]
+    end = 0.0  # the exponent at which the last of the sloping lines has no digit left
+    for name, look in _LOOKS.items():
+        errors = [case.methods[name].worst_relative_error for case in cases]
+        # A line leaves the axes where its error reaches the size of the result. An exact result has no place on them.
+        heights = [-math.log10(error) if 0 < error < math.inf else math.nan for error in errors]
+        axes.plot(exponents, heights, markersize=5.5, **look.style())
+        if name in _CONDITION_LABELS:
+            end = max(end, next((x for x, error in zip(exponents, errors, strict=True) if error >= 1), exponents[-1]))
+            index, side = _CONDITION_LABELS[name]
+            index = min(index, len(cases) - 1)
+            text = look.label + " (dashed)" * look.is_peer
+            _label(axes, text, (exponents[index], heights[index]), (9, 3) if side == "right" else (-9, -1))
+    error = worst(cases, cd_of(CORRECTLY_ROUNDED), "worst_relative_error")
+    reach = f"{digits_text(error)} digits up to {_power(round(exponents[-1]))}, the highest tested"
+    _label(axes, f"{CORRECTLY_ROUNDED}: {reach}", (end + 1, min(digits(error), 16)), (-1, 12))
+    ticks = range(0, round(end) + 1, 2)
+    axes.set_xticks(ticks, map(_power, ticks))
+    axes.set(xlim=(-0.5, end + 1), ylim=(0, 18), yticks=range(0, 17, 4))
+    axes.set_xlabel("Condition number, Σ|a||b| / |Σab| (further right, more of the sum cancels)")
+    axes.set_ylabel("Right digits in the worst result")
+    axes.set_title(f"How many digits survive cancellation, in dot products of length {cases[0].k}", fontsize=11)
+    _tidy(axes)
     return _png(figure)
 
 
-def _curves(
-    axes: Axes, x: Sequence[float], cases: Sequence[CaseResults], names: Sequence[str], error: str, bound: str
-) -> None:
-    """Draw each named method's error and, dashed, its bound. `error` and `bound` name fields of Measures."""
-    for index, name in enumerate(names):
-        errors, bounds = (np.array([getattr(case.methods[name], y) for case in cases]) for y in (error, bound))
-        # Markers shrink from curve to curve, so that curves which coincide all show.
-        axes.plot(x, np.maximum(errors, _FLOOR), markersize=max(3, 8 - 1.3 * index), linewidth=1.4, **_STYLES[name])
-        axes.plot(x, np.where(bounds > 0, bounds, np.nan), color=_STYLES[name]["color"], **_BOUND)
-    axes.set_yscale("log")
-    axes.grid(alpha=0.3)
+def error_against_depth(survey: Survey) -> bytes:
+    """Draw how the error changes with k: a row for each kind of input, and a column for each kind of product."""
+    figure = Figure((8, 11), _DOTS_PER_INCH, layout="constrained")
+    grid = figure.subplots(len(FAMILIES), 2, sharex=True)
+    groups = {"Products rounded to float32": _ROUNDED_PRODUCTS, "Exact products": _EXACT_PRODUCTS}
+    for column, (heading, looks) in zip(grid.T, groups.items(), strict=True):
+        for axes, family in zip(column, FAMILIES, strict=True):
+            _depth_panel(axes, survey.of(family), looks)
+            axes.set_title(family.capitalize(), fontsize=10, loc="left")
+        legend = column[0].legend(
+            title=heading, loc="lower left", bbox_to_anchor=(0, 1.15), frameon=False, alignment="left", handlelength=3
+        )
+        legend.get_title().set_fontweight("bold")
+        column[-1].set_xlabel("k, the length of the sum")
+    figure.supylabel(f"{_SCALED_ERROR} (lower is better)", fontsize=11)
+    return _png(figure)
 
 
-def _legend(axes: Axes, names: Sequence[str], corner: Any = "center left", at: tuple[float, float] = (1, 0.5)) -> None:
-    handles = [Line2D([], [], label=name, **_STYLES[name]) for name in names]
-    handles.append(Line2D([], [], color="grey", label="proved bound", **_BOUND))
-    axes.legend(handles=handles, loc=corner, bbox_to_anchor=at, frameon=False)
+def _depth_panel(axes: Axes, cases: Sequence[CaseResults], looks: dict[str, _Look]) -> None:
+    scale = _ErrorScale(case.methods[name].worst_scaled_error for case in cases for name in looks)
+    scale.draw(axes, most_ticks=5)
+    depths = [case.k for case in cases]
+    for index, (name, look) in enumerate(looks.items()):
+        errors = [case.methods[name].worst_scaled_error for case in cases]
+        heights = [scale.height(error) if error else math.nan for error in errors]
+        # The first line is the widest, so that it still shows where the second lies on top of it.
+        sizes = {"markersize": 4.5} if index else {"markersize": 6, "linewidth": 3.4}
+        axes.plot(depths, heights, label=look.label, **look.style(**sizes))
+        # Exact results are not joined to the line, and each method has its own lane in their band.
+        exact = [k for k, error in zip(depths, errors, strict=True) if not error]
+        lane = scale.height(0) + scale.band * ((index + 0.5) / len(looks) - 0.5) * 0.85
+        axes.plot(exact, [lane] * len(exact), **look.style(markersize=4, linestyle="none"))
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    _tidy(axes)
+
+
+class _ErrorScale:
+    """A logarithmic vertical axis that spans some errors. Zero and infinity get shaded bands below and above it."""
+
+    def __init__(self, errors: Iterable[float]) -> None:
+        values = list(errors)
+        exponents = [math.log10(error) for error in values if 0 < error < math.inf] or [-16.0, -7.0]
+        margin = max(0.6, 0.1 * (max(exponents) - min(exponents)))
+        self._low, self._high = min(exponents) - margin, max(exponents) + margin
+        self.band = 0.22 * (self._high - self._low)  # a band's height, in decades
+        self._bands = {error: text for error, text in ((0.0, "0 (exact)"), (math.inf, "overflow")) if error in values}
+
+    def height(self, error: float) -> float:
+        """Return the vertical coordinate at which an error is drawn."""
+        if error == 0:
+            return self._low - self.band / 2
+        return math.log10(error) if error < math.inf else self._high + self.band / 2
+
+    def draw(self, axes: Axes, most_ticks: int = 7) -> None:
+        """Give the axes this scale's limits, ticks and bands."""
+        exponents = MaxNLocator(most_ticks, steps=[1, 2, 3, 4, 5, 10], integer=True).tick_values(self._low, self._high)
+        ticks = {float(x): _power(round(x)) for x in exponents if self._low <= x <= self._high}
+        limits = [self._low, self._high]
+        for error, text in self._bands.items():
+            middle = self.height(error)
+            ticks[middle] = text
+            limits += [middle - self.band / 2, middle + self.band / 2]
+            axes.axhspan(*limits[-2:], color="#ececec", linewidth=0)
+        axes.set_yticks(list(ticks), list(ticks.values()))
+        axes.set_ylim(min(limits), max(limits))
+
+
+def _label_points(figure: Figure, axes: Axes, points: dict[_Look, tuple[float, float]]) -> None:
+    """Put each label in the nearest place where it covers no point and no other label, and is inside the axes."""
+    figure.draw_without_rendering()  # This fixes the layout, so that sizes can be compared in pixels.
+    figure.set_layout_engine("none")
+    radius = 6 * figure.dpi / 72
+    taken = [Bbox([at, at]).padded(radius) for at in axes.transData.transform(list(points.values()))]
+    beside = [(x, y) for y in (0, 4, -4, 9, -9) for x in (9, -9)]  # offsets in typographic points
+    apart = [(x, sign * y) for y in range(16, 200, 6) for x in (16, -16) for sign in (1, -1)]
+    for look, point in sorted(points.items(), key=lambda item: item[1]):
+        text = look.label if look.is_peer else f"sdgemm {look.label}"
+        for offset in beside + apart:
+            label = _label(axes, text, point, offset)
+            box = label.get_window_extent().padded(radius / 4)
+            if not box.count_overlaps(taken) and axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max):
+                taken.append(box)
+                break
+            label.remove()
+        else:
+            _label(axes, text, point, offset := beside[0])
+        if offset in apart:
+            leader = {"arrowstyle": "-", "color": look.colour, "linewidth": 0.7, "shrinkB": 6}
+            axes.annotate("", point, offset, textcoords="offset points", arrowprops=leader, zorder=1)
+
+
+def _label(axes: Axes, text: str, point: tuple[float, float], offset: tuple[int, int]) -> Annotation:
+    """Write text at an offset from a point, running away from the point, and return the annotation."""
+    side = "left" if offset[0] > 0 else "right"
+    return axes.annotate(text, point, offset, textcoords="offset points", ha=side, va="center")
+
+
+def _power(exponent: int) -> str:
+    return f"$10^{{{exponent}}}$" if exponent else "1"
+
+
+def _tidy(axes: Axes) -> None:
+    axes.grid(color="#e4e4e4", linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _png(figure: Figure) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100)
+    figure.savefig(file, format="png", dpi=_DOTS_PER_INCH)
     return file.getvalue()

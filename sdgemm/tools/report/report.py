@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +14,16 @@ from numpy.typing import NDArray
 
 from ...calls.progress import tracked
 from ...core.device import Device
-from . import built_in_page, own_page, plots
+from . import built_in_page, own_page
 from .cases import TIMED, built_in_cases
 from .sample import result_shape, sample_case
 from .survey import Survey, run_survey
+from .wording import CONDITION_PLOT, DEPTH_PLOT, TIME_PLOT
 
 FORMAT_VERSION = 2
 PAGE, DATA = "README.md", "report.json"
+# Every plot that an earlier report may have left in the folder. The last is TIME_PLOT's name in release 0.1.
+_PLOTS = (DEPTH_PLOT, CONDITION_PLOT, TIME_PLOT, "speed-against-error.png")
 
 
 class Report(NamedTuple):
@@ -31,17 +35,27 @@ class Report(NamedTuple):
     files: dict[str, bytes]
 
 
+def can_plot() -> bool:
+    """Return whether matplotlib, which is optional, can be imported. Without it a report has no plots."""
+    try:
+        import_module("matplotlib.figure")
+    except ImportError:
+        return False
+    return True
+
+
 def built_in_report(device: Device, seed: int) -> Report:
     """Measure the built-in cases, and return the report on them."""
     makers = built_in_cases(seed)
     survey = run_survey(tracked(makers, len(makers), "Measuring"), device, seed)
-    files = {
-        plots.DEPTH_PLOT: plots.error_against_depth(survey),
-        plots.CONDITION_PLOT: plots.error_against_condition(survey),
-        plots.SPEED_PLOT: plots.speed_against_error(*survey.of(TIMED)),
-        DATA: _json(survey),
-        PAGE: built_in_page.page(survey).encode(),
-    }
+    files = {DATA: _json(survey), PAGE: built_in_page.page(survey, can_plot()).encode("utf-8")}
+    if can_plot():
+        from . import plots
+
+        (timed,) = survey.of(TIMED)
+        files[TIME_PLOT] = plots.error_against_time(timed, device)
+        files[CONDITION_PLOT] = plots.error_against_condition(survey)
+        files[DEPTH_PLOT] = plots.error_against_depth(survey)
     return Report(_folder_name(device), built_in_page.conclusions(survey), survey.broken_bounds, files)
 
 
@@ -59,10 +73,13 @@ def own_report(
     question = own_page.Question(*names, result_shape(a, b), digits, not_finite, *rounded)
     survey = run_survey(tracked([lambda: case], 1, "Measuring"), device, seed)
     files = {
-        plots.SPEED_PLOT: plots.speed_against_error(*survey.cases),
         DATA: _json(survey, question=asdict(question), fastest_mode=own_page.fastest_mode(survey, digits)),
-        PAGE: own_page.page(survey, question).encode(errors="replace"),
+        PAGE: own_page.page(survey, question, can_plot()).encode("utf-8", errors="replace"),
     }
+    if can_plot():
+        from . import plots
+
+        files[TIME_PLOT] = plots.error_against_time(survey.cases[0], device)
     return Report(_folder_name(device, *names), own_page.conclusions(survey, question), survey.broken_bounds, files)
 
 
@@ -74,7 +91,10 @@ def check_folder(out: Path) -> None:
 
 
 def write_report(report: Report, out: Path) -> Path:
-    """Write the report's files, and return the page's path. No file is moved into place until all are written."""
+    """Write the report's files, and return the page's path.
+
+    No file is moved into place until all are written. An earlier report's plots are then removed, if not replaced.
+    """
     folder = out / report.name
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".sdgemm-") as staging:
@@ -83,6 +103,9 @@ def write_report(report: Report, out: Path) -> Path:
         folder.mkdir(exist_ok=True)
         for name in report.files:
             os.replace(Path(staging, name), folder / name)
+    for name in _PLOTS:
+        if name not in report.files:
+            (folder / name).unlink(missing_ok=True)
     return folder / PAGE
 
 
@@ -94,7 +117,7 @@ def _folder_name(device: Device, *operands: str) -> str:
 
 def _json(survey: Survey, **more: Any) -> bytes:
     content = {"format_version": FORMAT_VERSION, **more, **asdict(survey)}
-    return (json.dumps(_finite(content), indent=1, allow_nan=False) + "\n").encode()
+    return (json.dumps(_finite(content), indent=1, allow_nan=False) + "\n").encode("utf-8")
 
 
 def _finite(value: Any) -> Any:

@@ -37,20 +37,23 @@ def result_shape(a: NDArray[Any], b: NDArray[Any]) -> tuple[int, ...]:
 def sample_case(
     a: NDArray[Any], b: NDArray[Any], seed: int, device: Device, rounded: bool = False
 ) -> tuple[AccuracyCase, int]:
-    """Return the case, and how many of its elements cannot be checked because they take in NaN or Inf.
+    """Return the case, and how many of its elements cannot be checked because they depend on NaN or Inf.
 
     `rounded` says that a or b holds values that float32 does not.
     """
     if not math.prod(result_shape(a, b)) * a.shape[-1]:
         raise ValueError(f"A has shape {a.shape} and B has shape {b.shape}: there is no sum to check. Pass others.")
     source = Source(seed, OWN)
-    x, y = (np.ascontiguousarray(part, np.float64 if rounded else np.float32) for part in _part(a, b, source))
+    dtype: type[np.floating[Any]] = np.float64 if rounded else np.float32
+    x, y = (np.ascontiguousarray(part, dtype) for part in _part(a, b, source))
     with np.errstate(under="ignore"):
         floats = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
     magnitude = magnitudes(x, y, device).ravel()
     finite = np.isfinite(magnitude)
     if not finite.any():
-        raise ValueError("Every result that was tried takes in NaN or Inf, and has no exact value. Replace those.")
+        raise ValueError(
+            "Every element that was tried depends on NaN or Inf, so none can be checked. Replace those values."
+        )
     count = min(_MOST_CHECKED, max(_FEWEST_CHECKED, _MOST_EXACT_TERMS // x.shape[-1]))
 
     # Sums of zeros are always right, and in sparse matrices they would fill the whole sample.

@@ -1,15 +1,15 @@
 """Runs every method on every case, and collects all the figures that a report gives."""
 
 import hashlib
+import os
 import platform
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
-import mpmath
 import numpy as np
-import pyopencl
 from numpy.typing import NDArray
 
 from ... import __version__
@@ -19,8 +19,10 @@ from .measures import Measures, RoundingLoss, Truth
 from .methods import Method, methods
 
 _IDLE_SECONDS = 0.3  # A BLAS's threads spin for a while after a call, and would slow ours.
-_TIMINGS = 5
+_ROUNDS = 5
+_CALLS_PER_TURN = 3
 _TIMING_SECONDS = 1.0  # A method that has taken this long is not timed again.
+_BLAS_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,13 @@ class CaseResults:
     methods: dict[str, Measures]
     rounding: RoundingLoss | None
 
-    def gflops(self, method: str) -> float:
+    def milliseconds(self, method: str) -> float:
         seconds = self.methods[method].seconds
         assert seconds, "the case is timed"
-        return 2 * self.members * self.m * self.n * self.k / seconds / 1e9
+        return 1000 * seconds
+
+    def gflops(self, method: str) -> float:
+        return 2 * self.members * self.m * self.n * self.k / self.milliseconds(method) / 1e6
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class Survey:
 
 
 def run_survey(makers: Iterable[Callable[[], AccuracyCase]], device: Device, seed: int) -> Survey:
+    """Make each case, and measure every method on it."""
     inputs, results = hashlib.sha256(), hashlib.sha256()
     outcomes, broken = [], 0
     for make in makers:
@@ -69,11 +75,10 @@ def run_survey(makers: Iterable[Callable[[], AccuracyCase]], device: Device, see
         inputs.update(_bits(case.a))
         inputs.update(_bits(case.b))
         truth, measures = Truth(case, device), {}
-        if case.timed:
-            time.sleep(_IDLE_SECONDS)
+        seconds = _best_times(methods(device), case) if case.timed else {}
         for method in methods(device):
-            result, seconds = _run(method, case)
-            measures[method.name] = truth.measure(method, result, seconds)
+            result = _multiply(method, case)
+            measures[method.name] = truth.measure(method, result, seconds.get(method.name))
             if method.mode:
                 results.update(_bits(np.where(np.isnan(result), np.nan, result)))  # A NaN's bits are not promised.
                 broken += measures[method.name].broken_bounds
@@ -87,19 +92,30 @@ def run_survey(makers: Iterable[Callable[[], AccuracyCase]], device: Device, see
     return Survey(_environment(device), seed, inputs.hexdigest(), results.hexdigest(), broken, outcomes)
 
 
-def _run(method: Method, case: AccuracyCase) -> tuple[NDArray[Any], float | None]:
-    """Return the method's result, and its best time if the case is timed.
-
-    The first call loads kernels, and is not timed.
-    """
-    times: list[float] = []
+def _multiply(method: Method, case: AccuracyCase) -> NDArray[Any]:
     with np.errstate(all="ignore"):
-        result = method.multiply(case.a, case.b)
-        while case.timed and len(times) < _TIMINGS and sum(times) < _TIMING_SECONDS:
-            start = time.perf_counter()
-            result = method.multiply(case.a, case.b)
-            times.append(time.perf_counter() - start)
-    return result, min(times, default=None)
+        return method.multiply(case.a, case.b)
+
+
+def _best_times(contenders: Sequence[Method], case: AccuracyCase) -> dict[str, float]:
+    """Return each method's shortest time for a whole call, in seconds.
+
+    The methods take turns in several rounds, so that a slow spell of the machine does not fall on one of them alone.
+    A round starts with a pause, and numpy's methods come last in it, so that its threads are idle while ours run.
+    """
+    times: dict[str, list[float]] = {method.name: [] for method in contenders}
+    for _ in range(_ROUNDS):
+        time.sleep(_IDLE_SECONDS)
+        for method in contenders:
+            taken = times[method.name]
+            if sum(taken) < _TIMING_SECONDS:
+                _multiply(method, case)  # This call is not timed. It loads kernels, wakes threads and fills caches.
+            for _ in range(_CALLS_PER_TURN):
+                if sum(taken) < _TIMING_SECONDS:
+                    start = time.perf_counter()
+                    _multiply(method, case)
+                    taken.append(time.perf_counter() - start)
+    return {name: min(taken) for name, taken in times.items()}
 
 
 def _bits(array: NDArray[Any]) -> memoryview:
@@ -108,7 +124,6 @@ def _bits(array: NDArray[Any]) -> memoryview:
 
 
 def _environment(device: Device) -> dict[str, str]:
-    blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
     return {
         "device": device.name,
         "compute units": str(device.compute_units),
@@ -117,7 +132,21 @@ def _environment(device: Device) -> dict[str, str]:
         "sdgemm": __version__,
         "Python": platform.python_version(),
         "numpy": np.__version__,
-        "numpy's BLAS": f"{blas.get('name', 'unknown')} {blas.get('version', '')}".strip(),
-        "mpmath": mpmath.__version__,
-        "pyopencl": pyopencl.VERSION_TEXT,
+        "numpy's BLAS": _blas(),
+        "mpmath": _version("mpmath"),
+        "pyopencl": _version("pyopencl"),
     }
+
+
+def _blas() -> str:
+    """Return the name and version of numpy's BLAS, with any environment variables that may be slowing it."""
+    blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
+    settings = [f"{name}={os.environ[name]}" for name in _BLAS_SETTINGS if name in os.environ]
+    return ", ".join([f"{blas.get('name', 'unknown')} {blas.get('version', '')}".strip(), *settings])
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

@@ -3,17 +3,30 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from ...accuracy.modes import MODE_FACTS
 from ...core.arithmetic import MODES
+from ...core.extras import install_advice
 from .methods import DGEMM, NUMPY_FLOAT32, c_of, cd_of
 from .survey import CaseResults, Survey
 
+TIME_PLOT, CONDITION_PLOT, DEPTH_PLOT = "error-against-time.png", "error-against-condition.png", "error-against-k.png"
+
+SCALE_EXPLAINED = "Σ|a||b| is the sum of the magnitudes of the products that make up an element."
+
 MEASURES_EXPLAINED = """\
-The truth is each dot product taken exactly, with mpmath. CD is the float64 result and C its float32 rounding.
-An ulp is the gap between neighbouring numbers of the result's own type, at the exact value. A result is correctly
-rounded if no number of its type is nearer to that value. The condition number is Σ|a||b| / |Σab|: how much
-cancels. A ratio of error to bound above 1 breaks the bound. Our bounds are those of `sdgemm.accuracy.error_bound`,
-except that correctly-rounded is held to 2⁻⁵³ of the result itself.
-The two numpy methods are held to the textbook bounds for a sum in any order, and do not affect the exit status."""
+Each result is compared with the exact dot product, which is computed with mpmath.
+
+- An **ulp** is the gap between neighbouring numbers of the result's own type, so a float64 ulp is 2²⁹ times smaller
+  than a float32 ulp. Compare ulps only between results of one type.
+- A result is **correctly rounded** if no number of its type is nearer to the exact value.
+- **Worst error / bound** is above 1 if a result is outside its error bound. sdgemm's bounds are those of
+  `sdgemm.accuracy.error_bound`, except that correctly-rounded is held to 2⁻⁵³ of the result itself. numpy's two methods
+  are held to the textbook bound for a sum in any order, and do not affect the command's exit status."""
+
+TIMES_EXPLAINED = """\
+A time is the best of several whole calls on numpy arrays, with any conversions and any copies to and from the device.
+numpy always runs on the host's CPU. The last three columns count right digits: in the median element, in the worst one,
+and the fewest that the error bound guarantees."""
 
 
 def number(value: float) -> str:
@@ -51,6 +64,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(x.replace("|", r"\|") for x in row) + " |" for row in (header, rule, *rows))
 
 
+def shape_text(case: CaseResults) -> str:
+    """Format a case's shape, as in "m = 64, n = 32, k = 1,000"."""
+    m, n, k = case.m, case.n, case.k
+    sides = f"m = n = k = {k:,}" if m == n == k else f"m = {m:,}, n = {n:,}, k = {k:,}"
+    return sides + f", in a batch of {case.members:,}" * (case.members > 1)
+
+
+def terms(plotted: bool) -> str:
+    """Return the section that explains the methods' names and the measures of error."""
+    lines = [
+        *(f"`{mode}` {MODE_FACTS[mode].summary}." for mode in MODES),
+        "After a mode's name, **CD** is its float64 result, and **C** is that result rounded to float32."
+        + " The plots show CD." * plotted,
+        f"**{NUMPY_FLOAT32}** is numpy's `a @ b` on the float32 inputs.",
+        f"**{DGEMM}** converts both inputs to float64, and then takes numpy's `a @ b`.",
+        f"{SCALE_EXPLAINED} The error bounds are proportional to it, so errors are given as a fraction of it.",
+        "An element's **condition number** is Σ|a||b| / |Σab|. It is 1 if nothing cancels, and large if much does.",
+        "The count of **right digits** is -log10(|error| / |exact result|). float32 holds about 7, and float64 16.",
+    ]
+    advice = f"\n\nThis report has no plots, because they need matplotlib: `{install_advice('plots')}`."
+    return "## Terms\n\n" + "\n".join(f"- {line}" for line in lines) + advice * (not plotted)
+
+
 def worst(cases: Sequence[CaseResults], method: str, measure: str) -> float:
     """Return a method's largest value over the cases, for the field of Measures that `measure` names."""
     return float(max(getattr(case.methods[method], measure) for case in cases))
@@ -83,7 +119,7 @@ def speed_table(case: CaseResults) -> str:
     rows = (
         [
             method,
-            number(1000 * (measures.seconds or 0)),
+            number(case.milliseconds(method)),
             number(case.gflops(method)),
             digits_text(measures.median_relative_error),
             digits_text(measures.worst_relative_error),
@@ -91,7 +127,7 @@ def speed_table(case: CaseResults) -> str:
         ]
         for method, measures in case.methods.items()
     )
-    return table(["Method", "ms", "GFLOP/s", "Median digits", "Fewest digits", "Fewest proved digits"], rows)
+    return table(["Method", "Time in ms", "GFLOP/s", "Median digits", "Worst digits", "Guaranteed digits"], rows)
 
 
 def verdict_on_bounds(survey: Survey) -> str:
@@ -105,8 +141,8 @@ def verdict_on_bounds(survey: Survey) -> str:
             "Do not trust this device or this build."
         )
     peers = [name for name in (NUMPY_FLOAT32, DGEMM) if worst(survey.cases, name, "broken_bounds")]
-    aside = f" The textbook bound is broken by {listed(peers)}." if peers else ""
-    return f"**All {count} results of sdgemm that were checked are within their proved bounds.**{aside}"
+    aside = f" Some results of {listed(peers)} are outside the textbook bound." if peers else ""
+    return f"**All {count} results of sdgemm that were checked are within their proved error bounds.**{aside}"
 
 
 def record(survey: Survey) -> str:
@@ -115,7 +151,7 @@ def record(survey: Survey) -> str:
     facts |= {"input digest": f"`{survey.input_digest}`", "result digest": f"`{survey.result_digest}`"}
     return (
         "\n".join(f"- {name}: {value}" for name, value in facts.items())
-        + "\n\nThe digests are SHA-256, of the inputs and of every CD and C that sdgemm gave. Two reports on the "
-        "same modes with the same input digest must have the same result digest, whatever their devices. "
+        + "\n\nThe digests are SHA-256 hashes of the inputs and of all of sdgemm's results. Two reports with the same "
+        "modes and the same input digest must have the same result digest, whatever their devices. "
         "[report.json](report.json) has every figure."
     )

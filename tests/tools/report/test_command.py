@@ -1,8 +1,12 @@
 """`sdgemm accuracy` reports what is so, and fails when a bound breaks."""
 
 import json
+import math
+import re
 import sys
+from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,11 +16,18 @@ from sdgemm.core.arithmetic import MODES
 from sdgemm.tools import cli
 from sdgemm.tools.report import cases, methods, sample, survey
 from tests.support.bits import rough
+from tests.support.processes import finish, start_python
 
 
 @pytest.fixture
-def run(cpu, tmp_path, monkeypatch, capsys):
-    """Runs the command in an empty folder, on arrays saved as its files. Gives its status, stdout and stderr."""
+def run(cpu, tmp_path, monkeypatch, capsys, request):
+    """Runs the command in an empty folder, on arrays saved as its files. Gives its status, stdout and stderr.
+
+    matplotlib cannot be imported, unless the test is marked as needing it.
+    """
+    if not request.node.get_closest_marker("needs"):
+        for module in ("matplotlib", "matplotlib.figure"):
+            monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(survey, "_IDLE_SECONDS", 0)
     monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
@@ -37,27 +48,116 @@ def run(cpu, tmp_path, monkeypatch, capsys):
 
 def _report(out="accuracy_reports"):
     (folder,) = Path(out).iterdir()
-    return folder, json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail)
+    return folder, json.loads((folder / "report.json").read_text(encoding="utf-8"), parse_constant=pytest.fail)
 
 
 def _floats(rows):
     return np.array(rows, np.float32)
 
 
-def test_the_built_in_report_has_its_page_data_and_plots(run, monkeypatch):
+def _page_and_plots(folder):
+    """Return the page and the folder's plots, after checking that the page links to just those."""
+    page, plots = (folder / "README.md").read_text(encoding="utf-8"), sorted(folder.glob("*.png"))
+    assert sorted(re.findall(r"!\[.*\]\((.*)\)", page)) == [plot.name for plot in plots]
+    return page, plots
+
+
+@pytest.fixture
+def few_cases(monkeypatch):
     monkeypatch.setattr(cases, "DEPTHS", (1, 64, 5000))
     monkeypatch.setattr(cases, "CONDITIONS", (1, 10**8, 10**30))
     monkeypatch.setattr(cases, "TIMED_SIDE", 16)
+
+
+def test_the_built_in_report_has_its_page_and_data(run, few_cases):
     status, out, _ = run("--out", "there", "--seed", "3")
     folder, data = _report("there")
-    page = (folder / "README.md").read_text(encoding="utf-8")
+    page, _ = _page_and_plots(folder)
     assert (status, data["format_version"], data["seed"], data["broken_bounds"]) == (0, 2, 3, 0)
     assert "comes out 0 and not 11881; double-product gives 11881" in out
     assert "double-product is the most accurate mode" in page.partition("|")[0]
     assert data["result_digest"] in page
-    plots = list(folder.glob("*.png"))
-    assert len(plots) == 3
-    assert all(f"({plot.name})" in page and plot.read_bytes().startswith(b"\x89PNG") for plot in plots)
+
+
+_OVERFLOWING = _floats([[3e38, 3e38]] * 3), _floats([[3e38] * 3, [-1e38] * 3])
+
+
+@pytest.mark.needs("matplotlib")
+@pytest.mark.parametrize(
+    "files",
+    [(), (rough(3, 4), rough(4, 3)), (_floats([[1]]), _floats([[1]])), _OVERFLOWING],
+    ids=["built-in", "own", "all exact", "overflowing"],
+)
+def test_with_matplotlib_the_page_shows_its_plots(run, few_cases, files):
+    status, _, error = run(*files)
+    page, plots = _page_and_plots(_report()[0])
+    assert (status, len(plots)) == (0, 1 if files else 3)
+    assert "error-against-time.png" in page
+    assert all(plot.read_bytes().startswith(b"\x89PNG") for plot in plots)
+    assert "matplotlib" not in error + page
+
+
+@pytest.mark.parametrize(("files", "tables"), [((), 8), ((rough(3, 4), rough(4, 3)), 2)], ids=["built-in", "own"])
+def test_without_matplotlib_the_tables_are_written_and_old_plots_go(run, few_cases, files, tables):
+    run(*files)
+    folder, _ = _report()
+    for name in ("error-against-k", "error-against-condition", "error-against-time", "speed-against-error"):
+        (folder / f"{name}.png").touch()
+    (folder / "notes.txt").touch()
+    status, _, error = run(*files)
+    assert (status, error.count('pip install "sdgemm[plots]"')) == (0, 1)
+    assert {file.name for file in folder.iterdir()} == {"README.md", "report.json", "notes.txt"}
+    assert _page_and_plots(folder)[0].count("\n| Method |") == tables
+
+
+def test_the_command_runs_where_matplotlib_and_pyopencl_cannot_be_imported(tmp_path):
+    np.save(file := tmp_path / "a.npy", rough(3, 3))
+    script = (
+        "import sys; sys.modules.update(matplotlib=None, pyopencl=None); from sdgemm.tools.report import survey; "
+        "survey._IDLE_SECONDS = 0; from sdgemm.tools.cli import main; main()"
+    )
+    done = finish(start_python("-c", script, "accuracy", file, file, "--device", "cpu", "--out", tmp_path / "out"))
+    assert (done.returncode, done.stderr.count("sdgemm[plots]")) == (0, 1), done.stderr
+    assert _page_and_plots(_report(tmp_path / "out")[0])[1] == []
+
+
+def test_the_record_says_that_pyopencl_is_not_installed(run, monkeypatch):
+    def version(package):
+        if package == "pyopencl":
+            raise metadata.PackageNotFoundError(package)
+        return "1.2"
+
+    monkeypatch.setattr(metadata, "version", version)
+    run(rough(3, 4), rough(4, 3))
+    environment = _report()[1]["environment"]
+    assert (environment["pyopencl"], environment["mpmath"]) == ("not installed", "1.2")
+
+
+def test_a_setting_that_may_slow_numpy_is_recorded_and_warned_of(run, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    assert "OPENBLAS_CORETYPE is set" in run(rough(3, 4), rough(4, 3))[2]
+    assert "OPENBLAS_CORETYPE=Haswell" in _report()[1]["environment"]["numpy's BLAS"]
+
+
+def test_times_are_of_warm_calls_with_numpys_threads_idle_and_outlast_a_slow_spell(cpu, monkeypatch):
+    now, numpy_spins_until, last = 0.0, -math.inf, None
+
+    def sleep(seconds):
+        nonlocal now
+        now += seconds
+
+    def multiply(method, case):
+        nonlocal numpy_spins_until, last
+        assert not method.mode or now > numpy_spins_until
+        sleep(0.02 if method != last or now < 2 else 0.01)  # A cold call is slow, and so are the first two seconds.
+        last = method
+        if not method.mode:
+            numpy_spins_until = now + 0.1
+
+    monkeypatch.setattr(survey, "time", SimpleNamespace(sleep=sleep, perf_counter=lambda: now))
+    monkeypatch.setattr(survey, "_multiply", multiply)
+    contenders = methods.methods(cpu)
+    assert survey._best_times(contenders, None) == {method.name: pytest.approx(0.01) for method in contenders}
 
 
 def test_the_digest_is_of_our_bits_and_of_nothing_else(cpu, monkeypatch):
@@ -99,13 +199,10 @@ def test_a_broken_bound_is_reported_and_exits_1(run, monkeypatch, factor):
     assert _report()[1]["cases"][0]["methods"]["double-product CD"]["broken_bounds"] == 9
 
 
-_OVERFLOWING = _floats([[3e38, 3e38]] * 3), _floats([[3e38] * 3, [-1e38] * 3])
-
-
 @pytest.fixture
 def fixed_times(monkeypatch):
-    seconds, timed = {"float-block": 1.0, "double-product": 2.0}, survey._run
-    monkeypatch.setattr(survey, "_run", lambda how, case: (timed(how, case)[0], seconds.get(how.mode, 3.0)))
+    seconds = {"float-block": 1.0, "double-product": 2.0}
+    monkeypatch.setattr(survey, "_best_times", lambda ways, case: {x.name: seconds.get(x.mode, 3.0) for x in ways})
 
 
 @pytest.mark.parametrize(("digits", "expected"), [("4", "float-block"), ("12", "double-product"), ("40", None)])
@@ -129,7 +226,7 @@ def test_digits_that_rounding_the_inputs_took_away_are_not_counted(run, fixed_ti
     for measures in case["methods"].values():
         assert (measures["worst_relative_error"], measures["worst_ulps"]) == (lost, 0)
         assert measures["worst_relative_bound"] >= measures["worst_relative_error"]
-    assert "correctly-rounded CD 8.4" in out
+    assert "8.4 with correctly-rounded" in out
     assert "That alone leaves 8.4 digits" in (folder / "README.md").read_text(encoding="utf-8")
 
 
@@ -153,10 +250,10 @@ def test_a_faster_mode_that_overflows_is_not_named(run, fixed_times):
 @pytest.mark.parametrize(
     ("a", "b", "said"),
     [
-        (_floats([[1, np.nan], [np.inf, 2], [3, 4]]), rough(2, 3), "6 take in NaN or Inf"),
+        (_floats([[1, np.nan], [np.inf, 2], [3, 4]]), rough(2, 3), "so 6 were left out"),
         (np.zeros((3, 4), np.int8), rough(4, 3), "9 of the result's 9 elements"),
         (_floats([[1e30, 1, -1e30, -1]]), np.ones(4, np.float32), "cancel to exactly 0"),
-        (*_OVERFLOWING, "float-block C 0.0, correctly-rounded CD all"),
+        (*_OVERFLOWING, "0.0 with float-block and all with correctly-rounded"),
         (rough(2, 1, 3, 4), rough(5, 4, 3), "90 of the result's 90 elements"),
     ],
     ids=["not finite", "zeros", "cancelling", "overflowing", "batches"],
