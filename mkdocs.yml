@@ -93,6 +93,7 @@ nav:
       - reference/reproducible.md
   - Internals:
       - internals/architecture.md
+      - internals/error-bounds.md
       - internals/correct-rounding.md
       - internals/int8.md
       - internals/search.md
