@@ -15,6 +15,7 @@ theme:
     - content.code.copy
     - navigation.footer
     - navigation.sections
+extra_css: [site.css]
 
 # --strict turns each of these warnings into a failure.
 validation:
@@ -40,6 +41,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             filters: ["!^_", "^__add__$"]
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true
@@ -93,6 +95,7 @@ nav:
       - reference/reproducible.md
   - Internals:
       - internals/architecture.md
+      - internals/error-bounds.md
       - internals/error-bounds.md
       - internals/correct-rounding.md
       - internals/int8.md
