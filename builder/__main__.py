@@ -1,4 +1,4 @@
-"""python -m builder: rebuilds this checkout's native engine, or with --wheels builds every platform's wheel."""
+"""python -m builder: rebuilds this checkout's native engine, or with --wheels builds wheels for any platforms."""
 
 import argparse
 import os
@@ -10,13 +10,13 @@ from .engine import TARGETS, build, this_target
 
 parser = argparse.ArgumentParser(prog="python -m builder", description=__doc__)
 parser.add_argument("--wheels", metavar="DIR", type=Path, help="the folder to put the wheels in")
-folder = parser.parse_args().wheels
-if folder:
-    for name in TARGETS:
-        command = sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder.resolve()
-        subprocess.run(
-            command, cwd=Path(__file__).parents[1], env=os.environ | {"SDGEMM_BUILD_TARGET": name}, check=True
-        )
+parser.add_argument("--only", nargs="+", choices=TARGETS, default=TARGETS, help="the platforms; by default, all")
+arguments = parser.parse_args()
+if arguments.wheels:
+    command = sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", arguments.wheels.resolve()
+    for name in arguments.only:
+        environment = os.environ | {"SDGEMM_BUILD_TARGET": name}
+        subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, check=True)
 elif target := this_target():
     print(build(target))
 else:

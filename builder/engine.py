@@ -48,14 +48,13 @@ class Target(NamedTuple):
     wheel_tag: str
 
 
-# Wheels are built for these platforms.
 TARGETS = {
     "linux-x86_64": Target("linux", "x86_64", "x86_64-linux-gnu.2.17", "manylinux_2_17_x86_64"),
     "linux-aarch64": Target("linux", "aarch64", "aarch64-linux-gnu.2.17", "manylinux_2_17_aarch64"),
+    "musl-x86_64": Target("linux", "x86_64", "x86_64-linux-musl", "musllinux_1_2_x86_64"),
+    "musl-aarch64": Target("linux", "aarch64", "aarch64-linux-musl", "musllinux_1_2_aarch64"),
     "macos-aarch64": Target("macos", "aarch64", "aarch64-macos.11.0", "macosx_11_0_arm64"),
     "windows-x86_64": Target("windows", "x86_64", "x86_64-windows-gnu", "win_amd64"),
-}
-_ONLY_FROM_SOURCE = {
     "macos-x86_64": Target("macos", "x86_64", "x86_64-macos.11.0", "macosx_11_0_x86_64"),
     "windows-aarch64": Target("windows", "aarch64", "aarch64-windows-gnu", "win_arm64"),
 }
@@ -64,22 +63,35 @@ _ONLY_FROM_SOURCE = {
 def this_target() -> Target | None:
     """Return the target for this machine, or None if the engine cannot be built for it."""
     system, architecture = this_platform()
-    target = (TARGETS | _ONLY_FROM_SOURCE).get(f"{system}-{architecture}")
-    if target and system == "linux" and platform.libc_ver()[0] != "glibc":
-        return Target(system, architecture, f"{architecture}-linux-musl", f"musllinux_1_2_{architecture}")
-    return target
+    is_musl = system == "linux" and platform.libc_ver()[0] != "glibc"
+    return TARGETS.get(f"{'musl' if is_musl else system}-{architecture}")
 
 
-def build(target: Target, out: Path | None = None) -> Path:
-    """Build the library, and return its path. By default that is where a checkout's package looks for it."""
-    out = out or library_path(target.system, target.architecture)
+def build(target: Target) -> Path:
+    """Build the library unless it is up to date, and return its path.
+
+    This machine's library goes where a checkout's package looks for it, and another platform's goes under build/.
+    """
+    out = library_path(target.system, target.architecture)
     assert out
+    if target != this_target():
+        out = _PACKAGE.parent / "build" / target.wheel_tag / out.name
+        out.parent.mkdir(parents=True, exist_ok=True)
     engine = native_build.engine_source()
     units: list[Unit] = [(engine + native_build.exported_digest("sdgemm_engine", native_build.digest(engine)), ())]
     for instructions in INSTRUCTION_SETS[target.architecture]:
         units += kernel_units(instructions, native_kernels(describe(instructions, units=-1)))
-    link(target, units, out)
+    # The library holds a hash of all that it was made from, so a second install from a checkout compiles nothing.
+    stamp = _hash_of(units, target)
+    if not out.exists() or stamp.encode() not in out.read_bytes():
+        units[0] = (f'{units[0][0]}EXPORT const char sdgemm_stamp[] = "{stamp}";\n', ())
+        link(target, units, out)
     return out
+
+
+def _hash_of(units: Sequence[Unit], target: Target) -> str:
+    """Return a hash of everything that decides the code that these units compile to."""
+    return hashlib.sha256(repr((units, target, _FLAGS, version("ziglang"))).encode()).hexdigest()
 
 
 def kernel_specs() -> Iterator[KernelSpec]:
@@ -129,8 +141,7 @@ def link(target: Target, units: Sequence[Unit], out: Path) -> None:
         def compiled(number: int) -> str:
             """Compile one unit, unless its object is in the cache, and return the name of its object file."""
             source, features = units[number]
-            key = repr((source, features, target, _FLAGS, version("ziglang"))).encode()
-            kept = cache / f"sdgemm-{hashlib.sha256(key).hexdigest()}.o"
+            kept = cache / f"sdgemm-{_hash_of([units[number]], target)}.o"
             if not kept.exists():
                 Path(folder, f"{number}.c").write_text(source, encoding="utf-8")
                 fresh = kept.with_stem(f"{kept.stem}-{os.getpid()}-{number}")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -19,5 +18,5 @@ class EngineHook(BuildHookInterface):  # type: ignore[type-arg]
         # On a platform with no target the wheel has no engine, and the CPU is reached through OpenCL.
         if target := TARGETS[name] if name else this_target():
             library = build(target)
-            build_data["force_include"][str(library)] = library.relative_to(Path(self.root).resolve()).as_posix()
+            build_data["force_include"][str(library)] = f"sdgemm/runtime/native/{library.name}"
             build_data |= {"pure_python": False, "tag": f"py3-none-{target.wheel_tag}"}

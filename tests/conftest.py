@@ -20,6 +20,7 @@ from tests.support.extent import LONG
 from tests.support.kinds import KINDS
 from tests.support.needs import add_implied_markers, need_cuda, skip_unless_needs_are_met
 from tests.support.selection import device_label, is_impossible, mark_cases_outside_pocls_sample
+from tests.support.summary import skip_summary
 
 _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
 settings.register_profile(
@@ -45,6 +46,8 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # `python -m pytest`, run from this folder, would let tests/torch pass for a torch that is not installed.
 sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
 
+_NO_DRIVER = "they need a driver, such as OpenCL's: `sdgemm devices` says what to install"
+
 # A test that takes one of these arguments runs once for each device that suits it.
 _DEVICE_PARAMETERS = {
     "device": lambda device: True,
@@ -60,11 +63,16 @@ def pytest_report_header():
     return f"devices: {devices}; cases: {cases}"
 
 
+def pytest_terminal_summary(terminalreporter):
+    for line in skip_summary(terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_line(line)
+
+
 def pytest_generate_tests(metafunc):
     for name, suits in _DEVICE_PARAMETERS.items():
         if name in metafunc.fixturenames:
             found = [pytest.param(device, id=device_label(device)) for device in devices_under_test() if suits(device)]
-            absent = pytest.mark.skip(reason=f"there is no {name} under test: `sdgemm devices` says what to install")
+            absent = pytest.mark.skip(reason=_NO_DRIVER)
             metafunc.parametrize(name, found or [pytest.param(None, id="absent", marks=absent)])
 
 
@@ -100,7 +108,7 @@ def cpu():
 @pytest.fixture
 def opencl_cpu():
     if not (found := discovery.opencl_cpu()):
-        pytest.skip("no OpenCL driver compiles for this CPU: `sdgemm devices` says what to install")
+        pytest.skip(_NO_DRIVER)
     return found
 
 

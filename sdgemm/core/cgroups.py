@@ -17,6 +17,12 @@ def control_groups(controller: str) -> Iterator[Path]:
         lines = MEMBERSHIP.read_text().splitlines()
     for line in lines:
         _, controllers, name = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):  # Version 2 names no controller.
-            group = Path(name.lstrip("/"))
-            yield from (ROOT / controllers / part for part in (group, *group.parents))
+        if not controllers:  # Version 2 has one hierarchy, which names no controller.
+            mounts = [ROOT]
+        elif controller in controllers.split(","):
+            # Version 1 names a mount after its controllers, and not always in the order that they have here.
+            mounts = [mount for mount in ROOT.glob("*") if controller in mount.name.split(",")]
+        else:
+            continue
+        group = Path(name.lstrip("/"))
+        yield from (mount / part for mount in mounts for part in (group, *group.parents))

@@ -10,12 +10,17 @@ from typing import cast
 from ..core.arithmetic import DOUBLE_PRODUCT
 from ..core.device import Device
 from ..core.errors import DeviceError, NothingWrittenError
+from ..core.extras import install_advice
 from ..core.rates import flops
 from . import fork, installed
 from .base import Runtime, Stream
 
 # Each is a package beside this file, and the first part of its devices' ids. Of equally fast devices, the first wins.
 RUNTIMES = ("native", "cuda", "opencl")
+_NO_PYOPENCL = (
+    "OpenCL devices need pyopencl, which is not installed with sdgemm on Windows for Arm. Only GPUs and sdgemm.buffers "
+    "use it. With an x64 Python: pip install pyopencl."
+)
 
 _failed_starts: dict[str, str] = {}  # the reason why a device would not start, by the device's id
 
@@ -36,6 +41,8 @@ def _find(name: str) -> tuple[list[Device], list[str]]:
     """Return one runtime's usable devices, and the reason why each other one is not usable."""
     if name == "cuda" and not has_cuda_extra():
         return [], []
+    if name == "opencl" and not find_spec("pyopencl"):
+        return [], [_NO_PYOPENCL]
     if name == "native":
         return runtime(name).find_devices()
     if fork.inherited_driver():
@@ -130,7 +137,7 @@ def _find_by_name(wanted: str, name: str) -> Device:
     if found := next((device for device in listed if device and wanted in (device.kind, device.id)), None):
         return found
     if prefix == "cuda" and not has_cuda_extra():
-        raise DeviceError(f"{name} is {wanted!r}, which needs the cuda extra: pip install 'sdgemm[cuda]'.")
+        raise DeviceError(f"{name} is {wanted!r}, which needs the cuda extra: {install_advice('cuda')}.")
     others = ", ".join(f"{device.id!r} ({device.name})" for device in devices())
     reasons = " ".join(_find(prefix)[1] if prefix in RUNTIMES else unusable())
     if wanted in ("cpu", "gpu") or (prefix in RUNTIMES and reasons):
@@ -142,7 +149,7 @@ def _find_by_name(wanted: str, name: str) -> Device:
 def cuda_device(ordinal: int) -> Device:
     """Return the Device for arrays on the CUDA device of this ordinal, or raise a DeviceError that says why not."""
     if not has_cuda_extra():
-        raise DeviceError("Arrays in CUDA memory need the cuda extra: pip install 'sdgemm[cuda]'.")
+        raise DeviceError(f"Arrays in CUDA memory need the cuda extra: {install_advice('cuda')}.")
     found, reasons = _find("cuda")
     if device := next((device for device in found if device.id == f"cuda:{ordinal}"), None):
         return device

@@ -5,6 +5,7 @@ The build imports this module with no dependency installed, so it must not impor
 
 import platform
 import sys
+import sysconfig
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -38,8 +39,13 @@ _SUFFIXES = {"linux": "so", "macos": "dylib", "windows": "dll"}
 
 
 def this_platform() -> tuple[str, str]:
-    """Return this machine's operating system and architecture, as zig names them."""
-    machine = platform.machine().lower() if sys.maxsize > 2**32 else "32-bit"
+    """Return the operating system and the architecture that this Python was built for, as zig names them."""
+    if sys.maxsize < 2**32:
+        machine = "32-bit"
+    elif sys.platform == "win32":  # There platform.machine() names the processor, which may be emulating another.
+        machine = sysconfig.get_platform().removeprefix("win-")
+    else:
+        machine = platform.machine().lower()
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     return system, {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
 

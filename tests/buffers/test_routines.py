@@ -86,6 +86,7 @@ def test_every_layout_and_transpose_writes_only_its_results(queue, flags, sizes)
     batch.assert_done()
 
 
+@pytest.mark.quick
 def test_the_default_mode_is_float_product(queue):
     batch = Batch(queue, 1, 5, 6, 7)
     buffers.gemm(*batch.head, 0.3, *batch.a.one, *batch.b.one, -2, *batch.c.one, *batch.cd.one).wait()

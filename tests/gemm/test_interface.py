@@ -170,3 +170,11 @@ def test_progress_is_shown_only_when_asked(device, capfd):
     assert capfd.readouterr() == ("", "")
     matmul(ones(2, 2), ones(2, 2), device=device, progress=True)
     assert "100%" in capfd.readouterr().err
+
+
+@pytest.mark.quick
+def test_the_opencl_kernels_give_the_default_modes_bits_for_numpy_arrays(opencl_device):
+    a, b, cd = rough(37, 4200), rough(4200, 45), rough(37, 45, dtype="f8")
+    expected = reference.sdgemm(a, b, 0.3, -2, cd)
+    for ours, theirs in zip(sdgemm(a, b, 0.3, -2, cd, device=opencl_device), expected, strict=True):
+        assert_same_bits(ours, theirs)

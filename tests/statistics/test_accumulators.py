@@ -14,6 +14,7 @@ from sdgemm import Gram, Moments
 from sdgemm.statistics import moments, running_gram
 from sdgemm.statistics.exact_moments import MergedSums
 from sdgemm.statistics.routines import CopyOfRows
+from tests.support.needs import posix_only
 
 ROWS = np.tile(np.float32([1, 2]), (700, 1))
 ONE_UPDATE = 700 * np.array([[1, 2], [2, 4]])
@@ -90,7 +91,7 @@ def test_a_signal_handler_can_update_in_the_middle_of_an_update(make, monkeypatc
 
 
 @either
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system has no fork")
+@posix_only
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_forked_during_another_threads_update_can_update(make, monkeypatch):
     shared, meeting = make(2, device="native:0").update(ROWS), threading.Barrier(2, timeout=60)

@@ -1,6 +1,8 @@
 """What the markers `gpu`, `opencl`, `needs` and `tool` do. A test that lacks something skips, and names the cure."""
 
+import os
 import shutil
+import sys
 
 import pytest
 
@@ -13,23 +15,27 @@ _PIP_NAMES = {
     "cupy": "cupy-cuda13x",
     "dask": "'sdgemm[dask]'",
     "distributed": "'sdgemm[dask]'",
+    "matplotlib": "'sdgemm[plots]'",
     "ziglang": "'sdgemm[build]'",
 }
-_APT_NAMES = {"nm": "binutils", "qemu-aarch64": "qemu-user", "qemu-x86_64": "qemu-user", "wine": "wine wine64"}
+_APT_NAMES = {"nm": "binutils", "qemu-aarch64": "qemu-user", "qemu-x86_64": "qemu-user"}
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="they need a POSIX system")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="they need Linux")
 
 
 def need(module):
     """Import and return an optional module, or skip. It is for fixtures, and for tests that need it only in part."""
     __tracebackhide__ = True  # The skip is reported at the caller's line.
     package = module.partition(".")[0]
-    return pytest.importorskip(module, reason=f"{module} is absent: pip install {_PIP_NAMES.get(package, package)}")
+    return pytest.importorskip(module, reason=f"pip install {_PIP_NAMES.get(package, package)}")
 
 
 def need_cuda():
     """Return the first CUDA device, or skip."""
     found = [device for device in sdgemm.devices() if device.id == "cuda:0"]
     if not found:
-        pytest.skip("there is no CUDA device: it takes an NVIDIA GPU, and pip install 'sdgemm[cuda]'")
+        pytest.skip("they need an NVIDIA GPU, and pip install 'sdgemm[cuda]'")
     return found[0]
 
 
@@ -43,7 +49,8 @@ def add_implied_markers(item):
     if "builder" in fixtures:
         item.add_marker(pytest.mark.needs("ziglang"))
     # A test that goes through a driver waits for its compiler.
-    if item.get_closest_marker("gpu") or "opencl_cpu" in fixtures or any(not device.is_native for device in devices):
+    waits = item.get_closest_marker("gpu") or "opencl_cpu" in fixtures or any(not x.is_native for x in devices)
+    if waits and not item.get_closest_marker("quick"):
         item.add_marker(pytest.mark.slow)
 
 
@@ -52,7 +59,7 @@ def skip_unless_needs_are_met(item):
         need_cuda()
     for program in _marker_arguments(item, "tool"):
         if not shutil.which(program):
-            pytest.skip(f"{program} is absent: apt install {_APT_NAMES.get(program, program)}")
+            pytest.skip(f"apt install {_APT_NAMES.get(program, program)}")
     for module in _marker_arguments(item, "needs"):
         need(module)
 

@@ -18,8 +18,8 @@ from sdgemm.runtime.native_build import INSTRUCTION_SETS, describe, symbol
 
 
 def build_replay(target, folder):
-    program = folder / ("replay.exe" if target.system == "windows" else "replay")
-    options = "-target", target.triple, "-mcpu=baseline", "-O1", "-s", "-fno-sanitize=all"
+    program = folder / "replay"
+    options = "-target", target.triple, "-mcpu=baseline", "-O1", "-s", "-fno-sanitize=all", "-dynamic"
     source = Path(__file__).with_suffix(".c")
     subprocess.run([sys.executable, "-m", "ziglang", "cc", *options, source, "-o", program], check=True)
     return program
@@ -34,9 +34,9 @@ def _block(data):
 
 
 @contextmanager
-def replaying(command, architecture, **options):
+def replaying(command, architecture):
     """Gives a device with the best instruction set that the library finds there, and the process."""
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         count, units = process.stdout.read(2)
         remote = describe(INSTRUCTION_SETS[architecture][count - 1], "replay", threads=3, units=units)
 

@@ -33,7 +33,8 @@ def install_and_multiply(requirement, folder):
     engine = "import sdgemm; print(sdgemm.explain([[1]], [[1]], device='cpu').device.id)"
     assert run(sys.executable, "-c", engine, cwd=folder, PYTHONPATH=str(site)) == "native:0"
     (folder / "a.csv").write_text("1,2\n3,4\n")
-    run(site / "bin" / "sdgemm", "multiply", "a.csv", "a.csv", "--cd", "cd.csv", cwd=folder, PYTHONPATH=str(site))
+    (program,) = site.glob("bin/sdgemm*")
+    run(program, "multiply", "a.csv", "a.csv", "--cd", "cd.csv", cwd=folder, PYTHONPATH=str(site))
     assert [float(x) for x in (folder / "cd.csv").read_text().replace(",", " ").split()] == [7, 10, 15, 22]
 
 
@@ -64,19 +65,23 @@ def test_one_command_builds_a_small_wheel_for_each_platform(tmp_path):
         shutil.copytree(ROOT / name, copy / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
-    if not LONG:  # One kernel in ten still shows that each platform compiles, links and is named rightly.
+    if not LONG:  # One kernel in forty still shows that each platform compiles, links and is named rightly.
         with (copy / "builder" / "engine.py").open("a") as file:
-            file.write("native_kernels = lambda device, every=native_kernels: every(device)[::10]\n")
+            file.write("native_kernels = lambda device, every=native_kernels: every(device)[::40]\n")
     run(sys.executable, "-m", "builder", "--wheels", tmp_path, cwd=copy)
     libraries = {}
     for wheel in tmp_path.glob("*.whl"):
         assert wheel.stat().st_size < 10**7
         names = zipfile.ZipFile(wheel).namelist()
-        assert "sdgemm/py.typed" in names
+        assert {"sdgemm/py.typed", "sdgemm/tools/verify/digests.json"} <= set(names)
         libraries[wheel.stem.split("-", 2)[2]] = [Path(name).name for name in names if "libsdgemm" in name]
     assert libraries == {
         "py3-none-manylinux_2_17_x86_64": ["libsdgemm_x86_64.so"],
         "py3-none-manylinux_2_17_aarch64": ["libsdgemm_aarch64.so"],
+        "py3-none-musllinux_1_2_x86_64": ["libsdgemm_x86_64.so"],
+        "py3-none-musllinux_1_2_aarch64": ["libsdgemm_aarch64.so"],
+        "py3-none-macosx_11_0_x86_64": ["libsdgemm_x86_64.dylib"],
         "py3-none-macosx_11_0_arm64": ["libsdgemm_aarch64.dylib"],
+        "py3-none-win_arm64": ["libsdgemm_aarch64.dll"],
         "py3-none-win_amd64": ["libsdgemm_x86_64.dll"],
     }

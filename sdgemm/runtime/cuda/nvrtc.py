@@ -5,6 +5,7 @@ from typing import Any
 from cuda.bindings import driver, nvrtc
 
 from ...core.device import Device
+from ...core.extras import install_advice
 from ...core.errors import DeviceError
 from ...core.launch import Kernel
 from ..cache import cached_binary
@@ -12,7 +13,7 @@ from ..sources import kernel_source
 
 # The compiler must neither fuse a multiplication with an addition nor flush subnormals, since either changes bits.
 _OPTIONS = (b"--fmad=false", b"--ftz=false", b"-w")
-_CUDA_12 = "pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12"
+_CUDA_12 = 'pip install "cuda-bindings<13" nvidia-cuda-nvrtc-cu12'
 
 
 def _checked(reply: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -29,7 +30,7 @@ def obstacle(ptx_arch: int, driver_version: int) -> str | None:
     try:
         major, _ = _checked(nvrtc.nvrtcVersion())
     except Exception:  # What a missing library raises differs between releases.
-        cure = _CUDA_12 if driver.CUDA_VERSION < 13000 else "pip install 'sdgemm[cuda]'"
+        cure = _CUDA_12 if driver.CUDA_VERSION < 13000 else install_advice("cuda")
         return f"NVRTC, the CUDA compiler, was not found. Install it: {cure}"
     (known,) = _checked(nvrtc.nvrtcGetSupportedArchs())
     if ptx_arch < min(known):

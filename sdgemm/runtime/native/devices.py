@@ -1,6 +1,5 @@
 """Describes the CPU, as the native engine sees it."""
 
-import platform
 from contextlib import suppress
 from functools import cache
 
@@ -32,4 +31,4 @@ def _with_threads(threads: int) -> Device:
 def _name() -> str:
     with suppress(OSError, StopIteration), open("/proc/cpuinfo") as facts:
         return next(line for line in facts if line.startswith("model name")).partition(":")[2].strip()
-    return f"{platform.machine()} CPU"
+    return f"{this_platform()[1]} CPU"

@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from ...core.device import Device
 from ...core.errors import DeviceError
+from ...core.extras import install_advice
 from ..fork import check_not_forked, started_drivers
 from ..locks import set_up
 from . import pocl
@@ -17,7 +18,7 @@ from .unofficial import build_program
 _CPU_DRIVERS = "conda install -c conda-forge pocl, or apt install pocl-opencl-icd"
 _NO_DRIVER = (
     "No OpenCL driver was found. Only GPUs, pyopencl arrays and sdgemm.buffers need one. Install your GPU's driver, "
-    f"or for the CPU: pip install 'pyopencl[pocl]' (x86-64 Linux), {_CPU_DRIVERS}."
+    f"or for the CPU: {install_advice('pocl')} (x86-64 Linux), {_CPU_DRIVERS}."
 )
 _VENDORS = {0x10DE: "nvidia", 0x1002: "amd"}
 

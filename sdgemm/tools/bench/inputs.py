@@ -3,14 +3,18 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Pair = tuple[NDArray[Any], NDArray[Any]]
 Reshaper = Callable[[NDArray[Any], NDArray[Any]], Pair]  # makes other operands out of normally distributed ones
+
+# numpy has no bfloat16 of its own, so that type is measured only where ml_dtypes is installed.
+NARROW_FLOATS = ("float16", "bfloat16") if find_spec("ml_dtypes") else ("float16",)
 
 
 def with_tiny_outliers(a: NDArray[Any], b: NDArray[Any]) -> Pair:
@@ -80,7 +84,7 @@ def narrowed(x: Any, dtype: str) -> Any:
         x = (x * 20).clip(-127, 127)
         x = abs(x) if dtype == "uint8" else x
     if isinstance(x, np.ndarray):
-        return x.astype(getattr(ml_dtypes, dtype, dtype), copy=False)
+        return x.astype(import_module("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype, copy=False)
     return x.to(getattr(sys.modules["torch"], dtype))
 
 

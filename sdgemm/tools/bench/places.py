@@ -5,6 +5,7 @@ Each is a Place. A place keeps one pool of random floats, and most operands are 
 
 import ctypes
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -123,8 +124,8 @@ class Host(Place):
             return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
         assert self.call_device
-        if self.call_device.kind == "cpu":
-            with suppress(OSError, AttributeError):  # This measurement needs Linux and glibc.
+        if self.call_device.kind == "cpu" and sys.platform == "linux":
+            with suppress(OSError, AttributeError):  # This measurement needs glibc, and a /proc that can be written.
                 release_memory(self.call_device)
                 ctypes.CDLL(None).malloc_trim(0)
                 Path("/proc/self/clear_refs").write_text("5")  # This resets the peak resident size, VmHWM.

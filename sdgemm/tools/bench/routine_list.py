@@ -10,7 +10,7 @@ import numpy as np
 from ... import blas, cov, gram, int8_gemm, matmul, sdgemm, sqdist
 from .cases import Case
 from .comparison import Comparison
-from .inputs import as_complex, as_int8, far_from_origin, float64_vector, symmetric, well_conditioned
+from .inputs import NARROW_FLOATS, as_complex, as_int8, far_from_origin, float64_vector, symmetric, well_conditioned
 from .model import model_rows
 from .searches import searches
 from .solvers import solvers
@@ -89,7 +89,7 @@ def _types(on_cpu: bool) -> Iterator[Comparison]:
             tolerance=0, peer_operands=lambda x: _torch().as_tensor(x),
         )
     long, square = (8192, 2048) if on_cpu else (16384, 4096)
-    for dtype in ("float16", "bfloat16", "int8"):
+    for dtype in (*NARROW_FLOATS, "int8"):
         for shape, target in [((square,) * 3, 0.9), ((long, 16, long), 0.9), ((long, 1, long), 1.3)]:
             case = Case(*shape, dtype=dtype)
             yield Comparison(

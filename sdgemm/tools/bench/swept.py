@@ -26,7 +26,7 @@ from .least_squares import draw_lstsq
 from .sums import draw_sum_or_mean
 from .trial import Trial
 
-_NARROW_TYPES = ("float16", "bfloat16", "int16", "int8", "uint8")
+_NARROW_TYPES = (*inputs.NARROW_FLOATS, "int16", "int8", "uint8")
 
 
 class Swept(NamedTuple):

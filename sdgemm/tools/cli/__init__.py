@@ -1,5 +1,6 @@
 """The command line. Each command is the function `command` in the module of its name."""
 
+import io
 import signal
 import sys
 from importlib import import_module
@@ -10,7 +11,7 @@ import click
 from ... import __version__
 from ...core.errors import DeviceError
 
-_COMMANDS = ("multiply", "accuracy", "bench", "tune", "devices")
+_COMMANDS = ("multiply", "accuracy", "bench", "tune", "devices", "verify")
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
@@ -32,6 +33,9 @@ def _sdgemm() -> None:
 
 def main() -> NoReturn:
     """Run the command line and exit. A user's mistake becomes one line on stderr, and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has a legacy encoding, which lacks signs such as Σ. Python treats stderr so already.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for number in _ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # A signal that is ignored, as under nohup, stays ignored.
             signal.signal(number, _end)

@@ -5,11 +5,13 @@ import os
 import random
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from ...calls.progress import progress_bar
+from ...core.extras import install_advice
 from ...core.arithmetic import MODES
 from ...core.choices import Mode
 from ...runtime.discovery import best_device
@@ -104,6 +106,8 @@ def command(
     """
     if plot and (plot.suffix not in (".png", ".svg") or not plot.parent.is_dir()):
         raise ValueError(f"--plot is {plot}. Name a .png or .svg file in a folder that exists.")
+    if plot and not find_spec("matplotlib"):
+        raise ValueError(f"--plot needs the plots extra: {install_advice('plots')}.")
     if (seed is not None or swept) and not sweep:
         raise ValueError(f"{'--routine' if swept else '--seed'} chooses a sweep's cases. Pass --sweep N too.")
     if sweep and modes:

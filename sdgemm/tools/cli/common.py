@@ -72,14 +72,14 @@ def note(message: str) -> None:
     click.echo(f"sdgemm: {' '.join(message.splitlines())}", err=True)
 
 
-def read_rounded(spec: str, answers: Answers) -> FileMatrix:
+def read_rounded(spec: str, answers: Answers, keep_bfloat16: bool = False) -> FileMatrix:
     """Read a file as float32 or narrower, and say how many values that changes."""
-    return read_matrix(spec, np.float32, note, answers)
+    return read_matrix(spec, np.float32, note, answers, keep_bfloat16)
 
 
-def read_exactly(spec: str, answers: Answers) -> FileMatrix:
+def read_exactly(spec: str, answers: Answers, keep_bfloat16: bool = False) -> FileMatrix:
     """Read a file as float64 or narrower, and refuse it if that would change a value."""
-    matrix = read_matrix(spec, np.float64, note, answers)
+    matrix = read_matrix(spec, np.float64, note, answers, keep_bfloat16)
     if matrix.rounded:
         raise ValueError(
             f"{spec} holds numbers that float64 would round. Subtract an offset, or if rounding is acceptable, "

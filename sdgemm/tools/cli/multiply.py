@@ -4,6 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import click
@@ -91,9 +92,9 @@ def command(
     for path in files.values():
         check_output(path, 2)
 
-    read = read_exactly if mode == DOUBLE_PRODUCT and not float32 else read_rounded
+    read = partial(read_exactly if mode == DOUBLE_PRODUCT and not float32 else read_rounded, keep_bfloat16=True)
     left, right = read_operands(a, b, trans_a, trans_b, answers, pair_by, read)
-    x, y = left.values, right.values
+    x, y, depth = left.values, right.values, left.values.shape[-1]
     outputs: Outputs = "both" if len(files) == 2 else "c" if c_out else "cd"
     plan = explain(x, y, alpha, outputs=outputs, mode=mode, device=device, memory_limit=memory_limit)
     shape = (*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1])
@@ -141,10 +142,11 @@ def command(
         with open_outputs([(path, shape, np.dtype(types[name])) for name, path in files.items()]) as arrays:
             # The outputs are not put in variables, which would keep their files mapped when they are renamed.
             compute(x, y, old, **dict(zip(files, arrays, strict=True)))
+            del left, right, x, y, old  # An output may replace an input, which Windows refuses while that is mapped.
     elif prod(shape):
         _print_in_blocks(x, y, old, shape, compute)
     if verbose:
-        rate = 2 * prod(shape) * x.shape[-1] / seconds / 1e9 if seconds else 0
+        rate = 2 * prod(shape) * depth / seconds / 1e9 if seconds else 0
         click.echo(f"{plan}\ntime        {seconds:.3g} s, {rate:.1f} GFLOP/s, loading the kernels included", err=True)
 
 

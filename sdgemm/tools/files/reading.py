@@ -30,11 +30,16 @@ class FileMatrix(NamedTuple):
 
 
 def read_matrix(
-    spec: str, dtype: type[np.float32] | type[np.float64], note: Callable[[str], None], answers: Answers = _NO_ANSWERS
+    spec: str,
+    dtype: type[np.float32] | type[np.float64],
+    note: Callable[[str], None],
+    answers: Answers = _NO_ANSWERS,
+    keep_bfloat16: bool = False,
 ) -> FileMatrix:
     """Read `FILE` or `FILE:NAME` with the precision of `dtype`, telling `note` about whatever is skipped or rounded.
 
-    Narrower types are kept, and for float64 so are all integers. Mapped arrays are read-only.
+    numpy's narrower types are kept, and for float64 so are all integers. Mapped arrays are read-only.
+    With `keep_bfloat16`, bfloat16 stays mapped too, as an array that sdgemm can multiply and numpy cannot.
     A bad file raises ValueError, MemoryError or OSError that names it.
     """
     named = None if os.path.exists(spec) else _NAMED_ARRAY.fullmatch(spec)
@@ -44,7 +49,7 @@ def read_matrix(
     with naming(spec):
         head, lowered = _head(path), path.lower()
         if lowered.endswith(".safetensors"):
-            values = read_safetensors(path, name, rounding)
+            values = read_safetensors(path, name, rounding, keep_bfloat16)
         elif head.startswith(_PICKLE_MAGICS) or lowered.endswith(_PICKLE_SUFFIXES):
             raise ValueError("pickles are never loaded, as they can run code; save as .npy or .safetensors")
         elif head.startswith(NPY_MAGIC) and name is None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
 from .errors import require_memory
@@ -16,7 +15,7 @@ StorageOrder = Literal["C", "F"]
 Shape = tuple[int, ...]
 
 _LONG_INTEGER = re.compile(r"(?<![\w.])[0-9]{16,309}(?![\w.])")
-_HELD_BY_FLOAT32 = (np.float32, np.float16, ml_dtypes.bfloat16, np.int8, np.uint8, np.int16, np.uint16, np.bool_)
+_HELD_BY_FLOAT32 = (np.float32, np.float16, np.int8, np.uint8, np.int16, np.uint16, np.bool_)
 
 
 class Rounding:

@@ -12,13 +12,12 @@ import zlib
 from collections.abc import Sequence
 from typing import IO
 
-import ml_dtypes
 import numpy as np
 from numpy.lib import format as npy_format
-from safetensors import SafetensorError, safe_open
 
 from .errors import COMPLEX_REFUSAL, excerpt
 from .rounding import CHUNK_VALUES, Rounding, Shape, StorageOrder
+from .short_floats import BFLOAT16, SHORT_FLOATS, widened
 
 NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
 # zipfile raises RuntimeError for encrypted members and unknown kinds of compression.
@@ -28,16 +27,19 @@ _HEADER_ERRORS = (ValueError, TypeError, SyntaxError, LookupError, RecursionErro
 _LENGTH_BYTES = 8  # the size of the field that starts a safetensors file and gives its header's length
 _SAFETENSORS_TYPES: dict[str, np.dtype] = {
     "BOOL": np.dtype(np.bool_),
-    "BF16": np.dtype(ml_dtypes.bfloat16),
-    "F8_E4M3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "F8_E5M2": np.dtype(ml_dtypes.float8_e5m2),
+    "BF16": np.dtype("<u2"),  # This and the float8 types are mapped as integers, and then decoded.
+    "F8_E4M3": np.dtype(np.uint8),
+    "F8_E5M2": np.dtype(np.uint8),
     **{f"F{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
     **{f"I{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
     **{f"U{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
 }
 
 
-def read_safetensors(path: str, name: str | None, rounding: Rounding) -> np.ndarray:
+def read_safetensors(path: str, name: str | None, rounding: Rounding, keep_bfloat16: bool) -> np.ndarray:
+    """Map a tensor of a safetensors file. Float8 is widened to float32, and so is bfloat16 unless it is to be kept."""
+    from safetensors import SafetensorError, safe_open
+
     try:
         with safe_open(path, framework="numpy") as tensors:
             names = sorted(tensors.keys())
@@ -52,7 +54,10 @@ def read_safetensors(path: str, name: str | None, rounding: Rounding) -> np.ndar
     if entry["dtype"] not in _SAFETENSORS_TYPES:
         raise ValueError(f"the type {entry['dtype']} is not supported; save the tensor as float32")
     offset = _LENGTH_BYTES + header_size + entry["data_offsets"][0]
-    return _mapped(path, offset, _SAFETENSORS_TYPES[entry["dtype"]], tuple(entry["shape"]), "C", rounding)
+    values = _mapped(path, offset, _SAFETENSORS_TYPES[entry["dtype"]], tuple(entry["shape"]), "C", rounding)
+    if entry["dtype"] == "BF16" and keep_bfloat16:
+        return values.view(BFLOAT16)
+    return widened(values, entry["dtype"]) if entry["dtype"] in SHORT_FLOATS else values
 
 
 def read_npy(path: str, rounding: Rounding) -> np.ndarray:

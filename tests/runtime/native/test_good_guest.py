@@ -2,7 +2,6 @@
 
 import platform
 import signal
-import sys
 import time
 import tracemalloc
 from contextlib import contextmanager
@@ -16,10 +15,8 @@ from sdgemm import reference
 from sdgemm.core.arithmetic import MODES
 from sdgemm.runtime.native.library import library
 from tests.support.bits import assert_same_bits, rough
+from tests.support.needs import linux_only, posix_only
 from tests.support.processes import finish, run_script, start_python
-
-posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
-linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 # `work` is large enough to use the pool.
 PRELUDE = """
@@ -35,7 +32,7 @@ def run(script, **environment):
     return run_script(PRELUDE + script, **environment).split()
 
 
-@posix
+@posix_only
 def test_after_a_fork_in_the_middle_of_another_threads_call():
     script = """
 import multiprocessing, threading, warnings
@@ -49,7 +46,7 @@ for _ in range(3):
     assert run(script) == ["300"] * 6
 
 
-@posix
+@posix_only
 def test_after_a_fork_in_the_middle_of_an_import_that_another_threads_call_began():
     script = """
 import signal, sys, threading, time, warnings
@@ -99,7 +96,7 @@ def test_staging_memory_is_shared_between_thread_counts():
 
 @pytest.mark.needs("torch")
 @pytest.mark.slow
-@linux
+@linux_only
 def test_in_a_dataloaders_workers():
     script = """
 import torch, warnings
@@ -144,7 +141,7 @@ print("ending")
         assert run(script) == ["ending"]
 
 
-@linux
+@linux_only
 def test_no_signal_handler_changes_and_no_driver_starts():
     script = """
 import signal, sys
@@ -161,7 +158,7 @@ print(signals() == before, "pyopencl" in sys.modules, "libpocl" in maps, "libcud
     assert run(script) == ["caught", "True", "False", "False", "False"]
 
 
-@posix
+@posix_only
 def test_with_sigchld_ignored_no_home_no_path_and_a_full_disk():
     script = """
 import resource, signal
@@ -218,7 +215,7 @@ def test_those_controls_do_change_other_arithmetic():
     assert (tenth[0] < 0.1, half[0]) == (True, 0)
 
 
-@posix
+@posix_only
 def test_ctrl_c_is_prompt_and_the_next_call_works():
     script = """
 x = np.broadcast_to(np.float32(1), (4000, 1 << 22))

@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import sys
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import describe, symbol
 from tests.support.bits import assert_matches_reference
 from tests.support.levels import check_full_levels
+from tests.support.needs import posix_only
 from tests.support.strategies import cases
 from tests.support.tour import HAS_TORCH, take_tour
 
@@ -45,7 +45,7 @@ def test_levels_lose_no_bit_when_they_are_full(forced):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="it takes mprotect")
+@posix_only
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_no_byte_beside_an_operand_is_read(forced, side):
     """valgrind has no AVX-512, so here each operand touches a page that cannot be read."""

@@ -9,7 +9,7 @@ import pytest
 
 from sdgemm.core.int8_units import PMADDWD, SDOT
 from sdgemm.runtime.native.devices import instruction_sets
-from sdgemm.runtime.native_build import library_path, this_platform
+from sdgemm.runtime.native_build import this_platform
 from tests.support.replay import build_replay, replaying
 from tests.support.tour import take_tour
 
@@ -27,10 +27,7 @@ def program(builder, tmp_path_factory):
     @cache
     def built(name):
         target, folder = builder.TARGETS[name], tmp_path_factory.mktemp(name)
-        library = library_path(target.system, target.architecture)
-        if target != builder.this_target():
-            library = builder.build(target, folder / library.name)
-        return build_replay(target, folder), library
+        return build_replay(target, folder), builder.build(target)
 
     return built
 
@@ -48,20 +45,20 @@ def test_x86_64(program, model, chosen):
 @pytest.mark.parametrize(("model", "units"), [("cortex-a53", (PMADDWD,)), ("neoverse-n1", (PMADDWD, SDOT))])
 def test_aarch64(program, model, units):
     if not os.path.isdir(root := "/usr/aarch64-linux-gnu"):
-        pytest.skip("the C library is absent: apt install libc6-arm64-cross")
+        pytest.skip("apt install libc6-arm64-cross")
     command = "qemu-aarch64", "-cpu", model, "-L", root, *program("linux-aarch64")
     with replaying(command, "aarch64") as (device, _):
         assert device.int8_units == units
         take_tour(device)
 
 
-@pytest.mark.tool("wine")
-def test_windows(program, builder, monkeypatch, tmp_path):
-    monkeypatch.setitem(builder.INSTRUCTION_SETS, "x86_64", instruction_sets()[-1:])  # wine will pick no other.
-    command = "wine", *program("windows-x86_64")
+def test_musl(program, builder, monkeypatch):
+    if not os.path.exists("/lib/ld-musl-x86_64.so.1"):
+        pytest.skip("apt install musl")
+    monkeypatch.setitem(builder.INSTRUCTION_SETS, "x86_64", instruction_sets()[-1:])  # The library will pick no other.
+    command = program("musl-x86_64")
     monkeypatch.undo()
-    quiet = {"WINEPREFIX": str(tmp_path), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
-    with replaying(command, "x86_64", env=os.environ | quiet) as (device, _):
+    with replaying(command, "x86_64") as (device, _):
         take_tour(device)
 
 

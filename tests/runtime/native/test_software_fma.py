@@ -15,6 +15,7 @@ from sdgemm.runtime.native.devices import instruction_sets
 from sdgemm.runtime.native_build import describe, library_path, this_platform
 from sdgemm.runtime.sources import source_of
 from tests.support.bits import assert_same_bits
+from tests.support.needs import linux_only
 
 LARGEST, SMALLEST = sys.float_info.max, 5e-324
 EDGES = [0.0, SMALLEST, 3 * SMALLEST, 2.0**-1022, 2.0**-537, 2.0**-53, 0.5, 1 - 2.0**-53, 1.0, 1 + 2.0**-52, 1.5, 2.0]
@@ -69,7 +70,7 @@ def test_the_function_itself_is_exact_down_to_the_signs_of_zeros(builder, tmp_pa
 
 
 @pytest.mark.tool("nm")
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads the symbols of a Linux library")
+@linux_only
 def test_the_library_takes_no_arithmetic_from_the_platform():
     command = "nm", "--dynamic", "--undefined-only", "--format=posix", library_path(*this_platform())
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -1,7 +1,6 @@
 """How many threads the native engine takes, and how they behave."""
 
 import os
-import sys
 import threading
 
 import numpy as np
@@ -12,6 +11,7 @@ from sdgemm import explain, matmul
 from sdgemm.core import cgroups
 from sdgemm.runtime.native import threads
 from tests.support.bits import assert_matches_reference, rough
+from tests.support.needs import linux_only
 from tests.support.processes import run_script
 
 VARIABLES = ("SDGEMM_NUM_THREADS", "OMP_NUM_THREADS")
@@ -49,7 +49,7 @@ def test_a_bad_count_is_named(monkeypatch, text):
         threads._from_environment()
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no affinity mask")
+@linux_only
 def test_the_affinity_mask_is_obeyed_and_no_thread_is_pinned():
     one_core = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     assert run_script(THREADS_AT_WORK.format(one_core)) == "1"
@@ -63,6 +63,7 @@ def test_the_affinity_mask_is_obeyed_and_no_thread_is_pinned():
         ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "250000 100000"}, 3),
         ("0::/", {"cpu.max": "50000 100000"}, 1),
         ("3:cpu,cpuacct:/x", {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"}, 4),
+        ("3:cpuacct,cpu:/x", {"cpu,cpuacct/x/cpu.cfs_quota_us": "200", "cpu,cpuacct/x/cpu.cfs_period_us": "100"}, 2),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 64),
     ],
 )
@@ -113,7 +114,7 @@ def test_small_calls_run_during_another_threads_long_launch():
     assert during
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it takes RLIMIT_AS")
+@linux_only
 def test_it_works_when_the_system_refuses_threads():
     script = """
     import resource, numpy as np, psutil, sdgemm

@@ -27,7 +27,7 @@ print(*sdgemm.runtime.discovery.unusable())
 
 
 def test_without_a_driver():
-    assert "pyopencl[pocl]" in run_script("import pyopencl; pyopencl.get_platforms = list\n" + _REPORT)
+    assert "sdgemm[pocl]" in run_script("import pyopencl; pyopencl.get_platforms = list\n" + _REPORT)
 
 
 def test_without_float64(opencl_cpu):

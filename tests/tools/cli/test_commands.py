@@ -1,10 +1,10 @@
 """The command line, run as a user runs it."""
 
 import os
-import pty
 import subprocess
 import sys
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +13,8 @@ import scipy.io
 from sdgemm import reference
 from sdgemm.tools.cli import multiply
 from tests.support.bits import assert_same_bits, rough
+from tests.support.needs import posix_only
+from tests.support.processes import run_script
 
 pytestmark = pytest.mark.on_pocl
 
@@ -42,6 +44,35 @@ def test_multiply_may_update_its_cd_or_write_c_alone(run):
         ("old.npy", "c.npy"), reference.sdgemm(A.T, B.T, 1, 1, OLD, mode="float-block"), strict=True
     ):
         assert_same_bits(np.load(name), expected)
+
+
+@pytest.mark.parametrize("replaced", ["a.npy", "b.npy", "old.npy"])
+def test_no_input_is_still_mapped_when_an_output_replaces_it(run, monkeypatch, replaced):
+    """Windows would refuse the rename."""
+    maps, memmap, rename = [], np.memmap.__new__, os.replace
+
+    def mapped(*arguments, **keywords):
+        array = memmap(*arguments, **keywords)
+        maps.append(weakref.ref(array.base))
+        return array
+
+    def replace(*paths):
+        assert len(maps) == 4
+        assert not any(alive() for alive in maps)
+        rename(*paths)
+
+    monkeypatch.setattr(np.memmap, "__new__", mapped)
+    monkeypatch.setattr(os, "replace", replace)
+    assert run(f"multiply a.npy b.npy --trans-a --trans-b --beta 1 --cd-in old.npy --cd {replaced}") == (0, "", "")
+    assert_same_bits(np.load(replaced), reference.sdgemm(A.T, B.T, 1, 1, OLD)[0])
+
+
+def test_a_sign_that_the_encoding_of_a_pipe_lacks_is_escaped():
+    script = (
+        "import sys; from sdgemm.tools.cli import devices, main; devices.unusable = lambda: [chr(0x3A3)]; "
+        "sys.argv[1:] = ['devices']; main()"
+    )
+    assert run_script(script, PYTHONIOENCODING="cp1252").endswith(r"Not usable: \u03a3")
 
 
 def test_a_small_result_is_printed_with_all_its_bits(run):
@@ -119,8 +150,9 @@ def test_devices_are_listed(run, device):
     assert f"{device.id:10}{device.kind:5}{device.name}" in run("devices")[1]
 
 
+@posix_only
 def test_progress_is_shown_on_a_terminal(run, cpu, tmp_path):
-    theirs, ours = pty.openpty()
+    theirs, ours = os.openpty()
     files = [tmp_path / name for name in ("large.npy", "large.npy", "out.npy")]
     command = [sys.executable, "-m", "sdgemm", "multiply", *files[:2], "--cd", files[2], "--device", cpu.id]
     subprocess.run([*command, "--memory-limit", "10k"], stderr=ours, check=True, env=os.environ | {"TERM": "xterm"})

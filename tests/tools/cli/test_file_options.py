@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.support.needs import posix_only
 from tests.support.processes import finish, start_python
 
 
@@ -194,14 +195,16 @@ main()
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("number", "inherited", "status", "left"),
+    ("name", "inherited", "status", "left"),
     [
-        (signal.SIGHUP, "SIG_DFL", 129, ["a.npy"]),
-        (signal.SIGTERM, "SIG_DFL", 143, ["a.npy"]),
-        (signal.SIGHUP, "SIG_IGN", 0, ["a.npy", "out.npy"]),  # As under nohup.
+        ("SIGHUP", "SIG_DFL", 129, ["a.npy"]),
+        ("SIGTERM", "SIG_DFL", 143, ["a.npy"]),
+        ("SIGHUP", "SIG_IGN", 0, ["a.npy", "out.npy"]),  # As under nohup.
     ],
 )
-def test_a_signal_leaves_no_temporary_file(tmp_path, number, inherited, status, left):
+@posix_only
+def test_a_signal_leaves_no_temporary_file(tmp_path, name, inherited, status, left):
+    number = int(signal.Signals[name])
     np.save(a := tmp_path / "a.npy", np.eye(2, dtype="f4"))
-    done = finish(start_python("-c", SIGNALLED, int(number), inherited, "multiply", a, a, "--cd", tmp_path / "out.npy"))
+    done = finish(start_python("-c", SIGNALLED, number, inherited, "multiply", a, a, "--cd", tmp_path / "out.npy"))
     assert (done.returncode, done.stderr, sorted(os.listdir(tmp_path))) == (status, "", left)

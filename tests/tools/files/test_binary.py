@@ -11,9 +11,16 @@ import numpy as np
 import psutil
 import pytest
 import scipy.sparse
-from safetensors.numpy import save_file
 
+from sdgemm import matmul, reference
 from sdgemm.tools.files import read_matrix
+from tests.support.bits import assert_same_bits, rough
+from tests.support.needs import need, posix_only
+
+
+def save_file(tensors, path):
+    need("safetensors.numpy").save_file(tensors, path)
+
 
 VALUES = np.arange(6).reshape(2, 3)
 SAVERS = {
@@ -52,9 +59,27 @@ def test_npy_is_mapped_as_it_is_where_float64_is_taken(dtype):
 
 def test_safetensors_bfloat16_is_mapped():
     save_file({"a": np.ones(3), "b": VALUES.astype(ml_dtypes.bfloat16)}, "a.safetensors")
-    array = read("a.safetensors:b")
+    array = read_matrix("a.safetensors:b", np.float32, pytest.fail, keep_bfloat16=True).values
     assert isinstance(array, np.memmap)
-    assert (array.dtype, array.tolist()) == (ml_dtypes.bfloat16, VALUES.tolist())
+    assert matmul(array, array.T).tolist() == (VALUES @ VALUES.T).tolist()
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_every_short_float_is_read_as_ml_dtypes_reads_it(dtype):
+    size = np.dtype(dtype).itemsize
+    values = np.arange(256**size, dtype=f"u{size}").view(dtype).reshape(16, -1)
+    save_file({"a": values}, "a.safetensors")
+    for precision in (np.float32, np.float64):
+        assert_same_bits(read("a.safetensors", precision), values.astype(np.float32))
+
+
+@pytest.mark.parametrize("mode", ["float-product", "double-product"])
+def test_multiply_takes_bfloat16_in_every_place(run_command, mode):
+    a = rough(5, 5).astype(ml_dtypes.bfloat16)
+    save_file({"a": a}, "a.safetensors")
+    line = f"multiply a.safetensors a.safetensors --trans-a --beta 2 --cd-in a.safetensors --mode {mode} --cd cd.npy"
+    assert run_command(line) == (0, "", "")
+    assert_same_bits(np.load("cd.npy"), reference.sdgemm(a.T, a, 1, 2, a.astype(float), mode=mode)[0])
 
 
 @pytest.mark.parametrize("name", SAVERS)
@@ -186,7 +211,7 @@ def test_a_missing_file_and_a_folder_are_named():
         read(".")
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@posix_only
 def test_a_pipe_is_refused_without_waiting():
     os.mkfifo("a.csv")
     with pytest.raises(ValueError, match="pipe"):
