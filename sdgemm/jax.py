@@ -5,7 +5,7 @@ is in at least two of the operands and the result. A gradient is then the same p
 vmap only adds a label, so neither needs a transposed copy or a sum of JAX's own.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,14 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from numpy.typing import NDArray
 
 from .arrays import rule
 from .arrays.jax_cpu import check_available
 from .calls.views import check_operand_type
 from .contractions import einsum
 from .core.arithmetic import DOUBLE_PRODUCT, MODES
+from .core.array_types import Nested, Number
 from .core.choices import Mode
 from .core.errors import check_choice
 from .core.layout import WIDE_TYPES
@@ -27,43 +29,69 @@ from .gemm.problem import result_shape, result_types
 
 __all__ = ["matmul"]
 
+_Operand: TypeAlias = jax.Array | NDArray[Any] | Nested[Number | NDArray[Any]]
 _Labels = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]  # of the axes of a, of b and of the result
 _ROW, _COLUMN, _SUMMED, _FIRST_BATCH = range(4)
 _DLPACK_CPU = 1
 
 
-def matmul(a: Any, b: Any, *, dtype: Any = None, mode: Mode = "double-product") -> Any:
-    """Return ``a @ b`` with the bits of `sdgemm.matmul`, as an operation that JAX can compile, differentiate and map.
+def matmul(
+    a: _Operand, b: _Operand, *, dtype: jax.typing.DTypeLike | None = None, mode: Mode = "double-product"
+) -> jax.Array:
+    """Return `a @ b` with the bits of `sdgemm.matmul`, as an operation that JAX can compile, differentiate and map.
 
+    Parameters
+    ----------
+    a : jax.Array of shape (..., m, k) or (k,)
+        An array or a tracer, on a CPU or an NVIDIA GPU. It may have any type that `sdgemm.matmul` takes in this mode,
+        complex ones too, except 64-bit integers. A numpy array or a nested list is taken as a constant.
+    b : jax.Array of shape (..., k, n) or (k,)
+        Another such array. Leading dimensions broadcast, as in `numpy.matmul`.
+    dtype : dtype, optional
+        The type of the result: float64 or float32, or for complex operands their complex types. The default is float64
+        if `jax_enable_x64` is set, and otherwise float32. The sums are float64 either way.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic, as in `sdgemm.matmul`.
+
+    Returns
+    -------
+    jax.Array of shape (..., m, n)
+        The product, on the operands' device. A vector operand has no m or n axis in it.
+
+    Raises
+    ------
+    TypeError
+        An operand is not an array or has a type that the mode does not take, or `dtype` is another type.
+    ValueError
+        The shapes do not multiply, the mode is unknown, or a 64-bit type is needed without `jax_enable_x64`. Under
+        `jit`, these errors are raised as the call is traced.
+
+    Notes
+    -----
     Each gradient is one product with float64 sums, also over the axes along which its operand was broadcast or mapped.
     It is computed in the call's mode, or in double-product if the incoming gradient is float64.
 
-    Args:
-        a, b: JAX arrays or tracers, on a CPU or an NVIDIA GPU, with shapes that numpy.matmul takes. Their types are
-            those that `sdgemm.matmul` takes, but for 64-bit integers. numpy arrays and lists are taken as constants.
-        dtype: float64 or float32, or for complex operands their complex types. The default is float64 if
-            `jax_enable_x64` is set, and otherwise float32. The sums are float64 either way.
-        mode: One of `sdgemm`'s.
+    Examples
+    --------
+    The gradient of `w` sums a column of `x`. In float32, a sum from left to right would lose both ones.
 
-    Returns:
-        A JAX array of that type, on the operands' device.
-
-    Raises:
-        TypeError, ValueError: For a bad argument, or a 64-bit type without `jax_enable_x64`, as the call is traced.
-
-    >>> jax.grad(lambda x: matmul(x, x))(jnp.array([1.0, 2.0], "float32")).tolist()
-    [2.0, 4.0]
+    >>> import jax
+    >>> import sdgemm.jax
+    >>> x = jax.numpy.array([[2.0**24], [1.0], [1.0]], "float32")
+    >>> gradient = jax.jit(jax.grad(lambda w: sdgemm.jax.matmul(x, w).sum()))
+    >>> gradient(jax.numpy.ones(1, "float32")).tolist()
+    [16777218.0]
     """
     check_choice("mode", mode, MODES)
-    a, b = _operand("a", a, mode), _operand("b", b, mode)
-    is_wide = is_result_wide(jax.dtypes.canonicalize_dtype("float64") if dtype is None else dtype, None, a, b)
-    check_available(result_type := _float_type(is_wide, a, b))
-    shape = result_shape(a.shape, b.shape)
-    rows, columns = (_ROW,) * (a.ndim > 1), (_COLUMN,) * (b.ndim > 1)
+    x, y = _operand("a", a, mode), _operand("b", b, mode)
+    is_wide = is_result_wide(jax.dtypes.canonicalize_dtype("float64") if dtype is None else dtype, None, x, y)
+    check_available(result_type := _float_type(is_wide, x, y))
+    shape = result_shape(x.shape, y.shape)
+    rows, columns = (_ROW,) * (x.ndim > 1), (_COLUMN,) * (y.ndim > 1)
     batch = dict(enumerate(shape[: len(shape) - len(rows + columns)], _FIRST_BATCH))
-    (a, a_batch), (b, b_batch) = _without_broadcast_axes(a, batch), _without_broadcast_axes(b, batch)
+    (x, a_batch), (y, b_batch) = _without_broadcast_axes(x, batch), _without_broadcast_axes(y, batch)
     labels = (*a_batch, *rows, _SUMMED), (*b_batch, _SUMMED, *columns), (*batch, *rows, *columns)
-    return _contraction.bind(a, b, labels=labels, dtype=result_type, mode=mode)
+    return _contraction.bind(x, y, labels=labels, dtype=result_type, mode=mode)
 
 
 def _operand(name: str, x: Any, mode: str) -> Any:

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..arrays.rule import as_array
 from ..core.arithmetic import CORRECTLY_ROUNDED, DOUBLE_PRODUCT, GROUP, SEGMENT, ceil_div, sums_per_level
+from ..core.array_types import DeviceLike, Float64Array, RealArray, RealNumber
 from ..core.choices import Mode
 from ..gemm.functions import explain, matmul
 from ..runtime.native.library import standard_arithmetic
@@ -25,23 +26,65 @@ _MARGIN = 1 + 2.0**-39  # This covers the rounding of Σ|a||b|, below 2^-40, and
 
 @standard_arithmetic()
 def error_bound(
-    a: ArrayLike,
-    b: ArrayLike,
-    alpha: float = 1.0,
-    beta: float = 0.0,
-    cd: NDArray[Any] | None = None,
+    a: RealArray,
+    b: RealArray,
+    alpha: RealNumber = 1.0,
+    beta: RealNumber = 0.0,
+    cd: Float64Array | None = None,
     *,
     mode: Mode = DOUBLE_PRODUCT,
-    device: Any = None,
-) -> Doubles:
-    """Return the most that each element of ``sdgemm(a, b, alpha, beta, cd, mode=mode).cd`` can be off by.
+    device: DeviceLike | None = None,
+) -> Float64Array:
+    """Return the most that each element of `sdgemm(a, b, alpha, beta, cd, mode=mode).cd` can be off by.
 
-    The bound is proved, with underflow, and holds on every device. It is inf where an input that is read is not
-    finite, or where something may overflow. Rounding to C adds at most ``2**-24 * abs(CD) + 2**-150``.
+    The bound is proved, allows for underflow, and holds on every device. It costs one product, and a copy of `a` and of
+    `b`.
 
-    The arguments are `sdgemm`'s, as numpy arrays or nested lists. `cd` is the one from before the call, and is
-    only read. `mode` defaults to "double-product", unlike `sdgemm`'s. The cost is one product, on `device`,
-    and a copy of `a` and of `b`. Complex operands are refused.
+    Parameters
+    ----------
+    a : ndarray or nested list of shape (..., m, k)
+        The left operand, as `sdgemm` takes it in this mode. It must be real.
+    b : ndarray or nested list of shape (..., k, n)
+        The right operand, likewise. Its leading dimensions broadcast against those of `a`.
+    alpha : float, default 1.0
+        The factor of the product.
+    beta : float, default 0.0
+        The factor of `cd`.
+    cd : float64 ndarray of shape (..., m, n), optional
+        The values of CD before the call, which are needed unless `beta` is 0. They are only read.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic whose error is bounded. The default is `matmul`'s, and not `sdgemm`'s.
+    device : str or Device, optional
+        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
+        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+
+    Returns
+    -------
+    ndarray of shape (..., m, n)
+        The bound on each element's absolute error, in float64. It is inf where an input that is read is not finite, or
+        where something may overflow. Rounding to C adds at most `2**-24 * abs(cd) + 2**-150`.
+
+    Raises
+    ------
+    TypeError
+        An argument is complex or is not a numpy array, or an operand has a type that the mode does not take.
+    ValueError
+        The shapes do not fit, the mode is unknown, `beta` needs a `cd` that is missing, or a list holds a number that
+        would be rounded.
+    DeviceError
+        There is no usable device, or it fails.
+
+    Examples
+    --------
+    The bound is relative to the sum of the terms' magnitudes, so it warns of cancellation. The exact result here is 1,
+    and double-product gives 0.
+
+    >>> import sdgemm
+    >>> a, b = [[2**60, 1, -(2**60)]], [[1], [1], [1]]
+    >>> sdgemm.matmul(a, b).item()
+    0.0
+    >>> round(sdgemm.accuracy.error_bound(a, b).item())
+    512
     """
     for name, value in (("a", a), ("b", b), ("cd", cd)):
         if not isinstance(value, np.ndarray | list | tuple | None):
@@ -62,7 +105,7 @@ def error_bound(
         return _after_epilogue(error, magnitude, abs(float(alpha)), kept)
 
 
-def _values(name: str, operand: ArrayLike, mode: str) -> NDArray[Any]:
+def _values(name: str, operand: RealArray, mode: str) -> NDArray[Any]:
     """Return the operand as the product reads it, in float32 or float64."""
     values = as_array(name, operand, mode)
     if np.iscomplexobj(values):

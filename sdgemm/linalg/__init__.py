@@ -1,7 +1,7 @@
 """Factorisations and solvers whose results have the same bits on every device. See docs/reference/linalg.md."""
 
-from .eigen import EighResult, eigh
-from .least_squares import LeastSquares, lstsq
+from .eigen.function import EighResult, eigh
+from .least_squares.function import LeastSquares, lstsq
 from .positive_definite import cholesky
 from .square_systems import solve
 

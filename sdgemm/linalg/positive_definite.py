@@ -1,7 +1,7 @@
 """The Cholesky factorisation, by halves of the columns, so that nearly all its work is in products."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -12,6 +12,15 @@ from ..calls.recorder import Recorder
 from ..calls.routine import Routine
 from ..calls.views import View, part, transposed
 from ..core.arithmetic import DOUBLE_PRODUCT, SOLVE_ROWS, round_up
+from ..core.array_types import (
+    AnyArray,
+    ArrayT,
+    DeviceLike,
+    Float64Array,
+    LibraryArray,
+    RealArray,
+    Table,
+)
 from ..core.triangle import LOWER, UPPER
 from ..gemm.forms import BEFORE, Factor
 from ..gemm.operation import multiply
@@ -21,25 +30,52 @@ from .kernels import CHOLESKY_BLOCK
 from .labels import check_symmetric_labels, column_name, with_axes_of
 
 
-def cholesky(a: Any, *, upper: bool = False, device: Any = None, progress: bool = False) -> Any:
-    """Return the Cholesky factor of a symmetric positive definite matrix, with the same bits on every device.
+@overload
+def cholesky(
+    a: RealArray, *, upper: bool = False, device: DeviceLike | None = None, progress: bool = False
+) -> Float64Array: ...
+@overload
+def cholesky(a: Table, *, upper: bool = False, device: DeviceLike | None = None, progress: bool = False) -> Any: ...
+@overload
+def cholesky(
+    a: LibraryArray[ArrayT], *, upper: bool = False, device: DeviceLike | None = None, progress: bool = False
+) -> ArrayT: ...
+def cholesky(a: AnyArray, *, upper: bool = False, device: DeviceLike | None = None, progress: bool = False) -> Any:
+    """Return the Cholesky factor of a symmetric positive definite matrix, with the same bits on every machine.
 
-    Args:
-        a: A real matrix of shape (n, n). As in numpy, only its lower triangle is read, or with `upper` its upper one.
-        upper: Whether to return U, for which Uᵀ U = a, and not L, for which L Lᵀ = a.
-        device: As for `matmul`. The factorisation itself always runs on the host's CPU.
-        progress: Whether to show a progress bar on stderr.
+    Parameters
+    ----------
+    a : array of shape (n, n)
+        A real matrix. It may be of float64 or a narrower type, and of any kind that `sdgemm.matmul` takes but Dask's.
+        As in numpy, only its lower triangle is read, or with `upper` its upper one.
+    upper : bool, default False
+        Whether to return U, for which `U.T @ U = a`, instead of L, for which `L @ L.T = a`.
+    device : str or Device, optional
+        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
+        the arrays are, else `SDGEMM_DEVICE`, else the fastest. The work itself always runs on the host's CPU, so an
+        array on a GPU is copied there and back.
+    progress : bool, default False
+        Whether to show a progress bar on stderr.
 
-    Returns:
-        A float64 array of shape (n, n), of a's kind and in its place. Its other triangle is 0. It keeps pandas' and
-        xarray's labels.
+    Returns
+    -------
+    array of shape (n, n)
+        The factor in float64, of the same kind as `a` and on its device. Its other triangle is 0. pandas and xarray
+        data keeps its labels, and lists, other tables and stores give a numpy array.
 
-    Raises:
-        numpy.linalg.LinAlgError: `a` is not positive definite to working precision.
-        ValueError: `a` is not square, has NaN or Inf in the triangle that is read, or has its labels in two orders.
-        TypeError: `a` is complex, or a Dask array.
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        `a` is not positive definite to working precision. The message names the column.
+    ValueError
+        `a` is not square, has NaN or Inf in the triangle that is read, or has its labels in two orders.
+    TypeError
+        `a` is complex, or a Dask array.
 
-    >>> cholesky([[4, 2], [2, 10]])
+    Examples
+    --------
+    >>> import sdgemm
+    >>> sdgemm.linalg.cholesky([[4, 2], [2, 10]])
     array([[2., 0.],
            [1., 3.]])
     """

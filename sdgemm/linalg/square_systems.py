@@ -3,12 +3,21 @@
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 
+from ..core.array_types import (
+    AnyArray,
+    ArrayT,
+    DeviceLike,
+    Float64Array,
+    LibraryArray,
+    RealArray,
+    Table,
+)
 from ..core.refinement import (
     CORRECTION_BITS,
     EXPONENT_OF_ZERO,
@@ -26,32 +35,68 @@ from ..runtime.native.library import standard_arithmetic
 from ..statistics.labels import columns_of, labelled
 from .host import Doubles, check_finite, host_cpu, like, view_matrices
 from .labels import column_name
-from .least_squares import lstsq
+from .least_squares.function import lstsq
 from .lu import Factorised
 
 _MOST_AT_ONCE = 1 << 19  # coefficients that are refined together. This bounds the memory, and affects no bit.
 
 
-def solve(a: Any, b: Any, *, device: Any = None, progress: bool = False) -> Any:
-    """Return the x for which a @ x = b, with every coefficient right to 15 digits, and the same bits on every device.
+@overload
+def solve(a: RealArray, b: RealArray, *, device: DeviceLike | None = None, progress: bool = False) -> Float64Array: ...
+@overload
+def solve(a: RealArray, b: Table, *, device: DeviceLike | None = None, progress: bool = False) -> Any: ...
+@overload
+def solve(a: Table, b: RealArray | Table, *, device: DeviceLike | None = None, progress: bool = False) -> Any: ...
+@overload
+def solve(
+    a: LibraryArray[ArrayT], b: LibraryArray[ArrayT], *, device: DeviceLike | None = None, progress: bool = False
+) -> ArrayT: ...
+def solve(a: AnyArray, b: AnyArray, *, device: DeviceLike | None = None, progress: bool = False) -> Any:
+    """Return the x for which `a @ x = b`, with every coefficient right to 15 digits and the same bits everywhere.
 
-    Args:
-        a: A real matrix of shape (n, n).
-        b: A real vector of shape (n,), or a matrix of shape (n, k) with one right-hand side in each column.
-        device: As for `matmul`. The work itself always runs on the host's CPU.
-        progress: Whether to show a progress bar on stderr. It covers the factorisation, and not the refinement.
+    The solution is refined until each coefficient, however small beside the others, is within one unit in the last
+    place of the exact one. A coefficient that is exactly zero comes back as 0. If the digits cannot be confirmed, the
+    call raises an error. The confirmation rests on an estimate of the condition number, so it is not a proof.
 
-    Returns:
-        A float64 array of b's shape, of the arguments' kind and in their place. With pandas or xarray data it has the
-        labels of a's columns, and of b's.
+    Parameters
+    ----------
+    a : array of shape (n, n)
+        A real matrix. It may be of float64 or a narrower type, and of any kind that `sdgemm.matmul` takes but Dask's.
+    b : array of shape (n,) or (n, k)
+        A real right-hand side, or one in each column. A column's solution does not depend on the others.
+    device : str or Device, optional
+        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
+        the arrays are, else `SDGEMM_DEVICE`, else the fastest. The work itself always runs on the host's CPU, so an
+        array on a GPU is copied there and back.
+    progress : bool, default False
+        Whether to show a progress bar on stderr. It covers the factorisation, and not the refinement.
 
-    Raises:
-        numpy.linalg.LinAlgError: `a` is singular to working precision, or x is beyond the range of float64.
-        ValueError: The shapes or the rows' labels do not fit, or there is a NaN or an Inf.
-        TypeError: An argument is complex, or a Dask array.
+    Returns
+    -------
+    array of shape (n,) or (n, k)
+        The solution in float64, of the same kind as the arguments and on their device. With pandas or xarray data, its
+        rows have the labels of the columns of `a`, and its columns those of `b`. Lists, other tables and stores give a
+        numpy array.
 
-    >>> solve([[2, 1, 1], [1, 3, 2], [1, 0, 0]], [5, 7, 1])
-    array([1., 0., 3.])
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        `a` is singular to working precision, which begins at a condition number of about 1e15 after scaling. Or a
+        column grows enormously in elimination, or x is beyond the range of float64. The message names the column.
+    ValueError
+        The shapes or the rows' labels do not fit, or there is a NaN or an Inf.
+    TypeError
+        An argument is complex or a Dask array, or the two are of different kinds.
+
+    Examples
+    --------
+    This multiple of the Hilbert matrix has a condition number of 1.6e13, and the solution is still exact.
+
+    >>> import numpy as np
+    >>> import sdgemm
+    >>> hilbert = 232792560 // (np.arange(10) + np.arange(10)[:, None] + 1)
+    >>> sdgemm.linalg.solve(hilbert, hilbert @ [1, 0, -2, 0, 3, 0, 0, 5, 0, 7]).tolist()
+    [1.0, 0.0, -2.0, 0.0, 3.0, 0.0, 0.0, 5.0, 0.0, 7.0]
     """
     matrix, known = view_matrices({"a": a, "b": b}, device)
     x = np.empty(known.shape)

@@ -1,15 +1,19 @@
 """Restates einsum and tensordot as products of flattened operands (docs/reference/contractions.md)."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from .products import sdgemm
+from ..core.choices import Mode
+from .products import Operand, sdgemm
 
 
-def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, mode: str = "double-product") -> NDArray[Any]:
+def tensordot(
+    a: Operand, b: Operand, axes: int | Sequence[int | Sequence[int]] = 2, *, mode: Mode = "double-product"
+) -> NDArray[Any]:
     """Return the float64 result that `sdgemm.tensordot` must give.
 
     The operands are flattened into two matrices, with the summed axes in the order in which `axes` lists them.
@@ -49,7 +53,7 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, mode: str = "double-
     return sdgemm(x.reshape(prod(rows), k), y.reshape(k, prod(columns)), mode=mode)[0].reshape(rows + columns)
 
 
-def einsum(subscripts: str, *operands: ArrayLike, mode: str = "double-product") -> NDArray[Any]:
+def einsum(subscripts: str, *operands: Operand, mode: Mode = "double-product") -> NDArray[Any]:
     """Return the float64 result that `sdgemm.einsum` must give.
 
     The operands are contracted two at a time, from left to right. numpy's own einsum is used only to transpose and to

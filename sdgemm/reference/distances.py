@@ -3,17 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..arrays.rule import as_array
 from ..core.arithmetic import CENTRE_ROWS, GROUP, SEGMENT, sums_per_level
+from ..core.array_types import Float64Array, RealArray
 from .products import fused_sums
 
 _WAYS = 4  # interleaved partial sums in a distance that is summed directly
 
 
 @np.errstate(all="ignore")
-def sqdist(x: ArrayLike, y: ArrayLike | None = None) -> NDArray[Any]:
+def sqdist(x: RealArray, y: RealArray | None = None) -> Float64Array:
     """Return the squared Euclidean distances that `sdgemm.sqdist` must give.
 
     Each is |a|² + |b|² - 2 a·b for the centred rows. Where that may have cancelled too far, the squared differences are

@@ -4,9 +4,10 @@ from math import frexp, sqrt
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.arithmetic import DOUBLE_PRODUCT, EIGH_BAND_ROWS, EIGH_LANES, EIGH_LEAF_ROWS, EIGH_REFLECTORS, ceil_div
+from ..core.array_types import Float64Array, RealArray
 from .products import as_operand, sdgemm
 
 Doubles = NDArray[np.float64]
@@ -15,7 +16,7 @@ _NEGLIGIBLE = 2.0**-150
 
 
 @np.errstate(all="ignore")
-def eigh(a: ArrayLike) -> tuple[Doubles, Doubles]:
+def eigh(a: RealArray) -> tuple[Float64Array, Float64Array]:
     """Return the eigenvalues and eigenvectors that `sdgemm.linalg.eigh` must give.
 
     Parameters

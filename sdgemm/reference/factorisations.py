@@ -1,9 +1,10 @@
 """The reference for the Cholesky and LU factorisations."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.arithmetic import DOUBLE_PRODUCT, SOLVE_ROWS, round_up
+from ..core.array_types import Float64Array, RealArray
 from ..core.refinement import PANEL_COLUMNS
 from .fused import fma
 from .products import as_operand, sdgemm
@@ -13,7 +14,7 @@ Doubles = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def cholesky(a: ArrayLike, *, upper: bool = False) -> Doubles:
+def cholesky(a: RealArray, *, upper: bool = False) -> Float64Array:
     """Return the factor that `sdgemm.linalg.cholesky` must give.
 
     The matrix is not checked. If it is not positive definite, the factor's diagonal has a 0 or a NaN, where the library

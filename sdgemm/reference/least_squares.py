@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.array_types import Float64Array, RealArray
+
 
 def _exact(values: Any) -> NDArray[np.object_]:
     return np.asarray(np.frompyfunc(Fraction, 1, 1)(np.asarray(values, np.float64)))
@@ -19,7 +21,9 @@ def _nearest(value: Fraction) -> float:
         return inf if value > 0 else -inf
 
 
-def lstsq(a: Any, b: Any, *, weights: Any = None, ridge: float = 0.0) -> tuple[NDArray[Any], NDArray[Any]]:
+def lstsq(
+    a: RealArray, b: RealArray, *, weights: RealArray | None = None, ridge: float = 0.0
+) -> tuple[Float64Array, Float64Array]:
     """Return the fit that `sdgemm.linalg.lstsq` must give, by Gaussian elimination in rational numbers.
 
     Parameters
@@ -53,12 +57,12 @@ def lstsq(a: Any, b: Any, *, weights: Any = None, ridge: float = 0.0) -> tuple[N
     >>> x.item() == 1 / 3, residuals.item() == 2 / 3
     (True, True)
     """
-    a, b = np.asarray(a), np.asarray(b)
-    (m, n), sides = a.shape, b.shape[1:]
+    matrix, known = np.asarray(a), np.asarray(b)
+    (m, n), sides = matrix.shape, known.shape[1:]
     w = _exact(np.ones(m) if weights is None else weights)
     counts = w != 0
-    a, b, w = _exact(a[counts]), _exact((b if sides else b[:, None])[counts]), w[counts, None]
-    system = (w * a).T @ np.hstack([a, b])
+    matrix, known, w = _exact(matrix[counts]), _exact((known if sides else known[:, None])[counts]), w[counts, None]
+    system = (w * matrix).T @ np.hstack([matrix, known])
     system[range(n), range(n)] += Fraction(ridge)
     for column in range(n):  # This is Gauss-Jordan elimination, which needs no pivoting in a Gram matrix.
         if not system[column, column]:
@@ -67,6 +71,6 @@ def lstsq(a: Any, b: Any, *, weights: Any = None, ridge: float = 0.0) -> tuple[N
         system -= system[:, column, None] * row
         system[column] = row
     x = system[:, n:]
-    residuals = (w * (a @ x - b) ** 2).sum(axis=0)[: None if m > n or ridge else 0]
+    residuals = (w * (matrix @ x - known) ** 2).sum(axis=0)[: None if m > n or ridge else 0]
     x, residuals = (np.frompyfunc(_nearest, 1, 1)(exact).astype(np.float64) for exact in (x, residuals))
     return x.reshape(n, *sides), residuals

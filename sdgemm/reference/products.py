@@ -2,10 +2,10 @@
 
 import math
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..arrays.rule import as_array
 from ..core.arithmetic import (
@@ -18,21 +18,26 @@ from ..core.arithmetic import (
     MODES,
     SEGMENT,
 )
+from ..core.array_types import Nested, Number, RealArray
+from ..core.choices import Mode
 from ..core.errors import check_choice
 from ..core.layout import WIDE_TYPES
 from .fused import fma_in_turn
+
+# What the reference functions take where complex numbers are allowed: a numpy array, or nested lists.
+Operand: TypeAlias = NDArray[np.number[Any] | np.bool_] | Nested[Number | NDArray[np.number[Any] | np.bool_]]
 
 _TERMS_AT_ONCE = 1 << 15
 
 
 def sdgemm(
-    a: ArrayLike,
-    b: ArrayLike,
-    alpha: complex = 1.0,
-    beta: complex = 0.0,
-    cd: ArrayLike | None = None,
+    a: Operand,
+    b: Operand,
+    alpha: Number = 1.0,
+    beta: Number = 0.0,
+    cd: Operand | None = None,
     *,
-    mode: str = FLOAT_PRODUCT,
+    mode: Mode = FLOAT_PRODUCT,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the CD and C that `sdgemm.sdgemm` must give, as new arrays.
 
@@ -109,7 +114,7 @@ def sdgemm(
         return result, result.astype(narrow)
 
 
-def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
+def int8_gemm(a: RealArray, b: RealArray) -> NDArray[np.int32]:
     """Return the sums that `sdgemm.int8_gemm` must give, for matrices or batches of them.
 
     Parameters
@@ -139,7 +144,7 @@ def int8_gemm(a: ArrayLike, b: ArrayLike) -> NDArray[np.int32]:
     return sums.astype(np.int32)
 
 
-def as_operand(x: ArrayLike, name: str = "x") -> NDArray[Any]:
+def as_operand(x: Operand, name: str = "x") -> NDArray[Any]:
     """Return the values that double-product reads from an operand, as float64 or complex128."""
     x = as_array(name, x, DOUBLE_PRODUCT)
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(x) else ("float32", "float64")
@@ -153,7 +158,7 @@ def fused_sums(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     return _add_groups(_fuse_segments(x, y))
 
 
-def is_wide(x: ArrayLike) -> bool:
+def is_wide(x: Operand) -> bool:
     """Return whether double-product reads the operand as float64 or complex128."""
     return as_array("x", x, DOUBLE_PRODUCT).dtype.name in WIDE_TYPES
 

@@ -3,25 +3,26 @@
 from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.arithmetic import DOUBLE_PRODUCT, SOLVE_ROWS, round_up
+from ..core.array_types import Number
 from ..core.choices import Diag, Side, Trans, Uplo
 from ..core.errors import check_choice
 from .fused import fma
-from .products import as_operand, from_parts, sdgemm, times
+from .products import Operand, as_operand, from_parts, sdgemm, times
 
 
 @np.errstate(all="ignore")
 def trsm(
-    a: ArrayLike,
-    b: ArrayLike,
-    alpha: complex = 1.0,
+    a: Operand,
+    b: Operand,
+    alpha: Number = 1.0,
     *,
-    side: str = "left",
-    uplo: str = "upper",
-    trans: str = "n",
-    diag: str = "non-unit",
+    side: Side = "left",
+    uplo: Uplo = "upper",
+    trans: Trans = "n",
+    diag: Diag = "non-unit",
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the CD and C that `sdgemm.blas.trsm` must give.
 
@@ -68,8 +69,9 @@ def trsm(
         ("diag", diag, Diag),
     ):
         check_choice(name, value, get_args(choices))
+    a, b = as_operand(a, "a"), as_operand(b, "b")
     narrow, wide = ("complex64", "complex128") if np.iscomplexobj(a) or np.iscomplexobj(b) else ("float32", "float64")
-    matrix, known = as_operand(a, "a").astype(wide), as_operand(b, "b").astype(wide)
+    matrix, known = a.astype(wide), b.astype(wide)
     if diag == "unit":
         np.fill_diagonal(matrix, 1)
     matrix = matrix.conj() if trans == "c" else matrix
@@ -83,7 +85,7 @@ def trsm(
 
 
 def trsv(
-    a: ArrayLike, x: ArrayLike, *, uplo: str = "upper", trans: str = "n", diag: str = "non-unit"
+    a: Operand, x: Operand, *, uplo: Uplo = "upper", trans: Trans = "n", diag: Diag = "non-unit"
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the CD and C that `sdgemm.blas.trsv` must give.
 

@@ -4,9 +4,10 @@ from itertools import count
 
 import numpy as np
 from numpy.linalg import LinAlgError
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.arithmetic import DOUBLE_PRODUCT
+from ..core.array_types import Float64Array, RealArray
 from ..core.refinement import (
     CORRECTION_BITS,
     EXPONENT_OF_ZERO,
@@ -30,7 +31,7 @@ _SINGULAR = "a is singular to working precision."
 
 
 @np.errstate(all="ignore")
-def solve(a: ArrayLike, b: ArrayLike) -> Doubles:
+def solve(a: RealArray, b: RealArray) -> Float64Array:
     """Return the solution that `sdgemm.linalg.solve` must give, or raise an error where it must.
 
     Parameters

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..arrays.rule import as_array
 from ..core.arithmetic import DOUBLE_PRODUCT, SEGMENT
-from ..core.choices import Missing
+from ..core.array_types import Float64Array, RealArray
+from ..core.choices import Missing, Mode
 from ..core.errors import check_choice
 from .products import as_operand, fused_sums, is_wide, sdgemm
 from .recomputation import recomputed
@@ -18,8 +19,8 @@ _DOUBTFUL = np.inf  # the mark of a value that may have lost digits, so that its
 
 @np.errstate(all="ignore")
 def gram(
-    x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, mode: str = DOUBLE_PRODUCT
-) -> NDArray[Any]:
+    x: RealArray, y: RealArray | None = None, *, weights: RealArray | None = None, mode: Mode = DOUBLE_PRODUCT
+) -> Float64Array:
     """Return the Gram matrix that `sdgemm.gram` must give.
 
     Parameters
@@ -61,13 +62,13 @@ def gram(
 
 
 def cov(
-    x: ArrayLike,
-    y: ArrayLike | None = None,
+    x: RealArray,
+    y: RealArray | None = None,
     *,
     ddof: int = 1,
-    weights: ArrayLike | None = None,
-    missing: str = "propagate",
-) -> NDArray[Any]:
+    weights: RealArray | None = None,
+    missing: Missing = "propagate",
+) -> Float64Array:
     """Return the covariances that `sdgemm.cov` must give.
 
     Parameters
@@ -105,8 +106,8 @@ def cov(
 
 
 def corr(
-    x: ArrayLike, y: ArrayLike | None = None, *, weights: ArrayLike | None = None, missing: str = "propagate"
-) -> NDArray[Any]:
+    x: RealArray, y: RealArray | None = None, *, weights: RealArray | None = None, missing: Missing = "propagate"
+) -> Float64Array:
     """Return the correlations that `sdgemm.corr` must give.
 
     Parameters
@@ -147,7 +148,7 @@ def corr(
 
 @np.errstate(all="ignore")
 def _statistic(
-    x: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, missing: str, ddof: int | None
+    x: RealArray, y: RealArray | None, weights: RealArray | None, missing: str, ddof: int | None
 ) -> NDArray[Any]:
     """Return the matrix of covariances, or with no `ddof` of correlations."""
     check_choice("missing", missing, get_args(Missing))
@@ -245,14 +246,14 @@ def _variation(column: NDArray[Any], mean: float, w: NDArray[Any], pairwise: boo
     return float(any(((x != x[:1]) | (abs(x - mean) > tolerance)).any() for x in segments))
 
 
-def _as_matrix(x: ArrayLike) -> NDArray[Any]:
+def _as_matrix(x: RealArray) -> NDArray[Any]:
     values = as_operand(x)
     return values[:, None] if values.ndim == 1 else values
 
 
-def _without_vector_axes(matrix: NDArray[Any], x: ArrayLike, y: ArrayLike | None) -> NDArray[Any]:
+def _without_vector_axes(matrix: NDArray[Any], x: RealArray, y: RealArray | None) -> NDArray[Any]:
     """Return the result without the axis of each input that was a vector."""
-    return matrix.reshape(np.shape(x)[1:] + np.shape(x if y is None else y)[1:])
+    return matrix.reshape(np.asarray(x).shape[1:] + np.asarray(x if y is None else y).shape[1:])
 
 
 def _mirrored(square: NDArray[Any]) -> NDArray[Any]:

@@ -1,12 +1,13 @@
 """Restates sum and mean (docs/reference/sums.md) for numpy arrays."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from ..core.arithmetic import GROUP, SEGMENT
+from ..core.array_types import Float64Result, RealArray, RealNumber
 from ..runtime.native.library import standard_arithmetic
 from .fused import fma_in_turn
 
@@ -15,7 +16,13 @@ Doubles = NDArray[np.float64]
 
 @standard_arithmetic()
 @np.errstate(all="ignore")
-def sum(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
+def sum(
+    x: RealArray,
+    axis: int | tuple[int, ...] | None = None,
+    *,
+    weights: RealArray | RealNumber | None = None,
+    missing: Literal["propagate", "skip"] = "propagate",
+) -> Float64Result:
     """Return the sums that `sdgemm.sum` must give.
 
     Parameters
@@ -52,7 +59,13 @@ def sum(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propag
 
 @standard_arithmetic()
 @np.errstate(all="ignore")
-def mean(x: Any, axis: Any = None, *, weights: Any = None, missing: str = "propagate") -> Any:
+def mean(
+    x: RealArray,
+    axis: int | tuple[int, ...] | None = None,
+    *,
+    weights: RealArray | RealNumber | None = None,
+    missing: Literal["propagate", "skip"] = "propagate",
+) -> Float64Result:
     """Return the means that `sdgemm.mean` must give.
 
     Parameters

@@ -20,13 +20,59 @@ from ..core.errors import check_choice
 from .values import product
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]  # Dynamo cannot read a Function that has a jvp.
-def matmul(a: Any, b: Any, *, dtype: Any = torch.float64, mode: Mode = "double-product") -> Any:
-    """Return `sdgemm.matmul` of two tensors, with derivatives of every order.
+def matmul(
+    a: torch.Tensor, b: torch.Tensor, *, dtype: torch.dtype = torch.float64, mode: Mode = "double-product"
+) -> torch.Tensor:
+    """Return `a @ b` with the bits of `sdgemm.matmul`, as an operator that torch can differentiate, map and compile.
 
-    `dtype` is torch.float64 or torch.float32. Gradients are summed in float64, and rounded to each operand's dtype.
-    They use the same mode, except that float-product and float-block give way to double-product where the incoming
-    gradient is float64.
+    It has derivatives of every order, in both directions, and works under `torch.func`, `torch.compile` and
+    `torch.export`. It needs torch 2.11 or later.
+
+    Parameters
+    ----------
+    a : torch.Tensor of shape (..., m, k) or (k,)
+        A real tensor on a CPU or an NVIDIA GPU, of float32 or a type that float32 holds. In double-product it may also
+        be float64.
+    b : torch.Tensor of shape (..., k, n) or (k,)
+        Another such tensor on the same device, whose dtype may differ. Leading dimensions broadcast, as in
+        `torch.matmul`.
+    dtype : {torch.float64, torch.float32}, default torch.float64
+        The type of the result. The sums are float64 either way.
+    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+        The arithmetic, as in `sdgemm.matmul`.
+
+    Returns
+    -------
+    torch.Tensor of shape (..., m, n)
+        The product, on the operands' device. A vector operand has no m or n axis in it.
+
+    Raises
+    ------
+    TypeError
+        An operand is not a tensor, is complex or has a dtype that the mode does not take, or `dtype` is another type.
+    ValueError
+        An operand has no dimensions, the shapes do not multiply, or the mode is unknown.
+    DeviceError
+        The tensors' device is not usable, or it fails.
+
+    Notes
+    -----
+    Each gradient is one product with float64 sums, also over the axes along which its operand was broadcast, and is
+    then rounded to that operand's dtype. It is computed in the call's mode, except that float-product and float-block
+    give way to double-product where the incoming gradient is float64.
+
+    Examples
+    --------
+    The gradient of `w` sums a column of `x`. In float32, a sum from left to right would lose both ones.
+
+    >>> import torch
+    >>> import sdgemm.torch
+    >>> x = torch.tensor([[2.0**24], [1.0], [1.0]])
+    >>> w = torch.ones(1, requires_grad=True)
+    >>> y = sdgemm.torch.matmul(x, w)
+    >>> y.sum().backward()
+    >>> y.dtype, w.grad.dtype, w.grad.item()
+    (torch.float64, torch.float32, 16777218.0)
     """
     check_choice("mode", mode, MODES)
     for name, operand in (("a", a), ("b", b)):
@@ -48,6 +94,10 @@ def matmul(a: Any, b: Any, *, dtype: Any = torch.float64, mode: Mode = "double-p
     if a.dim() == 1:
         result = result.squeeze(-2)
     return result.squeeze(-1) if b.dim() == 1 else result
+
+
+# Dynamo cannot read a Function that has a jvp. As a decorator, this call would hide the signature from type checkers.
+torch.compiler.allow_in_graph(matmul)
 
 
 def _pairs(values: Sequence[Any]) -> Iterator[tuple[Any, Any]]:

@@ -16,12 +16,47 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def reproducible(strict: bool = True) -> "Block":
-    """Give a model's results the same bits in any batch, with padding at either end, and on any device.
+    """Return a block in which a model's results have the same bits in any batch, and on any device.
 
-    Use it as ``with reproducible():``, or as ``@reproducible()`` on a function, a generator, an ``async def`` or an
-    async generator. It applies to the thread or asyncio task that enters it, and to the tasks started inside it.
-    An operation that is not known to be reproducible raises RuntimeError. With strict=False it runs as usual, with
-    one RuntimeWarning.
+    Inside it, torch's operations are replaced by reproducible ones. Their bits do not depend on the batch, on masked
+    padding at either end, on the number of threads, or on whether the model is on a CPU or an NVIDIA GPU. The model may
+    be float32, float16 or bfloat16. It needs torch 2.11 or later.
+
+    Parameters
+    ----------
+    strict : bool, default True
+        Whether an operation that is not known to be reproducible raises a `RuntimeError` that names it. With False it
+        runs as usual, and gives one `RuntimeWarning` for each block.
+
+    Returns
+    -------
+    context manager and decorator
+        Use it once as `with reproducible():`, or as `@reproducible()` on a function, a generator, an `async def` or an
+        async generator. It applies to the thread or asyncio task that enters it, and to the tasks started inside it.
+        Another thread must enter a block of its own.
+
+    Raises
+    ------
+    TypeError
+        `strict` is not a bool, as happens if the decorator is written without its parentheses.
+
+    Notes
+    -----
+    The block is for inference, so it refuses dropout, most random numbers and backward passes. Values that were
+    computed before it are inputs, so load a pretrained model inside the block: some compute tables as they load.
+
+    Examples
+    --------
+    A row gives the same bits alone as in a batch.
+
+    >>> import torch
+    >>> import sdgemm.torch
+    >>> model = torch.nn.Sequential(torch.nn.Linear(300, 50), torch.nn.GELU(), torch.nn.LayerNorm(50))
+    >>> batch = torch.randn(64, 300)
+    >>> with sdgemm.torch.reproducible():
+    ...     alone, together = model(batch[:1]), model(batch)
+    >>> torch.equal(alone[0], together[0])
+    True
     """
     if not isinstance(strict, bool):
         raise TypeError(f"strict is {strict!r}. Pass True or False. As a decorator, write @reproducible().")
