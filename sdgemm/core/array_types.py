@@ -74,8 +74,10 @@ class _OpenCLArray(Protocol[_T_co]):
 class _DaskArray(Protocol[_T_co]):
     @property
     def numblocks(self) -> object: ...
-    @property  # type: ignore[misc, override]
-    def __class__(self) -> type[_T_co]: ...  # None of Dask's methods declares that it returns an array.
+
+    # None of Dask's methods declares that it returns an array.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[_T_co]: ...  # type: ignore[override]
 
 
 class _StandardArray(Protocol[_T_co]):
@@ -84,6 +86,25 @@ class _StandardArray(Protocol[_T_co]):
     def __array_namespace__(self) -> object: ...
     def __dlpack_device__(self) -> tuple[Enum, int]: ...
     def __neg__(self) -> _T_co: ...
+
+
+class DataArray(Protocol[_T_co]):
+    """An xarray DataArray, whose statistics keep its labels."""
+
+    @property
+    def dims(self) -> tuple[object, ...]: ...
+    @property
+    def coords(self) -> object: ...
+    def copy(self) -> _T_co: ...
+
+
+class DataFrame(Protocol[_T_co]):
+    """A pandas DataFrame, whose statistics keep its labels. A type checker knows it only through pandas-stubs."""
+
+    @property
+    def iloc(self) -> object: ...
+    def itertuples(self) -> object: ...
+    def copy(self) -> _T_co: ...
 
 
 class _OpenCLObject(Protocol):

@@ -1,7 +1,7 @@
 """The matrix product, on which everything else in the library is built. CD is its float64 result, and C is
 that rounded to float32.
 
-functions.py, routine.py   the public functions, and the checks of their arguments
+functions/, routine.py     the public functions, and the checks of their arguments
 operation.py               `multiply`, by which any routine records a product
 problem.py, forms.py       a product's shape and strides, and the ways in which an operand can be read
 planning/                  chooses a kernel family, cuts the work into steps, and joins sums in the promised order
