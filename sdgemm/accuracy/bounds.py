@@ -54,9 +54,9 @@ def error_bound(
         The values of CD before the call, which are needed unless `beta` is 0. They are only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic whose error is bounded. The default is `matmul`'s, and not `sdgemm`'s.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
 
     Returns
     -------

@@ -39,9 +39,11 @@ def gemm(
         The matrix A.
     b : array of shape (..., k, n), or (..., n, k) if it is transposed
         The matrix B. Its leading dimensions broadcast against those of `a`.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (..., m, n), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. A JAX array is only read,
         and a new one is returned.
@@ -53,16 +55,16 @@ def gemm(
     c : array of shape (..., m, n), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -79,8 +81,10 @@ def gemm(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -123,9 +127,11 @@ def gemv(
         The matrix A.
     x : array of shape (n,)
         The vector.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (m,), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. A JAX array is only read,
         and a new one is returned.
@@ -137,16 +143,16 @@ def gemv(
     c : array of shape (m,), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -163,8 +169,10 @@ def gemv(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------

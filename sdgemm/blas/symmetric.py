@@ -35,13 +35,15 @@ def symm(
 
     Parameters
     ----------
-    a : array of shape (m, m), or (n, n) with `side="right"`
+    a : array of shape (m, m), or (n, n) if A is on the right
         The matrix A. If it is complex, it is still taken as symmetric, and not as Hermitian.
     b : array of shape (m, n)
         The matrix B.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (m, n), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. A JAX array is only read,
         and a new one is returned.
@@ -55,16 +57,16 @@ def symm(
     c : array of shape (m, n), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -81,8 +83,10 @@ def symm(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -121,9 +125,11 @@ def symv(
         The matrix A. If it is complex, it is still taken as symmetric, and not as Hermitian.
     x : array of shape (n,)
         The vector.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (n,), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. A JAX array is only read,
         and a new one is returned.
@@ -135,16 +141,16 @@ def symv(
     c : array of shape (n,), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -161,8 +167,10 @@ def symv(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -198,9 +206,11 @@ def syrk(
     ----------
     a : array of shape (n, k), or (k, n) if it is transposed
         The matrix A.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (n, n), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. Only its triangle `uplo`
         is written. A JAX array is only read, and a new one is returned.
@@ -214,16 +224,16 @@ def syrk(
     c : array of shape (n, n), optional
         A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -240,8 +250,10 @@ def syrk(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -282,9 +294,11 @@ def syr2k(
     ----------
     a, b : array of shape (n, k), or (k, n) if they are transposed
         The matrices A and B, which have the same shape.
-    alpha, beta : float or complex, default 1.0 and 0.0
-        The factors of the product and of `cd`. They may be complex only if an operand is. If `alpha` is 0 the operands
-        are not read, and if `beta` is 0, `cd` is not.
+    alpha : number, default 1.0
+        The factor of the product, taken as float64. If it is 0, the operands are not read. It may be complex if an
+        operand is.
+    beta : number, default 0.0
+        The factor of the old `cd`, likewise. If it is 0, `cd` is not read.
     cd : array of shape (n, n), optional
         A float64 or complex128 array to update in place, which is needed unless `beta` is 0. Only its triangle `uplo`
         is written. A JAX array is only read, and a new one is returned.
@@ -298,16 +312,16 @@ def syr2k(
     c : array of shape (n, n), optional
         A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None. With "c", `cd` is only read.
+        The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -324,8 +338,10 @@ def syr2k(
     ValueError
         The shapes or labels do not fit, a flag is unknown, `beta` needs a `cd` that is missing, or a number would be
         rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------

@@ -40,12 +40,12 @@ def trmm(
 
     Parameters
     ----------
-    a : array of shape (m, m), or (n, n) with `side="right"`
+    a : array of shape (m, m), or (n, n) if A is on the right
         The triangular matrix A.
     b : array of shape (m, n)
         The matrix B.
-    alpha : float or complex, default 1.0
-        The factor of the product. It may be complex only if an operand is.
+    alpha : number, default 1.0
+        The factor of the product. It may be complex if an operand is.
     side : {"left", "right"}, default "left"
         Whether the product is `op(A) @ B` or `B @ op(A)`.
     uplo : {"upper", "lower"}, default "upper"
@@ -60,16 +60,16 @@ def trmm(
     c : array of shape (m, n), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None.
+        The results to compute, by default both. One that is left out is None.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -85,8 +85,10 @@ def trmm(
         An array has a type that the mode does not take, the arrays are of different kinds, or a keyword is unknown.
     ValueError
         The shapes or labels do not fit, a flag is unknown, or a number would be rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -140,16 +142,16 @@ def trmv(
     c : array of shape (n,), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None.
+        The results to compute, by default both. One that is left out is None.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
-        The arithmetic, as in `sdgemm.sdgemm`.
+        The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
-        Forces a kernel family, for tests and benchmarks. The names may change.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The family of kernels to force, for tests and benchmarks. The names may change between releases.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -165,8 +167,10 @@ def trmv(
         An array has a type that the mode does not take, the arrays are of different kinds, or a keyword is unknown.
     ValueError
         The shapes or labels do not fit, a flag is unknown, or a number would be rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -207,12 +211,12 @@ def trsm(
 
     Parameters
     ----------
-    a : array of shape (m, m), or (n, n) with `side="right"`
+    a : array of shape (m, m), or (n, n) if A is on the right
         The triangular matrix A.
     b : array of shape (m, n)
         The right-hand sides B.
-    alpha : float or complex, default 1.0
-        The factor of B. It may be complex only if an operand is.
+    alpha : number, default 1.0
+        The factor of B. It may be complex if an operand is.
     side : {"left", "right"}, default "left"
         Whether the system is `op(A) @ X = alpha * B` or `X @ op(A) = alpha * B`.
     uplo : {"upper", "lower"}, default "upper"
@@ -227,12 +231,12 @@ def trsm(
     c : array of shape (m, n), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The results to compute, by default both. One that is left out is None.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -248,8 +252,10 @@ def trsm(
         An array has a type that would lose bits, the arrays are of different kinds, or a keyword is unknown.
     ValueError
         The shapes or labels do not fit, a flag is unknown, or a number would be rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
@@ -307,12 +313,12 @@ def trsv(
     c : array of shape (n,), optional
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
-        The results to compute. The other one is None.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+        The results to compute, by default both. One that is left out is None.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 
@@ -328,8 +334,10 @@ def trsv(
         An array has a type that would lose bits, the arrays are of different kinds, or a keyword is unknown.
     ValueError
         The shapes or labels do not fit, a flag is unknown, or a number would be rounded on input.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------

@@ -31,15 +31,16 @@ def gemm(
     ----------
     queue : pyopencl.CommandQueue
         The queue for the work, which may be out of order. Every buffer and event must belong to its context.
-    layout : {"row", "col"}
+    layout : "row" or "col"
         Whether the matrices are stored by rows or by columns.
-    trans_a, trans_b : {"n", "t", "c"}
+    trans_a, trans_b : "n", "t" or "c"
         Whether op(A), and op(B), is the stored matrix ("n") or its transpose ("t" or "c").
     m, n, k : int
         The sizes, each 0 or more: op(A) is m x k, op(B) is k x n, and C and CD are m x n.
-    alpha, beta : float
-        The factors of the product and of CD, taken as float64. If `alpha` is 0, A and B are not read, and if `beta` is
-        0, CD is not.
+    alpha : float
+        The factor of the product, taken as float64. If it is 0, A and B are not read.
+    beta : float
+        The factor of the old CD, taken as float64. If it is 0, CD is not read.
     a, b : pyopencl.Buffer
         The float32 elements of A and of B, such as a pyopencl array's `data`.
     c : pyopencl.Buffer or None
@@ -47,10 +48,10 @@ def gemm(
     cd : pyopencl.Buffer or None
         The float64 elements of CD. Pass None to compute only C, which is possible only where beta is 0.
     a_offset, b_offset, c_offset, cd_offset : int
-        The index in its buffer of each matrix's first element.
+        The index of that matrix's first element in its buffer.
     a_ld, b_ld, c_ld, cd_ld : int
-        The leading dimensions: the elements from one stored row to the next, or with `layout="col"` from one column to
-        the next. Each is at least the length of such a row or column.
+        That matrix's leading dimension: the elements from one stored row to the next, or with `layout="col"` from one
+        column to the next. It is at least the length of such a row or column.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "float-product"
         The arithmetic, as in `sdgemm.sdgemm`. Choose "double-product" unless you must match `c += (double)(a*b)`.
     temp_buffer : pyopencl.Buffer, optional
@@ -117,15 +118,16 @@ def gemm_strided_batched(
     ----------
     queue : pyopencl.CommandQueue
         The queue for the work, which may be out of order. Every buffer and event must belong to its context.
-    layout : {"row", "col"}
+    layout : "row" or "col"
         Whether the matrices are stored by rows or by columns.
-    trans_a, trans_b : {"n", "t", "c"}
+    trans_a, trans_b : "n", "t" or "c"
         Whether op(A), and op(B), is the stored matrix ("n") or its transpose ("t" or "c").
     m, n, k : int
         The sizes, each 0 or more: op(A) is m x k, op(B) is k x n, and C and CD are m x n.
-    alpha, beta : float
-        The factors of the product and of CD, taken as float64. If `alpha` is 0, A and B are not read, and if `beta` is
-        0, CD is not.
+    alpha : float
+        The factor of the product, taken as float64. If it is 0, A and B are not read.
+    beta : float
+        The factor of the old CD, taken as float64. If it is 0, CD is not read.
     a, b : pyopencl.Buffer
         The float32 elements of A and of B, such as a pyopencl array's `data`.
     c : pyopencl.Buffer or None
@@ -135,8 +137,8 @@ def gemm_strided_batched(
     a_offset, b_offset, c_offset, cd_offset : int
         The index in its buffer of the first element of the first product's matrix.
     a_ld, b_ld, c_ld, cd_ld : int
-        The leading dimensions: the elements from one stored row to the next, or with `layout="col"` from one column to
-        the next. Each is at least the length of such a row or column.
+        That matrix's leading dimension: the elements from one stored row to the next, or with `layout="col"` from one
+        column to the next. It is at least the length of such a row or column.
     a_stride, b_stride, c_stride, cd_stride : int
         The elements from one product's matrix to the next one's. That of A or B may be 0, so that every product shares
         that matrix.
@@ -208,9 +210,9 @@ def gemm_batched(
     ----------
     queue : pyopencl.CommandQueue
         The queue for the work, which may be out of order. Every buffer and event must belong to its context.
-    layout : {"row", "col"}
+    layout : "row" or "col"
         Whether the matrices are stored by rows or by columns.
-    trans_a, trans_b : {"n", "t", "c"}
+    trans_a, trans_b : "n", "t" or "c"
         Whether op(A), and op(B), is the stored matrix ("n") or its transpose ("t" or "c").
     m, n, k : int
         The sizes, each 0 or more: op(A) is m x k, op(B) is k x n, and C and CD are m x n.
@@ -225,8 +227,8 @@ def gemm_batched(
     a_offsets, b_offsets, c_offsets, cd_offsets : sequence of int of length batch_count
         For each product, the index in its buffer of that matrix's first element. Products may share an A or a B.
     a_ld, b_ld, c_ld, cd_ld : int
-        The leading dimensions: the elements from one stored row to the next, or with `layout="col"` from one column to
-        the next. Each is at least the length of such a row or column.
+        That matrix's leading dimension: the elements from one stored row to the next, or with `layout="col"` from one
+        column to the next. It is at least the length of such a row or column.
     batch_count : int
         The number of products, which may be 0.
     mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "float-product"
@@ -297,9 +299,9 @@ def temp_buffer_size(
     ----------
     queue : pyopencl.CommandQueue
         A queue on the device that will do the work.
-    layout : {"row", "col"}
+    layout : "row" or "col"
         Whether the matrices are stored by rows or by columns.
-    trans_a, trans_b : {"n", "t", "c"}
+    trans_a, trans_b : "n", "t" or "c"
         Whether op(A), and op(B), is the stored matrix ("n") or its transpose ("t" or "c").
     m, n, k : int
         The sizes, each 0 or more: op(A) is m x k, op(B) is k x n, and C and CD are m x n.

@@ -50,10 +50,9 @@ def cholesky(a: AnyArray, *, upper: bool = False, device: DeviceLike | None = No
         As in numpy, only its lower triangle is read, or with `upper` its upper one.
     upper : bool, default False
         Whether to return U, for which `U.T @ U = a`, instead of L, for which `L @ L.T = a`.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest. The work itself always runs on the host's CPU, so an
-        array on a GPU is copied there and back.
+    device : str, Device, or pyopencl device or queue, optional
+        As in `sdgemm.matmul`, but the work always runs on the host's CPU, so only a choice among CPUs has any effect.
+        An array on a GPU is copied to the host, and the results are copied back.
     progress : bool, default False
         Whether to show a progress bar on stderr.
 

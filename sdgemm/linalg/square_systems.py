@@ -64,10 +64,9 @@ def solve(a: AnyArray, b: AnyArray, *, device: DeviceLike | None = None, progres
         A real matrix. It may be of float64 or a narrower type, and of any kind that `sdgemm.matmul` takes but Dask's.
     b : array of shape (n,) or (n, k)
         A real right-hand side, or one in each column. A column's solution does not depend on the others.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest. The work itself always runs on the host's CPU, so an
-        array on a GPU is copied there and back.
+    device : str, Device, or pyopencl device or queue, optional
+        As in `sdgemm.matmul`, but the work always runs on the host's CPU, so only a choice among CPUs has any effect.
+        An array on a GPU is copied to the host, and the results are copied back.
     progress : bool, default False
         Whether to show a progress bar on stderr. It covers the factorisation, and not the refinement.
 

@@ -35,7 +35,7 @@ def sqdist(x: RealArray, y: RealArray | None = None) -> Float64Array:
     Raises
     ------
     ValueError
-        A list or an integer array holds a number that float32 would round, or the widths do not fit.
+        A list or an integer array holds a number that float32 would round.
 
     Examples
     --------

@@ -120,7 +120,7 @@ def int8_gemm(a: RealArray, b: RealArray) -> NDArray[np.int32]:
     Parameters
     ----------
     a : ndarray or nested list of shape (..., m, k)
-        Integers from -128 to 127. Their range is not checked.
+        Integers from -128 to 127. Neither their range nor the shapes are checked.
     b : ndarray or nested list of shape (..., k, n)
         Integers in the same range. The leading dimensions broadcast against those of `a`.
 
@@ -128,11 +128,6 @@ def int8_gemm(a: RealArray, b: RealArray) -> NDArray[np.int32]:
     -------
     ndarray of shape (..., m, n)
         The product in int32, which is exact modulo 2³².
-
-    Raises
-    ------
-    ValueError
-        The shapes do not multiply.
 
     Examples
     --------

@@ -28,7 +28,7 @@ def trsm(
 
     Parameters
     ----------
-    a : ndarray or nested list of shape (m, m), or (n, n) with `side="right"`
+    a : ndarray or nested list of shape (m, m), or (n, n) if A is on the right
         The triangular matrix A, real or complex.
     b : ndarray or nested list of shape (m, n)
         The right-hand sides B.

@@ -117,13 +117,13 @@ def lstsq(
         this may still be a numpy array, a list or a table's column.
     ridge : float, default 0.0
         The factor of the penalty, 0 or more. It applies to every coefficient, an intercept too.
-    device : str or Device, optional
-        Where to run: "cpu", "gpu", one of `devices()` or its id, or a pyopencl device or queue. The default is where
-        the arrays are, else `SDGEMM_DEVICE`, else the fastest.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
     memory_limit : int, optional
-        The most bytes of working memory to use, beyond the inputs and outputs.
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
     progress : bool, default False
-        Whether to show a progress bar on stderr.
+        Whether to show a progress bar on stderr. It is refused with Dask arrays.
 
     Returns
     -------
@@ -144,8 +144,10 @@ def lstsq(
         error that depends on the data is raised by `compute`.
     TypeError
         An array is complex or masked, or the arrays are of different kinds.
-    MemoryError, DeviceError
-        As for `sdgemm.sdgemm`.
+    MemoryError
+        A result, or the smallest piece of work, does not fit.
+    DeviceError
+        There is no usable device, or it fails.
 
     Examples
     --------
