@@ -50,7 +50,7 @@ def matmul(
     dtype : dtype, optional
         The type of the result: float64 or float32, or for complex operands their complex types. The default is float64
         if `jax_enable_x64` is set, and otherwise float32. The sums are float64 either way.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`.
 
     Returns

@@ -52,7 +52,7 @@ def error_bound(
         The factor of `cd`.
     cd : float64 ndarray of shape (..., m, n), optional
         The values of CD before the call, which are needed unless `beta` is 0. They are only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic whose error is bounded. The default is `matmul`'s, and not `sdgemm`'s.
     device : str, Device, or pyopencl device or queue, optional
         Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,

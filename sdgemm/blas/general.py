@@ -56,7 +56,7 @@ def gemm(
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.
@@ -144,7 +144,7 @@ def gemv(
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.

@@ -58,7 +58,7 @@ def symm(
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.
@@ -142,7 +142,7 @@ def symv(
         A float32 or complex64 array to write C into.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.
@@ -225,7 +225,7 @@ def syrk(
         A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.
@@ -313,7 +313,7 @@ def syr2k(
         A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. The default is "double-product".
     path : str, optional
         The family of kernels to force, for tests and benchmarks. The names may change between releases.

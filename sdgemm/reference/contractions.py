@@ -24,7 +24,7 @@ def tensordot(
         The operands, real or complex.
     axes : int, or a pair of axes or of sequences of axes, default 2
         The axes to sum over. An integer n pairs the last n axes of `a` with the first n of `b`.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic of the products and their sums.
 
     Returns
@@ -65,7 +65,7 @@ def einsum(subscripts: str, *operands: Operand, mode: Mode = "double-product") -
         Subscripts such as `"ij,jk->ik"`. They must have an explicit output, and no ellipsis or spaces.
     *operands : ndarray or nested list
         One real or complex array for each term, with one axis for each of that term's letters.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic of the products and their sums.
 
     Returns

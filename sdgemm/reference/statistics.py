@@ -31,7 +31,7 @@ def gram(
         Other columns of the same observations. The default is `x`.
     weights : ndarray or list of shape (n,), optional
         A factor for each row's terms, which the library takes only in double-product.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic of the products and their sums.
 
     Returns

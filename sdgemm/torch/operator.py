@@ -38,7 +38,7 @@ def matmul(
         `torch.matmul`.
     dtype : {torch.float64, torch.float32}, default torch.float64
         The type of the result. The sums are float64 either way.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`.
 
     Returns

@@ -116,3 +116,11 @@ def test_a_docstring_describes_each_parameter_and_the_result(name):
     assert described_in("".join(sections.get(heading, "") for heading in headings)) == parameters_of(public)
     if inspect.isroutine(public) and inspect.signature(public).return_annotation not in (None, "None"):
         assert "Returns" in sections
+
+
+@pytest.mark.parametrize("name", cases(PUBLIC))
+def test_a_set_of_choices_starts_with_the_default(name):
+    """The site follows numpydoc's convention, and shows the first choice as the default, whatever the entry says."""
+    entries = re.findall(r'^(\S[^:\n]*) : \{"([^"]*)"', sections_of(name).get("Parameters", ""), re.M)
+    first_choices = {parameter: first for entry, first in entries for parameter in entry.split(", ")}
+    assert first_choices == {x: inspect.signature(located(name)).parameters[x].default for x in first_choices}
