@@ -5,12 +5,33 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Device:
-    """A usable device. `id`, `name`, `kind` and `memory` are stable; the other fields may change."""
+    """A usable device, as `sdgemm.devices` lists it. Any function's `device` takes it.
 
-    id: str  # what `device=` and SDGEMM_DEVICE take
+    The attributes below are stable. The others serve the choice of kernels, and may change between releases.
+
+    Attributes
+    ----------
+    id : str
+        The name that `device` and `SDGEMM_DEVICE` take, such as "native:0", "cuda:0" or "opencl:1".
+    name : str
+        The maker's name for the hardware.
+    kind : str
+        "cpu" or "gpu".
+    memory : int
+        The size of the device's memory, in bytes.
+
+    Examples
+    --------
+    >>> import sdgemm
+    >>> cpu = next(device for device in sdgemm.devices() if device.kind == "cpu")
+    >>> cpu.id
+    'native:0'
+    """
+
+    id: str
     name: str
-    kind: str  # "cpu" or "gpu"
-    memory: int  # in bytes
+    kind: str
+    memory: int
     driver: str = field(repr=False)
     vendor: str = field(repr=False)
     compute_units: int = field(repr=False)

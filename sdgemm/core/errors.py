@@ -4,7 +4,24 @@ from collections.abc import Collection
 
 
 class DeviceError(RuntimeError):
-    """There is no usable device, or a device has failed. The message says what to do."""
+    """There is no usable device, or a device has failed. The message says what to install or do.
+
+    It is a `RuntimeError`. If a GPU that the library chose by itself fails to start, compile or allocate, the CPU gives
+    the result, and nothing is raised. This error is for a device that you named or that holds the arrays, and for a
+    failure after results have begun to arrive.
+
+    Examples
+    --------
+    This insists on a GPU where there is one, and gives the same bits where there is none.
+
+    >>> import sdgemm
+    >>> try:
+    ...     product = sdgemm.matmul([[1, 2]], [[3], [4]], device="gpu")
+    ... except sdgemm.DeviceError:
+    ...     product = sdgemm.matmul([[1, 2]], [[3], [4]], device="cpu")
+    >>> product
+    array([[11.]])
+    """
 
     __module__ = "sdgemm"
 

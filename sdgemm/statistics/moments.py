@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..arrays import any_is_dask, open_arrays
 from ..calls.call import call, from_numpy
 from ..calls.options import Options, checked_options, count
+from ..core.array_types import AnyArray, DeviceLike
 from ..core.errors import format_bytes
 from ..core.memory import AFFORDABLE_BYTES, free_host_memory
 from .exact_moments import (
@@ -43,15 +44,48 @@ class _State(NamedTuple):
 
 
 class Moments:
-    """The mean, Gram matrix, covariance and correlation of float32 rows that come in pieces.
+    """Accumulates the mean, Gram matrix, covariance and correlation of float32 rows that come in pieces.
 
-    The sums are exact, so no bit of a result depends on the order of the rows, the pieces, the merges or the device.
-    They take 160 * n_columns² bytes, and lie where the last rows did. Results are float64 arrays of those rows' kind.
-    Several threads may update it at once. It can be pickled; labels are left behind, and so is `device`, unless it is
-    a string. The keywords are `sdgemm`'s.
+    The sums are exact, so no bit of a result depends on the order of the rows, the pieces, the merges or the device,
+    and no offset costs a digit. A NaN or Inf spoils only its own column's results.
+
+    Parameters
+    ----------
+    n_columns : int
+        The number of columns in each piece.
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
+    memory_limit : int, optional
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If `n_columns` is not an integer, or is negative.
+    MemoryError
+        If the host has too little free memory for an update.
+
+    Notes
+    -----
+    The sums take 160 n_columns² bytes, and an update needs three times that, apart from `memory_limit`. They lie where
+    the last rows did, and results are arrays of those rows' library. pandas and xarray rows give results their columns'
+    labels.
+
+    Several threads may update it at once. A pickle takes half the sums' size, and comes back in host memory. Labels are
+    left behind, and so is `device`, unless it is a string. A damaged pickle raises `ValueError` when it is loaded.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sdgemm
+    >>> x = np.random.default_rng(0).standard_normal((1000, 3), np.float32) + 100_000
+    >>> parts = sdgemm.Moments(3).update(x[700:]) + sdgemm.Moments(3).update(x[:700])
+    >>> np.array_equal(parts.cov(), sdgemm.Moments(3).update(x).cov())
+    True
     """
 
-    def __init__(self, n_columns: int, *, device: Any = None, memory_limit: int | None = None) -> None:
+    def __init__(self, n_columns: int, *, device: DeviceLike | None = None, memory_limit: int | None = None) -> None:
         self._columns = count("n_columns", n_columns)
         self._options = checked_options(Options("cd", memory_limit=memory_limit))
         self._device, self._state = device, SharedState(_State())
@@ -65,11 +99,45 @@ class Moments:
 
     @property
     def count(self) -> int:
-        """The number of rows so far."""
+        """The number of rows so far, which can be up to 2⁵³.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(2).update([[1, 2], [3, 4]]).update([[5, 6]]).count
+        3
+        """
         return self._state.get().rows
 
-    def update(self, rows: Any) -> Self:
-        """Add rows, of shape (any, n_columns), and return this object. A Dask array is computed at once."""
+    def update(self, rows: AnyArray) -> Self:
+        """Add rows. An update that fails changes nothing.
+
+        Parameters
+        ----------
+        rows : array of shape (any, n_columns)
+            Rows of float32, or of real numbers that float32 holds exactly, from any library that `sdgemm.matmul` takes.
+            A vector is one column. A Dask array is computed at once.
+
+        Returns
+        -------
+        Moments
+            This object, so that calls can be chained.
+
+        Raises
+        ------
+        TypeError
+            If the rows are float64 or complex.
+        ValueError
+            If the columns differ from earlier ones in number or labels, or float32 would round one of the numbers.
+        MemoryError, DeviceError
+            If the sums do not fit, or the device fails.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(2).update([[1, 2]]).update([[3, 6]]).mean()
+        array([2., 4.])
+        """
         before, limit = self._state.get(), self._options.memory_limit
         same_columns(before.labels, rows, "rows")  # Wrong labels are refused before the slow summing.
         if any_is_dask(rows):
@@ -93,7 +161,24 @@ class Moments:
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
-        """Return a new Moments with the rows of both. It has the keywords of the left one."""
+        """Return a new Moments with the rows of both. It has the keywords of the left one, and lies where that does.
+
+        Parameters
+        ----------
+        other : Moments
+            Sums of the same columns. Another number of columns, or other labels, raise a `ValueError`.
+
+        Returns
+        -------
+        Moments
+            The total. Neither operand changes.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> (sdgemm.Moments(1).update([1, 2]) + sdgemm.Moments(1).update([6])).mean()
+        array([3.])
+        """
         if not isinstance(other, Moments):
             return NotImplemented
         if other._columns != self._columns:
@@ -108,19 +193,75 @@ class Moments:
         return total
 
     def mean(self) -> Any:
-        """Return each column's true mean, rounded once."""
+        """Return each column's true mean, rounded once.
+
+        Returns
+        -------
+        float64 array of shape (n_columns,)
+            The means. With no rows, a `ValueError` is raised.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(1).update([1e30, 3, -1e30]).mean()
+        array([1.])
+        """
         return self._statistic("mean", 0)
 
     def gram(self) -> Any:
-        """Return the true XᵀX, rounded once."""
+        """Return the true XᵀX, rounded once.
+
+        Returns
+        -------
+        float64 array of shape (n_columns, n_columns)
+            The sums of products of each pair of columns. With no rows, it is a numpy array of zeros.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(2).update([[1, 2], [3, 4]]).gram()
+        array([[10., 14.],
+               [14., 20.]])
+        """
         return self._statistic("gram", 0) if self.count else np.zeros((self._columns, self._columns))
 
     def cov(self, ddof: int = 1) -> Any:
-        """Return the true covariance, rounded once. Its divisor is the number of rows less `ddof`."""
+        """Return the true covariance, rounded once.
+
+        Parameters
+        ----------
+        ddof : int, default 1
+            What to subtract from the number of rows to get the divisor. Unless there are more rows than that, a
+            `ValueError` is raised.
+
+        Returns
+        -------
+        float64 array of shape (n_columns, n_columns)
+            The covariance of each pair of columns.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(1).update([16_000_000, 16_000_001]).cov(ddof=0)
+        array([[0.25]])
+        """
         return self._statistic("cov", count("ddof", ddof))
 
     def corr(self) -> Any:
-        """Return Pearson's r, within 2 ulps. It is NaN for a constant column."""
+        """Return Pearson's correlation, within 2 ulps.
+
+        Returns
+        -------
+        float64 array of shape (n_columns, n_columns)
+            The correlation of each pair of columns, or NaN if one is constant. With no rows, a `ValueError` is raised.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Moments(2).update([[1, 7], [2, 7]]).corr()
+        array([[ 1., nan],
+               [nan, nan]])
+        """
         return self._statistic("corr", 0)
 
     def _statistic(self, name: StatisticName, ddof: int) -> Any:

@@ -15,6 +15,7 @@ from ..calls.call import call, from_numpy
 from ..calls.options import Options, checked_options, count
 from ..calls.routine import Routine
 from ..core.arithmetic import CORRECTLY_ROUNDED, GROUP, ORDERED_MODES, SEGMENT
+from ..core.array_types import AnyArray, DeviceLike
 from ..core.choices import Mode
 from ..core.errors import check_choice
 from ..runtime.native.library import standard_arithmetic
@@ -58,16 +59,62 @@ def _added(total: NDArray[np.float64] | None, sums: NDArray[np.float64]) -> NDAr
 
 
 class Gram:
-    """Accumulates XᵀWX over rows that come in pieces of any size. The result has the bits of `gram` on them all.
+    """Accumulates the Gram matrix XᵀWX over rows that come in pieces of any size.
 
-    It holds a few float64 matrices of n_columns x n_columns, and under 4096 rows, in host memory. It can be pickled
-    at any point; `device` is left behind, unless it is a string. The keywords are `gram`'s.
+    The result has the bits that `gram` gives for all the rows at once, in the order in which they came.
+
+    Parameters
+    ----------
+    n_columns : int
+        The number of columns in each piece.
+    mode : {"float-product", "double-product", "float-block"}, default "double-product"
+        The arithmetic, as in `sdgemm.matmul`. Weights and float64 rows need "double-product".
+    device : str, Device, or pyopencl device or queue, optional
+        Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
+        else the device that `SDGEMM_DEVICE` names, else the one that should be fastest.
+    memory_limit : int, optional
+        The most bytes of working memory to use, beyond the inputs and outputs. It changes no bit of the result.
+
+    Raises
+    ------
+    TypeError
+        If `n_columns` is not an integer.
+    ValueError
+        If `n_columns` is negative, or the mode is "correctly-rounded", which float64 partial sums cannot give.
+
+    See Also
+    --------
+    Moments : Exact sums, whose results do not depend on the order of the rows.
+
+    Notes
+    -----
+    It keeps a few float64 matrices of the result's size, and under 4096 rows, in host memory. With arrays on a device,
+    an update therefore waits for the device.
+
+    It can be pickled at any point. Labels are left behind, and so is `device`, unless it is a string. A damaged pickle
+    raises `ValueError` when it is loaded.
 
     Several threads may update it at once. Each update's rows stay together, in the order in which the updates end.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sdgemm
+    >>> x = np.random.default_rng(0).random((10_000, 3), np.float32)
+    >>> running = sdgemm.Gram(3)
+    >>> for piece in np.array_split(x, 7):
+    ...     _ = running.update(piece)
+    >>> np.array_equal(running.result(), sdgemm.gram(x))
+    True
     """
 
     def __init__(
-        self, n_columns: int, *, mode: Mode = "double-product", device: Any = None, memory_limit: int | None = None
+        self,
+        n_columns: int,
+        *,
+        mode: Mode = "double-product",
+        device: DeviceLike | None = None,
+        memory_limit: int | None = None,
     ) -> None:
         if isinstance(mode, str) and mode == CORRECTLY_ROUNDED:
             raise ValueError(f"Gram keeps float64 partial sums, so it cannot be {mode}. Use gram, which can stream.")
@@ -77,8 +124,40 @@ class Gram:
         self._device = device
         self._state = SharedState(_State(segments=0, totals={}, rows=(), weights=()))
 
-    def update(self, rows: Any, weights: Any = None) -> Self:
-        """Add rows, of shape (any, n_columns), and return this object. Rows without weights have weight 1."""
+    def update(self, rows: AnyArray, weights: AnyArray | None = None) -> Self:
+        """Add rows. An update that fails changes nothing.
+
+        Parameters
+        ----------
+        rows : array of shape (any, n_columns)
+            Real data of any type and library that `sdgemm.gram` takes, except Dask. A vector is one column.
+        weights : array of shape (any,), optional
+            The weight of each of these rows. The default is 1.
+
+        Returns
+        -------
+        Gram
+            This object, so that calls can be chained.
+
+        Raises
+        ------
+        TypeError
+            If the rows are complex, of a type that the mode cannot take exactly, or a Dask array.
+        ValueError
+            If a shape is wrong, the columns have other labels than earlier ones, or weights come with a mode other than
+            "double-product".
+        MemoryError
+            If a result, or the smallest piece of work, does not fit.
+        DeviceError
+            If there is no usable device, or the device fails.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> sdgemm.Gram(2).update([[1, 2]]).update([[1, 0]], weights=[10]).result()
+        array([[11.,  2.],
+               [ 2.,  4.]])
+        """
         self._state.change(lambda state: self._with_rows(state, rows, weights))
         return self
 
@@ -113,9 +192,22 @@ class Gram:
         return state._replace(like=like, labels=labels)
 
     def result(self) -> Any:
-        """Return XᵀWX of the rows so far, as a new float64 array of the same kind as the last rows.
+        """Return XᵀWX of the rows so far. More rows may be added afterwards.
 
-        More rows may be added afterwards.
+        Returns
+        -------
+        float64 array of shape (n_columns, n_columns)
+            A new, exactly symmetric array, of the library of the last rows and on their device. pandas and xarray rows
+            give it their columns' labels. With no rows it is a numpy array of zeros.
+
+        Examples
+        --------
+        >>> import sdgemm
+        >>> running = sdgemm.Gram(1)
+        >>> running.update([[3]]).result()
+        array([[9.]])
+        >>> running.update([[4]]).result()
+        array([[25.]])
         """
         state = self._state.get()
         sums = self._waiting_sums(state) if state.rows else np.zeros((self._columns, self._columns))

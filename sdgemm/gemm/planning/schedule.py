@@ -39,6 +39,7 @@ class ProductPlan(Plan):
 
     @property
     def path(self) -> str:
+        """The name of the kernel family, as `path=` takes it."""
         return self.family.path
 
     def __repr__(self) -> str:
