@@ -58,9 +58,30 @@ def _best_first(found: list[Device]) -> list[Device]:
 
 
 def devices() -> list[Device]:
-    """Return the usable devices: GPUs, the fastest first, and then CPUs. Pass one, or its `id`, as `device=`.
+    """Return the usable devices: the GPUs, the fastest first, and then the CPUs.
 
-    Raises DeviceError, saying what to install, if there is none.
+    This starts every driver that is installed. The command `sdgemm devices` also says why any other device is not
+    usable.
+
+    Returns
+    -------
+    list of Device
+        Each has an `id` such as "native:0" or "cuda:0", a `name`, a `kind` that is "cpu" or "gpu", and its `memory` in
+        bytes. Its other attributes may change between releases. Pass a device, or its `id`, as any function's `device`.
+
+    Raises
+    ------
+    DeviceError
+        If there is none. The message says what to install.
+
+    Examples
+    --------
+    >>> import sdgemm
+    >>> cpu = next(device for device in sdgemm.devices() if device.kind == "cpu")
+    >>> cpu.id
+    'native:0'
+    >>> sdgemm.matmul([[1, 2]], [[3], [4]], device=cpu)
+    array([[11.]])
     """
     if not (found := [device for name in RUNTIMES for device in _find(name)[0]]):
         raise DeviceError(" ".join(unusable()))
