@@ -1,7 +1,6 @@
 """The public functions einsum and tensordot, which differ only in their notation (notation.py)."""
 
 from collections.abc import Sequence
-from types import EllipsisType
 from typing import Any, SupportsIndex, Unpack, overload
 
 import numpy as np
@@ -33,7 +32,7 @@ from ..runtime.native.library import standard_arithmetic
 from .notation import Notation, read_axes, read_einsum
 from .routine import Contraction
 
-_Sublist = Sequence[int | EllipsisType]  # an operand's axes, in the form of einsum that has no string
+_Sublist = Sequence[object]  # an operand's axes, as integers and `...`, in the form of einsum that has no string
 _PairedAxes = SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
 
 
@@ -114,7 +113,7 @@ def einsum(
         integer operands too. Complex operands give the complex type of that precision.
     out : array, optional
         An array of the result's shape and type to write into. JAX and Dask arrays are refused.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. Only "double-product" multiplies float64, so the other modes are refused
         if there is an intermediate result. There is one with three or more operands, or with two and an index that is
         summed in only one of them.
@@ -244,7 +243,7 @@ def tensordot(
         integer operands too. Complex operands give the complex type of that precision.
     out : array, optional
         An array of the result's shape and type to write into. JAX and Dask arrays are refused.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`.
     device : str, Device, or pyopencl device or queue, optional
         Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,

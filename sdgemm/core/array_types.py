@@ -88,7 +88,7 @@ class _StandardArray(Protocol[_T_co]):
     def __neg__(self) -> _T_co: ...
 
 
-class DataArray(Protocol[_T_co]):
+class DataArray(_Columns, Protocol[_T_co]):
     """An xarray DataArray, whose statistics keep its labels."""
 
     @property
@@ -98,7 +98,7 @@ class DataArray(Protocol[_T_co]):
     def copy(self) -> _T_co: ...
 
 
-class DataFrame(Protocol[_T_co]):
+class DataFrame(_Columns, Protocol[_T_co]):
     """A pandas DataFrame, whose statistics keep its labels. A type checker knows it only through pandas-stubs."""
 
     @property

@@ -2,7 +2,7 @@
 
 For each block, a fast product of the rows, called the filter, bounds every pair's distance. Only the pairs that those
 bounds cannot rule out are then measured exactly. A search keeps the least keys, where a key is the metric's value,
-or for the inner product its negative. docs/guide/search.md has the method and its bounds.
+or for the inner product its negative. docs/internals/search.md has the method and its bounds.
 """
 
 from collections.abc import Mapping

@@ -77,7 +77,7 @@ def gram(
         More columns for the same rows. The default is `x`, and the result is then exactly symmetric.
     weights : array of shape (rows,), optional
         The weight of each row, which may be any real number. It is applied in float64 as the data is read.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. Weights and float64 data need "double-product".
     device : str, Device, or pyopencl device or queue, optional
         Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
@@ -293,7 +293,7 @@ def corr(
     """Return Pearson's correlation of each column of `x` with each column of `y`, in float64.
 
     Rows are observations. Each result is within [-1, 1], for finite data and weights of any magnitude, or is NaN for a
-    constant column. With no `y`, every other column's correlation with itself is exactly 1.
+    constant column. With no `y`, the diagonal is exactly 1 wherever it is not NaN.
 
     Parameters
     ----------

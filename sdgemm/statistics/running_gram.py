@@ -67,7 +67,7 @@ class Gram:
     ----------
     n_columns : int
         The number of columns in each piece.
-    mode : {"float-product", "double-product", "float-block"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`. Weights and float64 rows need "double-product".
     device : str, Device, or pyopencl device or queue, optional
         Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,

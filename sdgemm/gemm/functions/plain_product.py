@@ -91,7 +91,7 @@ def matmul(
         result is the float64 one, rounded.
     out : array, optional
         An array of the result's shape and type to write into. JAX and Dask arrays are refused.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic. "double-product" takes each product of float32 values exactly, and adds it in float64.
         "correctly-rounded" rounds the exact sum once, whatever cancels. "float-product" rounds each product to float32
         first. "float-block" sums 16 products at a time in float32, for GPUs with slow float64.

@@ -277,7 +277,7 @@ def explain(
         The float64 and float32 arrays that the product would write into. They are left as they are.
     outputs : {"both", "cd", "c"}, default "both"
         The results to plan for.
-    mode : {"float-product", "double-product", "float-block", "correctly-rounded"}, default "double-product"
+    mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
         The arithmetic, as in `sdgemm.matmul`.
     device : str, Device, or pyopencl device or queue, optional
         Where to compute: "cpu", "gpu", or one of `sdgemm.devices()` or its `id`. The default is where the arrays are,
