@@ -21,11 +21,14 @@ from ..labels import check_symmetric_labels, with_variables_of
 from .routine import Eigh
 
 _EIGH = Eigh()
-_Array_co = TypeVar("_Array_co", covariant=True)
+_Values_co = TypeVar("_Values_co", covariant=True)
+_Vectors_co = TypeVar("_Vectors_co", covariant=True)
 
 
-class EighResult(NamedTuple, Generic[_Array_co]):
+class EighResult(NamedTuple, Generic[_Values_co, _Vectors_co]):
     """The eigenvalues and eigenvectors that `eigh` returns, as a named tuple.
+
+    To a type checker it is generic in the types of both.
 
     Attributes
     ----------
@@ -43,22 +46,24 @@ class EighResult(NamedTuple, Generic[_Array_co]):
     ([1.0, 2.0], [0.0, 1.0])
     """
 
-    eigenvalues: _Array_co
-    eigenvectors: _Array_co
+    eigenvalues: _Values_co
+    eigenvectors: _Vectors_co
 
 
 EighResult.__module__ = "sdgemm.linalg"  # Pickles then refer to the public name.
 
 
 @overload
-def eigh(a: RealArray, *, device: DeviceLike | None = None, progress: bool = False) -> EighResult[Float64Array]: ...
+def eigh(
+    a: RealArray, *, device: DeviceLike | None = None, progress: bool = False
+) -> EighResult[Float64Array, Float64Array]: ...
 @overload
-def eigh(a: Table, *, device: DeviceLike | None = None, progress: bool = False) -> EighResult[Any]: ...
+def eigh(a: Table, *, device: DeviceLike | None = None, progress: bool = False) -> EighResult[Float64Array, Any]: ...
 @overload
 def eigh(
     a: LibraryArray[ArrayT], *, device: DeviceLike | None = None, progress: bool = False
-) -> EighResult[ArrayT]: ...
-def eigh(a: AnyArray, *, device: DeviceLike | None = None, progress: bool = False) -> EighResult[Any]:
+) -> EighResult[ArrayT, ArrayT]: ...
+def eigh(a: AnyArray, *, device: DeviceLike | None = None, progress: bool = False) -> EighResult[Any, Any]:
     """Return the eigenvalues and eigenvectors of a real symmetric matrix, with the same bits on every machine.
 
     The backward error is a small multiple of float64's precision times the norm of `a`, as LAPACK's is, so an

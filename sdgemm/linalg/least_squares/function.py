@@ -24,11 +24,14 @@ from ..host import like
 from .normal_equations import sum_rows
 from .refinement import fit
 
-_Array_co = TypeVar("_Array_co", covariant=True)
+_X_co = TypeVar("_X_co", covariant=True)
+_Residuals_co = TypeVar("_Residuals_co", covariant=True)
 
 
-class LeastSquares(NamedTuple, Generic[_Array_co]):
+class LeastSquares(NamedTuple, Generic[_X_co, _Residuals_co]):
     """The coefficients and the residuals that `lstsq` returns, as a named tuple.
+
+    To a type checker it is generic in the types of both.
 
     Attributes
     ----------
@@ -46,8 +49,8 @@ class LeastSquares(NamedTuple, Generic[_Array_co]):
     ([0.5, 2.5], [1.5])
     """
 
-    x: _Array_co
-    residuals: _Array_co
+    x: _X_co
+    residuals: _Residuals_co
 
 
 LeastSquares.__module__ = "sdgemm.linalg"  # Pickles then refer to the public name.
@@ -61,7 +64,7 @@ def lstsq(
     weights: RealArray | Table | None = None,
     ridge: RealNumber = 0.0,
     **keywords: Unpack[Keywords],
-) -> LeastSquares[Float64Array]: ...
+) -> LeastSquares[Float64Array, Float64Array]: ...
 @overload
 def lstsq(
     a: RealArray,
@@ -70,7 +73,7 @@ def lstsq(
     weights: RealArray | Table | None = None,
     ridge: RealNumber = 0.0,
     **keywords: Unpack[Keywords],
-) -> LeastSquares[Any]: ...
+) -> LeastSquares[Any, Any]: ...
 @overload
 def lstsq(
     a: Table,
@@ -79,7 +82,7 @@ def lstsq(
     weights: RealArray | Table | None = None,
     ridge: RealNumber = 0.0,
     **keywords: Unpack[Keywords],
-) -> LeastSquares[Any]: ...
+) -> LeastSquares[Any, Any]: ...
 @overload
 def lstsq(
     a: LibraryArray[ArrayT],
@@ -88,7 +91,7 @@ def lstsq(
     weights: AnyArray | None = None,
     ridge: RealNumber = 0.0,
     **keywords: Unpack[Keywords],
-) -> LeastSquares[ArrayT]: ...
+) -> LeastSquares[ArrayT, ArrayT]: ...
 def lstsq(
     a: AnyArray,
     b: AnyArray,
@@ -98,7 +101,7 @@ def lstsq(
     device: DeviceLike | None = None,
     memory_limit: int | None = None,
     progress: bool = False,
-) -> LeastSquares[Any]:
+) -> LeastSquares[Any, Any]:
     """Return the x that minimises `sum(weights * (a @ x - b)**2) + ridge * sum(x**2)`, correctly rounded to float64.
 
     Each coefficient is the exact solution for the given arrays, rounded once. It therefore has the same bits on every
