@@ -29,6 +29,16 @@ def cases():
             yield case(page, needs)
 
 
+def choice_of(device):
+    """Return the value of PYOPENCL_CTX that makes pyopencl's create_some_context choose this device."""
+    import pyopencl as cl
+
+    from sdgemm.runtime.opencl.devices import handle_of
+
+    handle = handle_of(device)
+    return f"{cl.get_platforms().index(handle.platform)}:{handle.platform.get_devices().index(handle)}"
+
+
 def run(page, needs=()):
     """Run a page in a process of its own, since it may change JAX's settings or leave a Dask client behind."""
     return finish(start_python("-m", "tests.docs.pages", page, *needs, PYTHONUTF8=1), timeout=600)
@@ -37,7 +47,7 @@ def run(page, needs=()):
 @pytest.mark.parametrize(("page", "needs"), list(cases()))
 def test_a_page_runs_and_prints_what_its_comments_say(page, needs, request, tmp_path, monkeypatch):
     if "opencl" in needs:
-        request.getfixturevalue("opencl_cpu")
+        monkeypatch.setenv("PYOPENCL_CTX", choice_of(request.getfixturevalue("opencl_cpu")))
     if blocks_to_run(page, needs):
         shutil.copytree(ROOT / "examples", tmp_path / "examples")
         monkeypatch.chdir(tmp_path)
