@@ -96,7 +96,6 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/error-bounds.md
-      - internals/error-bounds.md
       - internals/correct-rounding.md
       - internals/int8.md
       - internals/search.md
