@@ -21,7 +21,7 @@ from .statistics import sum as sum  # It is not in __all__, so that `import *` l
 # A Result or a Neighbours that version 0.1.0 pickled names one of these modules as the place of its class.
 sys.modules.update(dict.fromkeys(("sdgemm.api", "sdgemm.api.product", "sdgemm.api.nearest"), sys.modules[__name__]))
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DeviceError",
     "Gram",

@@ -57,6 +57,10 @@ _DEVICE_PARAMETERS = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run only every Nth case, as for an emulator")
+
+
 def pytest_report_header():
     devices = ", ".join(device.id for device in devices_under_test())
     cases = "all" if LONG else "a sample, with the rest deselected (SDGEMM_TEST_PROFILE=long runs all)"
@@ -85,14 +89,19 @@ def pytest_pycollect_makeitem():
     return collected
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     """Deselect the cases that are not to run, and mark the others before `-m` reads their markers."""
-    left_out = {item for item in items if is_impossible(item) or item.get_closest_marker("unsampled")}
-    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
-    items[:] = [item for item in items if item not in left_out]
+
+    def deselect(left_out):
+        config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+        items[:] = [item for item in items if item not in left_out]
+
+    deselect({item for item in items if is_impossible(item) or item.get_closest_marker("unsampled")})
     for item in items:
         add_implied_markers(item)
+    yield
+    deselect(set(items) - set(items[:: config.getoption("one_in")]))
 
 
 def pytest_runtest_setup(item):

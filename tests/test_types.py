@@ -33,8 +33,8 @@ else:
         if origin in (Union, UnionType):
             # `T | Any` is a T, unless it has no axes, and is then a numpy scalar of T's dtype.
             assert_type(np.asarray(value) if isinstance(value, np.generic) else value, arguments[0])
-        elif origin is np.ndarray:
-            (scalar,) = get_args(arguments[1])
+        elif origin in (np.ndarray, NDArray):  # Later versions of numpy leave the alias unexpanded.
+            (scalar,) = arguments if origin is NDArray else get_args(arguments[1])
             assert type(value) is np.ndarray and scalar in (Any, value.dtype.type)
         elif origin:  # a named tuple
             assert type(value) is origin

@@ -1,5 +1,5 @@
 // Defines what the kernels of a nearest-neighbour search share. A fast, inexact product, the filter, rules out most
-// pairs of rows, and only the others get an exact key. docs/guide/search.md has the method and its bounds.
+// pairs of rows, and only the others get an exact key. docs/internals/search.md has the method and its bounds.
 //
 // A search looks for the least keys. A key is the metric's value, or for the inner product its negative. describe.cl
 // finds these facts about each row:

@@ -1,4 +1,4 @@
-"""Proved bounds on the error of a product. docs/reference/accuracy.md derives them."""
+"""Proved bounds on the error of a product. docs/internals/error-bounds.md derives them."""
 
 from .bounds import error_bound
 

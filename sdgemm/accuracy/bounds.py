@@ -1,4 +1,4 @@
-"""Computes the proved bounds on a product's error. docs/reference/accuracy.md has the derivation, in the same names."""
+"""Computes the bounds on a product's error. docs/internals/error-bounds.md derives them in the same names."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def error_bound(
     beta: RealNumber = 0.0,
     cd: Float64Array | None = None,
     *,
-    mode: Mode = DOUBLE_PRODUCT,
+    mode: Mode = "double-product",
     device: DeviceLike | None = None,
 ) -> Float64Array:
     """Return the most that each element of `sdgemm(a, b, alpha, beta, cd, mode=mode).cd` can be off by.

@@ -120,7 +120,7 @@ def int8_gemm(a: RealArray, b: RealArray) -> NDArray[np.int32]:
     Parameters
     ----------
     a : ndarray or nested list of shape (..., m, k)
-        Integers from -128 to 127. Neither their range nor the shapes are checked.
+        Integers from -128 to 127. Their range is not checked.
     b : ndarray or nested list of shape (..., k, n)
         Integers in the same range. The leading dimensions broadcast against those of `a`.
 
@@ -135,7 +135,7 @@ def int8_gemm(a: RealArray, b: RealArray) -> NDArray[np.int32]:
     >>> reference.int8_gemm([[-128, 127]], [[-128], [127]])
     array([[32513]], dtype=int32)
     """
-    sums: NDArray[np.int64] = np.einsum("...ik,...kj->...ij", np.asarray(a, np.int64), np.asarray(b, np.int64))
+    sums: NDArray[np.int64] = np.matmul(np.asarray(a, np.int64), np.asarray(b, np.int64))
     return sums.astype(np.int32)
 
 

@@ -1,8 +1,6 @@
 """Work that is cut into blocks has the bits of work that is not, and keeps within its memory."""
 
 import dataclasses
-import signal
-import time
 
 import numpy as np
 import psutil
@@ -16,7 +14,7 @@ from sdgemm.runtime.discovery import open_stream
 from sdgemm.runtime.native import stream as native
 from tests.support.bits import assert_matches_reference, assert_same_bits, rough
 from tests.support.memory import peak_of
-from tests.support.processes import finish, start_python
+from tests.support.processes import run_script
 from tests.support.strategies import cases
 
 _CUT = cases(sides=(1, 7, 33, 50), depths=(300, 4097, 20_000, 70_001), batches=((), (2,)))
@@ -98,24 +96,23 @@ def test_after_a_failed_allocation_the_next_call_works(device, monkeypatch):
 
 
 def test_ctrl_c_stops_long_work_and_the_next_call_works(device):
-    script = f"""
-import numpy as np, sdgemm
-x = np.broadcast_to(np.ones((2048, 1), "f4"), (2048, 2**32))
-sdgemm.matmul(x[:, :9000], x[:, :9000].T, device={device.id!r})
-try:
-    print(flush=True)
-    sdgemm.matmul(x, x.T, device={device.id!r})
-except KeyboardInterrupt:
-    print(flush=True)
-    print(sdgemm.matmul(x[:, :7], x[:, :7].T, device={device.id!r}).min())
-"""
-    process = start_python("-c", "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + script)
-    process.stdout.readline()
-    time.sleep(1)
-    busy = sum(psutil.Process(process.pid).cpu_times()[:2])
-    process.send_signal(signal.SIGINT)
-    process.stdout.readline()
-    # In processor time, which a busy machine does not stretch.
-    assert sum(psutil.Process(process.pid).cpu_times()[:2]) - busy < 2 * psutil.cpu_count()
-    assert process.stdout.readline() == "7.0\n"
-    assert finish(process).returncode == 0
+    script = """
+        import signal, threading, time, numpy as np, sdgemm
+
+        def press_ctrl_c():
+            global pressed
+            pressed = time.process_time()  # A busy machine does not stretch processor time.
+            signal.raise_signal(signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        x = np.broadcast_to(np.ones((2048, 1), "f4"), (2048, 2**32))
+        sdgemm.matmul(x[:, :9000], x[:, :9000].T, device=DEVICE)
+        try:
+            threading.Timer(1, press_ctrl_c).start()
+            sdgemm.matmul(x, x.T, device=DEVICE)
+        except KeyboardInterrupt:
+            print(time.process_time() - pressed, sdgemm.matmul(x[:, :7], x[:, :7].T, device=DEVICE).min())
+    """
+    seconds, least = map(float, run_script(script, device).split())
+    assert seconds < 2 * psutil.cpu_count()
+    assert least == 7

@@ -49,7 +49,7 @@ def test_a_page_runs_and_prints_what_its_comments_say(page, needs, request, tmp_
     if "opencl" in needs:
         monkeypatch.setenv("PYOPENCL_CTX", choice_of(request.getfixturevalue("opencl_cpu")))
     if blocks_to_run(page, needs):
-        shutil.copytree(ROOT / "examples", tmp_path / "examples")
+        shutil.copytree(ROOT / "examples", tmp_path / "examples", copy_function=shutil.copy)  # wine lacks copy2.
         monkeypatch.chdir(tmp_path)
         done = run(page, needs)
         assert done.returncode == 0, done.stderr

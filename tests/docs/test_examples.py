@@ -32,14 +32,10 @@ def figures(output, what, measure="error"):
     return [float(line[1]) for line in lines]
 
 
-def test_the_readme_prints_what_its_comments_say():
+def test_the_readmes_first_command_multiplies_its_files():
     readme = (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
-    code = "".join(re.findall(r"```python\n(.*?)```", readme, re.S))
-    printed = finish(start_python("-c", code)).stdout.split()
-    assert printed == [f"[[{value}.]]" for value in re.findall(r"# (\d+):", code)]
-    assert len(set(printed)) == 3
-
-    words = re.search(r"&& sdgemm (.*)", readme)[1].replace("examples", str(EXAMPLES)).split()
+    words = re.search(r"&& sdgemm (.*)", readme)[1].split()
+    words = [EXAMPLES.parent / word if word.startswith("examples/") else word for word in words]
     assert finish(start_python("-m", "sdgemm", *words)).stdout.split()[0] == "300010003.875"
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.needs import posix_only
 from tests.support.processes import finish, run_script, start_python
 
 pytestmark = pytest.mark.on_pocl
@@ -26,7 +27,11 @@ if __name__ == "__main__":
 @pytest.mark.on_pocl("fork-pass-11.0 11.0")
 @pytest.mark.parametrize(
     ("method", "before", "expected"),
-    [("spawn", "work(0)", "11.0 11.0"), ("fork", "pass", "11.0 11.0"), ("fork", "work(0)", "refused refused")],
+    [
+        ("spawn", "work(0)", "11.0 11.0"),
+        pytest.param("fork", "pass", "11.0 11.0", marks=posix_only),
+        pytest.param("fork", "work(0)", "refused refused", marks=posix_only),
+    ],
 )
 def test_multiprocessing(driven_device, tmp_path, method, before, expected):
     (tmp_path / "workers.py").write_text(_WORKERS.format(device=driven_device.id, method=method, before=before))
@@ -50,10 +55,12 @@ print(os.wait()[1], sdgemm.matmul([1, 2], [3, 5], device=device))
 """
 
 
+@posix_only
 def test_a_forked_child_frees_nothing_of_the_drivers_and_so_can_exit(driven_device):
     assert run_script(_FORK_AND_EXIT, driven_device).split() == ["11.0", "True", "0", "13.0"]
 
 
+@posix_only
 def test_fork_after_the_program_itself_started_the_driver(opencl_cpu):
     before = "import pyopencl; [platform.get_devices() for platform in pyopencl.get_platforms()]"
     assert run_script(_WORKERS.format(device=opencl_cpu.id, method="fork", before=before)) == "refused refused"

@@ -67,7 +67,7 @@ def calls():
 
 
 def documented(case, x, weight, bias):
-    """Return the result that docs/guide/models.md describes, one position at a time."""
+    """Return the result that docs/reference/reproducible.md describes, one position at a time."""
     out, groups = np.empty(case.result(), "f4"), case.groups
     weight = weight.reshape(groups, -1, *weight.shape[1:])
     weight = weight.swapaxes(1, 2) if case.transposed else weight

@@ -17,6 +17,8 @@ def run_command(tmp_path, monkeypatch, capfd):
         monkeypatch.setattr(sys, "argv", ["sdgemm", *line.split()])
         with pytest.raises(SystemExit) as exit_:
             main()
-        return exit_.value.code or 0, *capfd.readouterr()
+        status = exit_.value.code or 0
+        del exit_  # Its traceback would keep the command's files mapped, and Windows lets no one write to those.
+        return status, *capfd.readouterr()
 
     return run

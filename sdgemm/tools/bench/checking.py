@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import reference
+from ...core.choices import Mode
 from ...core.errors import DeviceError
 from ..report.truth import exact_dot
 from .cases import Case
@@ -31,7 +32,7 @@ class Sample:
         self._lines = [[narrowed(x, case.dtype).astype(np.float32) for x in pair] for pair in lines]
         self._expected, self._truth = cache(self._reference), cache(self._exact)
 
-    def _reference(self, mode: str) -> list[float]:
+    def _reference(self, mode: Mode) -> list[float]:
         return [float(reference.sdgemm(x[None], y[:, None], mode=mode)[0][0, 0]) for x, y in self._lines]
 
     def _exact(self) -> list[tuple[Any, float]]:

@@ -28,7 +28,7 @@ class Contender:
     name: str
     place: Place
     call: Callable[[], tuple[Any, ...]]  # returns the results, with the most accurate first
-    mode: str | None = None  # sdgemm's mode, or None for a peer or another routine
+    mode: Mode | None = None  # sdgemm's mode, or None for a peer or another routine
     working_bytes: int | None = None  # its working memory as planned, for places that cannot measure it
     is_baseline: bool = False
 

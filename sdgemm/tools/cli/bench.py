@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 
 from ...calls.progress import progress_bar
-from ...core.extras import install_advice
 from ...core.arithmetic import MODES
 from ...core.choices import Mode
+from ...core.extras import install_advice
 from ...runtime.discovery import best_device
 from ..bench import report
 from ..bench.cases import SUITES, own_case, parse_case, suite

@@ -63,7 +63,7 @@ def run_trial(device: Device, trial: Trial) -> Outcome:
     host, home = _places(device)
     # This product has partial tiles along every axis, and its k is longer than one segment of a sum.
     a, b = host.operands(Case(min(case.m, 131) + 2, min(case.n, 67), 4096 + 37, transposes=case.transposes))
-    cd = sdgemm(a, b, mode=mode, device=device, path=candidate).cd  # type: ignore[arg-type]
+    cd = sdgemm(a, b, mode=mode, device=device, path=candidate).cd  # type: ignore[call-overload]
     if not np.array_equal(cd, reference.sdgemm(a, b, mode=mode)[0]):
         raise DeviceError("it gave wrong bits")
     pair = [ours(case, home, mode, family) for family in (incumbent, candidate)]

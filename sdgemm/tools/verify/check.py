@@ -36,7 +36,7 @@ def results_on(device: Device, case: Case) -> tuple[Any, ...]:
         (rows,) = case.arguments
         sums = routine(rows.shape[1], device=device).update(rows[:123]).update(rows[123:])
         return (sums.result(),) if case.routine == "Gram" else (sums.mean(), sums.gram(), sums.cov())
-    keywords = case.keywords | {"device": device}
+    keywords: dict[str, Any] = case.keywords | {"device": device}
     if case.as_if_large:
         large = np.empty((4096, 4096), np.float32)  # Its memory is never touched.
         keywords["path"] = explain(large, large, **keywords).path

@@ -5,6 +5,7 @@ import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
+from threading import Lock
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -31,7 +32,7 @@ def reproducible(strict: bool = True) -> "Block":
     Returns
     -------
     context manager and decorator
-        Use it once as `with reproducible():`, or as `@reproducible()` on a function, a generator, an `async def` or an
+        Use it as `with reproducible():`, or as `@reproducible()` on a function, a generator, an `async def` or an
         async generator. It applies to the thread or asyncio task that enters it, and to the tasks started inside it.
         Another thread must enter a block of its own.
 
@@ -67,15 +68,21 @@ class Block:
     """The context manager and decorator that `reproducible` returns."""
 
     def __init__(self, strict: bool) -> None:
-        self._strict, self._entry = strict, _entered(strict, set())
+        self._strict = strict
+        self._is_open = Lock()
 
     def __enter__(self) -> None:
-        self._entry.__enter__()
+        if not self._is_open.acquire(blocking=False):
+            raise RuntimeError("This block is already open. Call reproducible() again for each thread, task or level.")
+        with ExitStack() as stack:
+            stack.callback(self._is_open.release)
+            stack.enter_context(_entered(self._strict, set()))
+            self._exits = stack.pop_all()
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._entry.__exit__(kind, error, traceback)
+        self._exits.__exit__(kind, error, traceback)
 
     def __call__(self, function: _F) -> _F:
         """Return a wrapper that runs the function's body inside the block.

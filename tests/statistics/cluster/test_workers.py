@@ -1,7 +1,6 @@
 """A real cluster: two worker processes on loopback."""
 
 import os
-import signal
 import time
 
 import numpy as np
@@ -97,7 +96,7 @@ def test_a_worker_killed_midway_changes_no_bit(client, tmp_path):
     def die_once_midway(chunk, block_id):
         if block_id[0] == 16 and not victim.exists():
             victim.write_text(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return chunk
 
     before = set(client.run(os.getpid).values())

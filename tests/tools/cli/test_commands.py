@@ -97,7 +97,7 @@ def test_a_printed_result_is_never_in_memory_whole(run, monkeypatch):
     monkeypatch.setattr(multiply, "_BLOCK_VALUES", 4000)
     np.save("tall.npy", np.ones((500, 1), "f4"))
     run("multiply b.npy a.npy")
-    with open(os.devnull, "w") as sink, monkeypatch.context() as patch:
+    with open("printed.txt", "w") as sink, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", sink)
         tracemalloc.start()
         status = run("multiply tall.npy tall.npy --trans-b")[0]

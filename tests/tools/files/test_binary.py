@@ -15,11 +15,13 @@ import scipy.sparse
 from sdgemm import matmul, reference
 from sdgemm.tools.files import read_matrix
 from tests.support.bits import assert_same_bits, rough
-from tests.support.needs import need, posix_only
+from tests.support.needs import posix_only
 
 
 def save_file(tensors, path):
-    need("safetensors.numpy").save_file(tensors, path)
+    from safetensors import numpy  # It does not load under wine, where the rest of this module runs.
+
+    numpy.save_file(tensors, path)
 
 
 VALUES = np.arange(6).reshape(2, 3)
@@ -65,7 +67,7 @@ def test_safetensors_bfloat16_is_mapped():
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
-def test_every_short_float_is_read_as_ml_dtypes_reads_it(dtype):
+def test_every_short_float_of_safetensors_is_read_as_ml_dtypes_reads_it(dtype):
     size = np.dtype(dtype).itemsize
     values = np.arange(256**size, dtype=f"u{size}").view(dtype).reshape(16, -1)
     save_file({"a": values}, "a.safetensors")
@@ -74,7 +76,7 @@ def test_every_short_float_is_read_as_ml_dtypes_reads_it(dtype):
 
 
 @pytest.mark.parametrize("mode", ["float-product", "double-product"])
-def test_multiply_takes_bfloat16_in_every_place(run_command, mode):
+def test_multiply_takes_bfloat16_safetensors_in_every_place(run_command, mode):
     a = rough(5, 5).astype(ml_dtypes.bfloat16)
     save_file({"a": a}, "a.safetensors")
     line = f"multiply a.safetensors a.safetensors --trans-a --beta 2 --cd-in a.safetensors --mode {mode} --cd cd.npy"
@@ -205,7 +207,7 @@ def test_only_what_must_be_loaded_needs_memory(monkeypatch):
 
 
 def test_a_missing_file_and_a_folder_are_named():
-    with pytest.raises(FileNotFoundError, match=r"^a\.npz:x: No such file"):
+    with pytest.raises(FileNotFoundError, match=r"^a\.npz:x: (No such file|File not found)"):
         read("a.npz:x")
     with pytest.raises(ValueError, match="folder"):
         read(".")

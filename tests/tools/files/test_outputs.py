@@ -9,6 +9,7 @@ import pytest
 import scipy.io
 
 from sdgemm.tools.files import check_output, open_outputs, read_matrix
+from tests.support.needs import posix_only
 
 F32 = np.dtype(np.float32)
 READERS = {"a.npy": np.load, "a.mtx": scipy.io.mmread, "a.csv": lambda name: np.loadtxt(name, delimiter=",")}
@@ -20,9 +21,9 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def write(name, values):
-    with open_outputs([(name, values.shape, values.dtype)]) as (array,):
-        assert array.flags.c_contiguous
-        array[...] = values
+    with open_outputs([(name, values.shape, values.dtype)]) as arrays:
+        assert arrays[0].flags.c_contiguous
+        arrays[0][...] = values
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -62,8 +63,8 @@ def test_text_holds_nothing_but_the_values(name, shape, text):
 
 
 def test_npy_streams_through_a_map_and_appears_only_at_the_end():
-    with open_outputs([("a.npy", (2, 2), F32)]) as (array,):
-        assert isinstance(array, np.memmap)
+    with open_outputs([("a.npy", (2, 2), F32)]) as arrays:
+        assert isinstance(arrays[0], np.memmap)
         assert not os.path.exists("a.npy")
     assert os.listdir() == ["a.npy"]
 
@@ -99,6 +100,7 @@ def test_space_is_reserved_on_file_systems_without_fallocate(monkeypatch):
     assert read_matrix("a.npy", np.float32, pytest.fail).values.sum() == 300_000
 
 
+@posix_only
 def test_an_output_may_replace_a_mapped_input():
     np.save("a.npy", np.ones(4))
     before = read_matrix("a.npy", np.float64, pytest.fail).values
@@ -106,12 +108,16 @@ def test_an_output_may_replace_a_mapped_input():
     assert (before.tolist(), np.load("a.npy").tolist()) == ([1] * 4, [2] * 4)
 
 
-def test_two_names_for_one_file_are_refused():
-    os.symlink("a.npy", "b.npy")
+@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=posix_only)])
+def test_two_names_for_one_file_are_refused(link):
+    if link is os.link:
+        Path("a.npy").touch()
+    link("a.npy", "b.npy")
     with pytest.raises(ValueError, match="same file"), open_outputs([("a.npy", (), F32), ("b.npy", (), F32)]):
         pytest.fail("the outputs were opened")
 
 
+@posix_only
 @pytest.mark.parametrize("name", READERS)
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_a_replaced_output_keeps_its_permissions_and_is_private_until_then(name, mode):
@@ -124,6 +130,7 @@ def test_a_replaced_output_keeps_its_permissions_and_is_private_until_then(name,
     assert os.stat(name).st_mode & 0o777 == mode
 
 
+@posix_only
 def test_a_replaced_output_keeps_its_group():
     Path("a.npy").write_text("old")
     group = 1234 if os.geteuid() == 0 else max(os.getgroups(), default=os.getegid())
@@ -132,6 +139,7 @@ def test_a_replaced_output_keeps_its_group():
     assert os.stat("a.npy").st_gid == group
 
 
+@posix_only
 def test_permissions_follow_the_umask():
     previous = os.umask(0o027)
     try:

@@ -142,3 +142,14 @@ def test_a_function_that_only_returns_a_generator_or_a_coroutine_is_covered():
     assert list(reproducible()(lambda: (state() for _ in "a"))()) == ["strict"]
     assert asyncio.run(reproducible()(lambda: states(1))()) == {"strict"}
     assert asyncio.run(collect(reproducible()(lambda: stream())())) == ["strict"]
+
+
+def test_a_block_may_be_entered_again_but_not_while_it_is_open():
+    block = reproducible()
+    for _ in range(2):
+        with block:
+            with pytest.raises(RuntimeError, match="already open"), block:
+                pass
+            with pytest.raises(RuntimeError, match="reproducible"):
+                torch.rand(2)
+    assert torch.rand(2).shape == (2,)
