@@ -46,7 +46,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip download --no-index --no-deps --find-links dist --dest wheel sdgemm
-      - run: pip install wheel/*.whl && sdgemm verify
+      - run: pip install wheel/*.whl && sdgemm verify --device cpu
         shell: bash
 
   verify-musl:

@@ -1,5 +1,7 @@
 """Computes the bounds on a product's error. docs/internals/error-bounds.md derives them in the same names."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any
 
 import numpy as np

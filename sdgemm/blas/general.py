@@ -1,5 +1,7 @@
 """The public BLAS routines for general matrices."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Unpack, overload
 
 from numpy.typing import NDArray
@@ -53,7 +55,7 @@ def gemm(
     Other Parameters
     ----------------
     c : array of shape (..., m, n), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -141,7 +143,7 @@ def gemv(
     Other Parameters
     ----------------
     c : array of shape (m,), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"

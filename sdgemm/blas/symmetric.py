@@ -1,5 +1,7 @@
 """The public BLAS routines in which an operand or the result is symmetric."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Unpack, overload
 
 from numpy.typing import NDArray
@@ -55,7 +57,7 @@ def symm(
     Other Parameters
     ----------------
     c : array of shape (m, n), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -139,7 +141,7 @@ def symv(
     Other Parameters
     ----------------
     c : array of shape (n,), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -222,7 +224,7 @@ def syrk(
     Other Parameters
     ----------------
     c : array of shape (n, n), optional
-        A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
+        A float32 or complex64 array that receives `c`, the rounded result. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -310,7 +312,7 @@ def syr2k(
     Other Parameters
     ----------------
     c : array of shape (n, n), optional
-        A float32 or complex64 array to write C into. Only its triangle `uplo` is written.
+        A float32 or complex64 array that receives `c`, the rounded result. Only its triangle `uplo` is written.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None. With "c", `cd` is only read.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"

@@ -1,5 +1,7 @@
 """The public BLAS routines that multiply by a triangular matrix, or solve with one."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Unpack, overload
 
 from numpy.typing import NDArray
@@ -58,7 +60,7 @@ def trmm(
     Other Parameters
     ----------------
     c : array of shape (m, n), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -140,7 +142,7 @@ def trmv(
     Other Parameters
     ----------------
     c : array of shape (n,), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None.
     mode : {"double-product", "float-product", "float-block", "correctly-rounded"}, default "double-product"
@@ -229,7 +231,7 @@ def trsm(
     Other Parameters
     ----------------
     c : array of shape (m, n), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None.
     device : str, Device, or pyopencl device or queue, optional
@@ -311,7 +313,7 @@ def trsv(
     Other Parameters
     ----------------
     c : array of shape (n,), optional
-        A float32 or complex64 array to write C into.
+        A float32 or complex64 array that receives `c`, the rounded result.
     outputs : {"both", "cd", "c"}, default "both"
         The results to compute, by default both. One that is left out is None.
     device : str, Device, or pyopencl device or queue, optional

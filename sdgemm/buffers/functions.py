@@ -1,5 +1,7 @@
 """The public functions of sdgemm.buffers. call.py checks their arguments and runs them."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 

@@ -1,5 +1,7 @@
 """The public functions einsum and tensordot, which differ only in their notation (notation.py)."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, Unpack, overload
 

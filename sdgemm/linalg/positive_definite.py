@@ -1,5 +1,7 @@
 """The Cholesky factorisation, by halves of the columns, so that nearly all its work is in products."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from dataclasses import dataclass
 from typing import Any, overload
 

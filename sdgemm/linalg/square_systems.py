@@ -1,5 +1,7 @@
 """Solves square systems, and refines each solution until all of it is confirmed. See docs/reference/linalg.md."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count

@@ -1,5 +1,7 @@
 """The public functions sqdist and nearest."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Generic, NamedTuple, TypeVar, Unpack, get_args, overload
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The reference for `sqdist`, the squared Euclidean distances between rows."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The reference for eigh. docs/reference/eigh.md states its order of operations."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from math import frexp, sqrt
 from typing import Any
 

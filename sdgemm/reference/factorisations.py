@@ -1,5 +1,7 @@
 """The reference for the Cholesky and LU factorisations."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 import numpy as np
 from numpy.typing import NDArray
 

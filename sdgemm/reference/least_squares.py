@@ -1,5 +1,7 @@
 """Restates `linalg.lstsq`, whose results are the exact ones correctly rounded, in rational arithmetic."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from fractions import Fraction
 from math import inf
 from typing import Any

@@ -1,5 +1,7 @@
 """The reference for matrix products, in every mode. docs/reference/arithmetic.md states the order of the additions."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 import math
 from itertools import product
 from typing import Any, TypeAlias

@@ -1,5 +1,7 @@
 """The reference for `linalg.solve`, which takes one right-hand side at a time. See docs/reference/linalg.md."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from itertools import count
 
 import numpy as np

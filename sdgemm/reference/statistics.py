@@ -1,5 +1,7 @@
 """The reference for `gram`, `cov` and `corr`."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, NamedTuple, get_args
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Restates sum and mean (docs/reference/sums.md) for numpy arrays."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Literal
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The public functions gram, cov and corr. They hand Dask arrays to cluster/, and all others to routines.py."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, TypeAlias, Unpack, get_args, overload
 
 from ..arrays import any_is_dask, open_arrays

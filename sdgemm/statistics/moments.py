@@ -1,5 +1,7 @@
 """The accumulator Moments, which finds statistics from exact sums, in one pass over the rows."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from math import prod
 from typing import Any, NamedTuple, Self
 
@@ -160,7 +162,7 @@ class Moments:
         self._state.change(updated)
         return self
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         """Return a new Moments with the rows of both. It has the keywords of the left one, and lies where that does.
 
         Parameters

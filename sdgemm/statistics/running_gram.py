@@ -4,6 +4,8 @@ It keeps to the summation order of docs/reference/arithmetic.md. Rows wait until
 the order keeps the running total of its unfinished group.
 """
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from math import prod
 from typing import Any, NamedTuple, Self
 
@@ -40,7 +42,7 @@ class _State(NamedTuple):
         """The number of rows in the unfinished segment."""
         return sum(map(len, self.rows))
 
-    def plus(self, level: int, sums: NDArray[np.float64]) -> "_State":
+    def plus(self, level: int, sums: NDArray[np.float64]) -> _State:
         """Return the state with one more sum at a level, which stands for GROUP**level segments, and no waiting rows.
 
         If that sum completes its group, the group's total moves up to the next level, and so on.

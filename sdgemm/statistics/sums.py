@@ -1,5 +1,7 @@
 """The public functions sum and mean. They hand Dask arrays to cluster/sums.py, and all others to sum_routines.py."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from collections.abc import Hashable
 from typing import Any, Literal, TypeAlias, Unpack, get_args, overload
 

@@ -61,6 +61,13 @@ def test_each_device_gets_a_line_and_a_wrong_bit_or_an_error_fails(run_command, 
     assert "Please report this" in out
 
 
+def test_an_engine_that_will_not_load_fails_even_if_another_device_passes(run_command, monkeypatch):
+    monkeypatch.setattr("sdgemm.tools.cli.verify.why_absent", "It cannot be loaded.")
+    status, out, _ = run_command("verify --device cpu")
+    assert status == 1
+    assert "FAILED: It cannot be loaded." in out
+
+
 @pytest.mark.parametrize(("device_name", "cause"), [("nonsense", "Pass 'cpu'"), ("opencl:99", "opencl:99")])
 def test_an_unknown_device_is_a_mistake_and_not_a_failed_check(run_command, device_name, cause):
     status, out, err = run_command(f"verify --device {device_name}")

@@ -1,5 +1,7 @@
 """The public function int8_gemm."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Unpack, overload
 
 import numpy as np

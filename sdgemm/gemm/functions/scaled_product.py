@@ -1,5 +1,7 @@
 """The public function sdgemm, its Result, and explain, which shows its plan."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack, overload
 
 from numpy.typing import NDArray

@@ -1,5 +1,7 @@
 """The public function `eigh`, and its result."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from math import isnan
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 

@@ -1,5 +1,7 @@
 """The public function `lstsq`, and its result."""
 
+from __future__ import annotations  # so that help() shows the names of types, and not their expansions
+
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar, Unpack, overload
 
@@ -154,7 +156,8 @@ def lstsq(
 
     Examples
     --------
-    These powers have a condition number of about 1e14, and the polynomial's coefficients still come back exactly.
+    Before their columns are scaled, these powers have a condition number of about 1e14. The polynomial's coefficients
+    still come back exactly.
 
     >>> import numpy as np
     >>> import sdgemm

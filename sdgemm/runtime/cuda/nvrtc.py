@@ -5,8 +5,8 @@ from typing import Any
 from cuda.bindings import driver, nvrtc
 
 from ...core.device import Device
-from ...core.extras import install_advice
 from ...core.errors import DeviceError
+from ...core.extras import install_advice
 from ...core.launch import Kernel
 from ..cache import cached_binary
 from ..sources import kernel_source

@@ -11,6 +11,8 @@ from ... import __version__
 from ...calls.progress import progress_bar
 from ...core.device import Device
 from ...runtime.discovery import chosen_device, devices, unusable
+from ...runtime.native.library import why_absent
+from ...runtime.native_build import library_path, this_platform
 from ..verify.cases import Case, known_cases
 from ..verify.check import fault
 
@@ -29,10 +31,14 @@ def command(device: str | None) -> None:
     python = f"Python {platform.python_version()} for {sysconfig.get_platform()}"
     click.echo(f"sdgemm {__version__}, numpy {np.__version__}, {python}, on {platform.platform()}")
     verdicts = [_verify(each, cases) for each in ([chosen] if chosen else devices())]
+    if why_absent and library_path(*this_platform()):  # Another device must not hide that the install is broken.
+        click.echo(f"native:0  FAILED: {why_absent}")
+        verdicts.append(False)
     for reason in () if chosen else unusable():
-        click.echo(f"Not checked: {reason}")
+        if reason != why_absent:
+            click.echo(f"Not checked: {reason}")
     if not all(verdicts):
-        click.echo("Some results are not the release's. Please report this, with all of the text above.")
+        click.echo("The check failed. Please report this, with all of the text above.")
         sys.exit(1)
 
 

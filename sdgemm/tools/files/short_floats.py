@@ -17,6 +17,7 @@ def widened(codes: np.ndarray, name: str) -> NDArray[np.float32]:
     return np.asarray(_every_value(name)[codes])
 
 
+@np.errstate(invalid="ignore")  # Arm processors flag the conversion of a signalling NaN.
 def _every_value(name: str) -> NDArray[np.float32]:
     """Return the value of each of a type's codes, in order."""
     if name == "BF16":  # It is the upper half of a float32.
