@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import zlib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -58,7 +59,7 @@ _DEVICE_PARAMETERS = {
 
 
 def pytest_addoption(parser):
-    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run only every Nth case, as for an emulator")
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run a sample of the cases, for an emulator")
 
 
 def pytest_report_header():
@@ -101,7 +102,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         add_implied_markers(item)
     yield
-    deselect(set(items) - set(items[:: config.getoption("one_in")]))
+    # A checksum of its name picks a case, so that adding a test leaves the rest of the sample as it was.
+    deselect({item for item in items if zlib.crc32(item.nodeid.encode()) % config.getoption("one_in")})
 
 
 def pytest_runtest_setup(item):

@@ -76,7 +76,7 @@ def parameters_of(public):
     if isinstance(public, property) or (inspect.isclass(public) and issubclass(public, Exception)):
         return set()
     names = set()
-    for name, parameter in inspect.signature(public).parameters.items():
+    for name, parameter in inspect.signature(public, eval_str=True).parameters.items():
         unpacked = [x for x in get_args(parameter.annotation) if is_typeddict(x)]
         names |= set(unpacked[0].__annotations__) if parameter.kind == parameter.VAR_KEYWORD and unpacked else {name}
     return names - {"self"}
@@ -114,7 +114,7 @@ def test_a_docstring_describes_each_parameter_and_the_result(name):
     public, sections = located(name), sections_of(name)
     headings = ["Attributes"] if hasattr(public, "_fields") else ["Parameters", "Other Parameters"]
     assert described_in("".join(sections.get(heading, "") for heading in headings)) == parameters_of(public)
-    if inspect.isroutine(public) and inspect.signature(public).return_annotation not in (None, "None"):
+    if inspect.isroutine(public) and inspect.signature(public, eval_str=True).return_annotation not in (None, "None"):
         assert "Returns" in sections
 
 
