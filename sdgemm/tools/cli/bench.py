@@ -43,7 +43,7 @@ from .pairing import PairBy
     "routines: statistics, distances, and the suites blas and types. blas: the BLAS family. "
     "types: int8_gemm, and operands that are not float32. "
     "nearest: searches. linalg: factorisations, solvers and a weighted mean. "
-    "model: MiniLM inside sdgemm.torch.reproducible, with transformers installed. "
+    "model: MiniLM and ResNet-50 in sdgemm.torch.reproducible, with transformers installed. "
     "script: a short script from start to exit, on a CPU.  [default: all]",
 )
 @click.option(
