@@ -59,29 +59,34 @@ def test_a_git_url(tmp_path):
     install_and_multiply(f"git+{repository.as_uri()}", tmp_path)
 
 
-def test_one_command_builds_a_small_wheel_for_each_platform(tmp_path):
-    copy = tmp_path / "copy"
+# Each platform's tag and library. .ci/run builds and runs the Windows x86-64 and Linux Arm wheels whole.
+WHEELS = {
+    "linux-x86_64": ("manylinux_2_17_x86_64", "libsdgemm_x86_64.so"),
+    "linux-aarch64": ("manylinux_2_17_aarch64", "libsdgemm_aarch64.so"),
+    "musl-x86_64": ("musllinux_1_2_x86_64", "libsdgemm_x86_64.so"),
+    "musl-aarch64": ("musllinux_1_2_aarch64", "libsdgemm_aarch64.so"),
+    "macos-x86_64": ("macosx_11_0_x86_64", "libsdgemm_x86_64.dylib"),
+    "macos-aarch64": ("macosx_11_0_arm64", "libsdgemm_aarch64.dylib"),
+    "windows-x86_64": ("win_amd64", "libsdgemm_x86_64.dll"),
+    "windows-aarch64": ("win_arm64", "libsdgemm_aarch64.dll"),
+}
+
+
+def test_the_builder_makes_a_small_wheel_for_each_platform(tmp_path, builder):
+    assert WHEELS.keys() == builder.TARGETS.keys()
+    copy, names = tmp_path / "copy", list(WHEELS) if LONG else ["musl-x86_64", "macos-aarch64"]
     for name in ("builder", "kernels", "sdgemm"):
         shutil.copytree(ROOT / name, copy / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
-    if not LONG:  # One kernel in forty still shows that each platform compiles, links and is named rightly.
+    if not LONG:  # One kernel in ten still shows that a platform compiles, links and is named rightly.
         with (copy / "builder" / "engine.py").open("a") as file:
-            file.write("native_kernels = lambda device, every=native_kernels: every(device)[::40]\n")
-    run(sys.executable, "-m", "builder", "--wheels", tmp_path, cwd=copy)
-    libraries = {}
-    for wheel in tmp_path.glob("*.whl"):
+            file.write("native_kernels = lambda device, every=native_kernels: every(device)[::10]\n")
+    for name in names:
+        run(sys.executable, "-m", "builder", "--wheels", tmp_path, "--only", name, cwd=copy)
+        tag, library = WHEELS[name]
+        (wheel,) = tmp_path.glob(f"*-py3-none-{tag}.whl")
         assert wheel.stat().st_size < 10**7
-        names = zipfile.ZipFile(wheel).namelist()
-        assert {"sdgemm/py.typed", "sdgemm/tools/verify/digests.json"} <= set(names)
-        libraries[wheel.stem.split("-", 2)[2]] = [Path(name).name for name in names if "libsdgemm" in name]
-    assert libraries == {
-        "py3-none-manylinux_2_17_x86_64": ["libsdgemm_x86_64.so"],
-        "py3-none-manylinux_2_17_aarch64": ["libsdgemm_aarch64.so"],
-        "py3-none-musllinux_1_2_x86_64": ["libsdgemm_x86_64.so"],
-        "py3-none-musllinux_1_2_aarch64": ["libsdgemm_aarch64.so"],
-        "py3-none-macosx_11_0_x86_64": ["libsdgemm_x86_64.dylib"],
-        "py3-none-macosx_11_0_arm64": ["libsdgemm_aarch64.dylib"],
-        "py3-none-win_arm64": ["libsdgemm_aarch64.dll"],
-        "py3-none-win_amd64": ["libsdgemm_x86_64.dll"],
-    }
+        files = zipfile.ZipFile(wheel).namelist()
+        assert {"sdgemm/py.typed", "sdgemm/tools/verify/digests.json"} <= set(files)
+        assert [x for x in files if "libsdgemm" in x] == [f"sdgemm/runtime/native/{library}"]

@@ -51,8 +51,9 @@ def test_the_vector_width_is_the_compilers(opencl_cpu, monkeypatch):
     assert devices._compiled_width(devices.handle_of(opencl_cpu), opencl_cpu) == 2
 
 
-def test_a_binding_that_cannot_be_imported():
-    assert "opencl runtime cannot start" in run_script("import sys; sys.modules['pyopencl'] = None\n" + _UNUSABLE)
+def test_a_binding_that_cannot_be_imported(tmp_path):
+    (tmp_path / "pyopencl.py").write_text("raise ImportError('a library is missing')")
+    assert "opencl runtime cannot start" in run_script(f"import sys; sys.path[:0] = [{str(tmp_path)!r}]" + _UNUSABLE)
 
 
 @pytest.mark.parametrize("refused", ["Context", "CommandQueue", "Buffer"])
