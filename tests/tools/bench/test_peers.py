@@ -1,5 +1,6 @@
 """The benchmark's optional peers compute what their names say, and are left out where they cannot run."""
 
+import ctypes
 import shutil
 import sys
 from dataclasses import replace
@@ -47,7 +48,9 @@ def _without_torch(monkeypatch):
 @pytest.mark.parametrize("case", CASES, ids=_name)
 @pytest.mark.usefixtures("_without_torch")
 def test_blis_sums_in_float64(cpu, case):
-    if not rivals.find_library("blis"):
+    try:  # Under an emulator, the library that is found may be the host's, which this Python cannot load.
+        ctypes.CDLL(rivals.find_library("blis") or "libblis-is-absent")
+    except OSError:
         pytest.skip("BLIS is not installed: apt install libblis4, or put conda-forge's blis on LD_LIBRARY_PATH")
     host = _host(case, cpu)
     (peer,) = rivals.rival_peers(case, host, cpu)
