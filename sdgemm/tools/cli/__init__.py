@@ -34,7 +34,7 @@ def _sdgemm() -> None:
 def main() -> NoReturn:
     """Run the command line and exit. A user's mistake becomes one line on stderr, and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A pipe on Windows has a legacy encoding, which lacks signs such as Σ. Python treats stderr so already.
+        # A pipe on Windows has a legacy encoding, which lacks signs such as Σ. stderr escapes them by default.
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # A signal that is ignored, as under nohup, stays ignored.

@@ -25,7 +25,7 @@ def _every_value(name: str) -> NDArray[np.float32]:
     codes = np.arange(256, dtype=np.uint16)
     if name == "F8_E5M2":  # It is the upper half of a float16.
         return (codes << 8).view(np.float16).astype(np.float32)
-    # E4M3 is a float16 whose exponent lacks its top bit, and is biased by 8 less. It has no Inf, and one NaN a sign.
+    # E4M3 is a float16 whose exponent lacks its top bit, and is biased by 8 less. It has no Inf, and just two NaNs.
     values = ((codes & 0x80) << 8 | (codes & 0x7F) << 7).view(np.float16).astype(np.float32) * np.float32(2**8)
     values[[0x7F, 0xFF]] = np.nan
     return values

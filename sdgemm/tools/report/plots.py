@@ -54,7 +54,8 @@ _LOOKS = _ROUNDED_PRODUCTS | _EXACT_PRODUCTS
 _SCALED_ERROR = "Worst error / Σ|a||b|"
 _DOTS_PER_INCH = 200  # twice the size at which a page shows a plot, for sharp text on dense screens
 
-# Where each sloping line of the condition plot has its label: the index of a point, and the side of it.
+# The plot of digits against condition number writes each method's name beside its line. This gives the index of the
+# point that the name stands next to, and whether it goes to the left or to the right of that point.
 _CONDITION_LABELS = {
     cd_of(FLOAT_PRODUCT): (1, "right"),
     cd_of(FLOAT_BLOCK): (2, "left"),
